@@ -1,0 +1,1 @@
+//! Runs LLVM with hooks that hand each function to mirpipe.

@@ -1,0 +1,1 @@
+//! Writes mirpipe's locations into an ELF object's DWARF.

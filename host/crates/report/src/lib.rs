@@ -1,0 +1,1 @@
+//! mirpipe's text, JSON and HTML reports.

@@ -1,0 +1,1 @@
+//! The debug-info half of a compiler back end, as plugins.

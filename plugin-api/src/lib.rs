@@ -1,0 +1,1 @@
+//! The interface between mirpipe and its pass and target plugins.

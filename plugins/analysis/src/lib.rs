@@ -1,0 +1,1 @@
+//! Algorithms that mirpipe's passes share.

@@ -1,0 +1,1 @@
+//! mirpipe's call-sites pass.

@@ -1,0 +1,1 @@
+//! mirpipe's check-locations pass.

@@ -1,0 +1,1 @@
+//! mirpipe's debug-numbers pass.

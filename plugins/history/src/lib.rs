@@ -1,0 +1,1 @@
+//! mirpipe's history pass.

@@ -1,0 +1,1 @@
+//! mirpipe's live-debug-values pass.

@@ -1,0 +1,1 @@
+//! mirpipe's target-aarch64 plugin.

@@ -1,0 +1,1 @@
+//! mirpipe's target-x86 plugin.

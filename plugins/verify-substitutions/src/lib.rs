@@ -1,0 +1,1 @@
+//! mirpipe's verify-substitutions pass.

@@ -1,0 +1,1 @@
+//! mirpipe's end-to-end tests and measurements.
