@@ -1,1 +1,33 @@
-//! The interface between mirpipe and its pass and target plugins.
+//! The interface between mirpipe and its plugins, and the only crate that a plugin needs.
+//!
+//! - [`ir`] is a machine function with its debug metadata. Passes only ever see it by `&`.
+//! - A [`Pass`] reads a function and records debug edits, facts and findings in an [`Output`].
+//! - A [`Target`] knows one processor's registers and what its instructions compute.
+//! - [`facts`] are the results that passes exchange, and what LLVM knows beside the instructions.
+//!
+//! Plain structs and enums here have a frozen layout. The interface grows through new
+//! [`Fact`]s, new manifest keys and new trait methods with defaults.
+
+#![warn(missing_docs)]
+
+pub mod facts;
+mod formula;
+pub mod ir;
+mod output;
+mod pass;
+mod registers;
+mod substitutions;
+mod target;
+
+pub use facts::Fact;
+pub use formula::{BinaryOp, Formula, Op};
+pub use output::{Anchor, Artifact, Finding, Output};
+pub use pass::{Error, OptionSpec, OptionValue, Options, Pass, PassInfo, Result, Stage};
+pub use registers::{Register, RegisterFile, SubRegIndex, WriteKind};
+pub use substitutions::{Resolved, Substitutions};
+pub use target::{Effect, Effects, Target};
+
+/// A string that can cross the plugin boundary. Convert with `.into()` and `.as_str()`.
+pub type Text = abi_stable::std_types::RString;
+/// A vector that can cross the plugin boundary. It dereferences to a slice.
+pub type List<T> = abi_stable::std_types::RVec<T>;

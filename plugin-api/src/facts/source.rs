@@ -1,0 +1,102 @@
+//! The LLVM IR that instruction selection started from.
+
+use crate::Fact;
+use crate::ir::{Block, Constant, Expression, Label, Loc, Slot, Sym, Var};
+use serde::{Deserialize, Serialize};
+
+/// A function's IR, reduced to data flow, order and debug records.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SourceFunction {
+    /// Its parameters.
+    pub parameters: Vec<SourceParameter>,
+    /// Its blocks, in order.
+    pub blocks: Vec<SourceBlock>,
+}
+
+impl Fact for SourceFunction {
+    const NAME: &'static str = "source-function";
+}
+
+/// A parameter of the IR function.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SourceParameter {
+    /// The width of an integer, pointer or floating-point parameter, else 0.
+    pub bits: u32,
+    /// Whether it points to a copy on the stack.
+    pub byval: bool,
+}
+
+/// A block of the IR function.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SourceBlock {
+    /// Its name or number.
+    pub name: Sym,
+    /// The machine blocks that selection made of it, in layout order.
+    pub selected: Vec<Block>,
+    /// Its instructions, without calls of debug intrinsics, which count as records.
+    pub instructions: Vec<SourceInstruction>,
+}
+
+/// An IR instruction.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SourceInstruction {
+    /// The debug records that stand before it.
+    pub records: Vec<SourceRecord>,
+    /// Its opcode as IR prints it, such as `sext`.
+    pub opcode: Sym,
+    /// The width of an integer, pointer or floating-point result, else 0.
+    pub bits: u32,
+    /// Its operands in LLVM's order, without blocks: a call's callee is last.
+    pub operands: Vec<SourceValue>,
+    /// Its location.
+    pub location: Loc,
+    /// Whether it is a volatile or atomic access.
+    pub ordered: bool,
+    /// The stack object of a static `alloca`.
+    pub slot: Slot,
+    /// The bytes that a `getelementptr` adds, if they are constant and known.
+    pub offset: Option<i64>,
+}
+
+/// An operand in the IR.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum SourceValue {
+    /// The result of an instruction, counted through the whole function from 0.
+    Instruction(u32),
+    /// A parameter, by position.
+    Parameter(u32),
+    /// An integer, floating-point or null constant.
+    Constant(Constant),
+    /// The address of a global, plus an offset.
+    Global(Sym, i64),
+    /// `undef` or `poison`.
+    Undef,
+    /// Any other constant.
+    Other,
+}
+
+/// A debug record, or the call of a debug intrinsic.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SourceRecord {
+    /// What it says.
+    pub kind: RecordKind,
+    /// A variable's operands.
+    pub operands: Vec<SourceValue>,
+    /// A variable's expression.
+    pub expression: Expression,
+    /// Its location.
+    pub location: Loc,
+}
+
+/// What a debug record says.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum RecordKind {
+    /// `#dbg_value`
+    Value(Var),
+    /// `#dbg_declare`
+    Declare(Var),
+    /// `#dbg_assign`, whose variable LLVM may describe by its memory instead.
+    Assign(Var),
+    /// `#dbg_label`
+    Label(Label),
+}
