@@ -5,6 +5,7 @@
 //! | [`SourceFunction`] | the host, at `isel` | the IR that was selected |
 //! | [`Positions`], [`PhiTable`] | the host, around allocation | LLVM's slot indexes and PHI numbers |
 //! | [`Allocation`] | the host, at `post-regalloc` | what the allocator decided |
+//! | [`Definitions`] | a pass, at `isel` | how numbered values were computed |
 //! | [`LayoutOrder`] | a pass | debug values last past the end of their block |
 //! | [`History`], [`CallSites`] | passes | what goes into the object and the report |
 //! | [`Losses`] | any pass | why a variable has no location |
@@ -19,8 +20,8 @@ pub use results::{
     VariableHistory,
 };
 pub use source::{
-    RecordKind, SourceBlock, SourceFunction, SourceInstruction, SourceParameter, SourceRecord,
-    SourceValue,
+    Definition, Definitions, RecordKind, SourceBlock, SourceFunction, SourceInstruction,
+    SourceParameter, SourceRecord, SourceValue,
 };
 
 use crate::{List, Text};

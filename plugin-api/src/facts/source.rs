@@ -1,7 +1,7 @@
 //! The LLVM IR that instruction selection started from.
 
-use crate::Fact;
-use crate::ir::{Block, Constant, Expression, Label, Loc, Slot, Sym, Var};
+use crate::ir::{Block, Constant, Expression, InstrRef, Label, Loc, Slot, Sym, Var};
+use crate::{Fact, Formula};
 use serde::{Deserialize, Serialize};
 
 /// A function's IR, reduced to data flow, order and debug records.
@@ -99,4 +99,25 @@ pub enum RecordKind {
     Assign(Var),
     /// `#dbg_label`
     Label(Label),
+}
+
+/// How numbered values were computed when they were selected, for the time when LLVM has dropped
+/// the instruction or its number.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Definitions(pub Vec<Definition>);
+
+impl Fact for Definitions {
+    const NAME: &'static str = "definitions";
+}
+
+/// One numbered value in terms of others.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Definition {
+    /// The value.
+    pub defines: InstrRef,
+    /// What it is, zero-extended. The virtual register `%i` stands for `inputs[i]`. It names no
+    /// other register and no stack object, and loads nothing.
+    pub value: Formula,
+    /// The values that it is computed from.
+    pub inputs: Vec<InstrRef>,
 }

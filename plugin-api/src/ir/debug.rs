@@ -13,8 +13,7 @@ pub struct DebugValue {
     pub var: Var,
     /// Which instruction this is.
     pub form: DebugForm,
-    /// Whether it only names a new place for the unchanged value, ahead of the call that follows.
-    /// The old place then stays good until the callee is entered.
+    /// Whether it follows a call and already holds while the callee runs.
     pub for_call: bool,
     /// How the operands make the value, with LLVM's meaning.
     pub expression: Expression,
