@@ -10,6 +10,7 @@
 
 #![warn(missing_docs)]
 
+pub mod abi;
 pub mod facts;
 mod formula;
 pub mod ir;

@@ -93,6 +93,8 @@ pub struct PassInfo {
     pub provides: Vec<String>,
     /// The LLVM passes whose work it takes over, such as `livedebugvalues`.
     pub replaces: Vec<String>,
+    /// Whether it only judges its input. `--verify-each` runs such passes after every edit.
+    pub check: bool,
 }
 
 impl PassInfo {
@@ -131,6 +133,12 @@ impl PassInfo {
     /// Takes over the work of the LLVM pass called `name`.
     pub fn replaces(mut self, name: &str) -> Self {
         self.replaces.push(name.into());
+        self
+    }
+
+    /// Declares that it only judges its input, and edits nothing.
+    pub fn check(mut self) -> Self {
+        self.check = true;
         self
     }
 }
