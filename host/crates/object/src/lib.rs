@@ -27,12 +27,7 @@ pub fn encode(_function: &Function, _registers: &RegisterFile) -> Encoded {
 }
 
 /// Returns `object` with the debug info of `functions` in place of LLVM's. The DIEs of other
-/// functions stay as they are. The sections named in `scaffolding` are removed, with their
-/// relocations and the local symbols that only they need.
-pub fn rewrite(
-    object: &[u8],
-    _functions: &[(Encoded, Placement)],
-    _scaffolding: &[&str],
-) -> Result<Vec<u8>, Error> {
+/// functions stay as they are.
+pub fn rewrite(object: &[u8], _functions: &[(Encoded, Placement)]) -> Result<Vec<u8>, Error> {
     Ok(object.to_vec())
 }

@@ -19,18 +19,22 @@ pub struct Placement {
     /// `DW_AT_const_value`, or as the operand of a `DW_OP_constu` or `DW_OP_consts` anywhere in its
     /// location.
     pub markers: Vec<(u64, Var)>,
-    /// The address of the symbols that formulas name. One that is missing here is looked up by its
-    /// name in the symbol table; failing that, the places that need it are left out.
+    /// The address of the symbols that formulas name. The places that need another are left out.
     pub symbols: Vec<(Sym, SymbolAddress)>,
 }
 
-/// An address, as a relocation states it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct SymbolAddress {
-    /// An index into the object's symbol table.
-    pub symbol: u32,
-    /// The distance from that symbol.
-    pub addend: i64,
+/// Where a global is.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum SymbolAddress {
+    /// In this object.
+    Defined {
+        /// The index of its ELF section.
+        section: u32,
+        /// Its offset in that section.
+        offset: u64,
+    },
+    /// Wherever the linker puts the symbol of this name, which the symbol table must have.
+    Named(String),
 }
 
 impl Placement {
