@@ -18,6 +18,7 @@ mod output;
 mod pass;
 mod registers;
 mod substitutions;
+mod tables;
 mod target;
 
 pub use facts::Fact;
@@ -26,6 +27,7 @@ pub use output::{Anchor, Artifact, Finding, Output};
 pub use pass::{Error, OptionSpec, OptionValue, Options, Pass, PassInfo, Result, Stage};
 pub use registers::{Register, RegisterFile, SubRegIndex, WriteKind};
 pub use substitutions::{Resolved, Substitutions};
+pub use tables::TargetTables;
 pub use target::{Effect, Effects, Target};
 
 /// A string that can cross the plugin boundary. Convert with `.into()` and `.as_str()`.

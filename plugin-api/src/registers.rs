@@ -37,7 +37,8 @@ pub struct Register {
     pub name: Text,
     /// Its width; for a scalable register, the least.
     pub bits: u16,
-    /// The widest single register that it is part of, often itself. A tuple is its own root.
+    /// The widest single register that it is part of, often itself. A tuple or a scalable
+    /// vector is its own root, and no other register's.
     pub root: Reg,
     /// Its first bit within `root`.
     pub offset: u16,

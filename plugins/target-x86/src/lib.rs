@@ -1,1 +1,48 @@
-//! mirpipe's target-x86 plugin.
+//! The x86-64 target: its registers and opcodes, and what its instructions compute.
+
+mod registers;
+
+use mirpipe_plugin_api::ir::{Flags, Function, Instruction};
+use mirpipe_plugin_api::{Effects, RegisterFile, Target, TargetTables};
+use std::sync::LazyLock;
+
+static TABLES: LazyLock<TargetTables> =
+    LazyLock::new(|| TargetTables::new(include_str!("tables.txt")));
+static REGISTERS: LazyLock<RegisterFile> = LazyLock::new(|| registers::complete(&TABLES));
+
+/// x86-64, with 64-bit pointers.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct X86;
+
+mirpipe_plugin_api::register_target!(X86);
+
+impl Target for X86 {
+    fn name(&self) -> &str {
+        "x86_64"
+    }
+
+    fn supports(&self, triple: &str) -> bool {
+        matches!(triple.split('-').next(), Some("x86_64" | "x86_64h" | "amd64"))
+            && !triple.ends_with("x32")
+    }
+
+    fn registers(&self) -> &RegisterFile {
+        &REGISTERS
+    }
+
+    fn opcode(&self, name: &str) -> Option<Flags> {
+        TABLES.opcode(name).or_else(|| TABLES.opcode(renamed(name)?))
+    }
+
+    fn describe(&self, _: &Function, _: &Instruction, _: &mut Effects) {}
+}
+
+/// Today's name for an opcode of an older LLVM.
+fn renamed(name: &str) -> Option<&'static str> {
+    Some(match name {
+        "RETQ" => "RET64",
+        "RETL" => "RET32",
+        "RETIQ" => "RETI64",
+        _ => return None,
+    })
+}
