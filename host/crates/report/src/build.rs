@@ -1,0 +1,197 @@
+//! From a function's facts to its report.
+
+use crate::notation::Notation;
+use crate::{
+    ArgumentReport, CallReport, Extent, FunctionReport, LabelReport, RangeReport, Totals,
+    VariableReport,
+};
+use mirpipe_plugin_api::RegisterFile;
+use mirpipe_plugin_api::facts::{CallSite, CallSites, History, Point, Span, VariableHistory};
+use mirpipe_plugin_api::ir::{Function, Label, Loc, Scope, ScopeKind};
+
+/// How much a report holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Detail {
+    /// Only totals, which is all that a summary shows.
+    #[default]
+    Totals,
+    /// Also each variable, label and call.
+    Full,
+}
+
+impl FunctionReport {
+    /// The report on the facts of `function`, without runs or findings. `addresses` has the bytes
+    /// of each instruction that emits code, from the function's start; without it the report
+    /// counts instructions.
+    pub fn new(
+        function: &Function,
+        registers: &RegisterFile,
+        addresses: Option<&[Extent]>,
+        detail: Detail,
+    ) -> Self {
+        let code = function.insts().filter(|(_, instruction)| instruction.emits_code());
+        let builder = Builder {
+            function,
+            notation: Notation { function, registers },
+            locations: code.map(|(_, instruction)| instruction.location).collect(),
+            addresses,
+        };
+        let history: History = function.fact().unwrap_or_default();
+        let CallSites(calls) = function.fact().unwrap_or_default();
+        let mut report = Self {
+            name: function.name.to_string(),
+            stage: function.stage,
+            size: builder.address(Point::before(builder.locations.len() as u32)),
+            totals: builder.totals(&history, &calls),
+            ..Self::default()
+        };
+        if detail >= Detail::Full {
+            report.variables =
+                history.variables.iter().map(|each| builder.variable(each)).collect();
+            report.labels =
+                history.labels.iter().map(|each| builder.label(each.0, each.1)).collect();
+            report.calls = calls.iter().map(|call| builder.call(call)).collect();
+            // Ids depend on the order in which a reader met the metadata; this order does not.
+            report.variables.sort_by(|a, b| variable_order(a).cmp(&variable_order(b)));
+            report.labels.sort_by_key(|label| (label.address, label.line));
+        }
+        report
+    }
+}
+
+fn variable_order(variable: &VariableReport) -> impl Ord {
+    let VariableReport { inlined, parameter, line, name, scope, .. } = variable;
+    (inlined.len(), inlined, !parameter, line, name, scope)
+}
+
+struct Builder<'a> {
+    function: &'a Function,
+    notation: Notation<'a>,
+    /// The location of each instruction that emits code.
+    locations: Vec<Loc>,
+    addresses: Option<&'a [Extent]>,
+}
+
+impl Builder<'_> {
+    /// Counted in instructions, a point inside a call is the one after the call: a range that ends
+    /// there holds at the call, and one that starts there does not.
+    fn address(&self, point: Point) -> u64 {
+        let Some(addresses) = self.addresses else {
+            return u64::from(point.ordinal()) + u64::from(point.is_in_call());
+        };
+        match addresses.get(point.ordinal() as usize) {
+            Some(call) if point.is_in_call() => call.end.saturating_sub(1),
+            Some(instruction) => instruction.start,
+            None => addresses.last().map_or(0, |last| last.end),
+        }
+    }
+
+    fn extent(&self, span: Span) -> Extent {
+        Extent { start: self.address(span.start), end: self.address(span.end) }
+    }
+
+    /// The size of a variable's scope, and how much of it has a range.
+    fn coverage(&self, variable: &VariableHistory) -> (u64, u64) {
+        let mut ranges = variable.ranges.iter().map(|range| self.extent(range.span)).peekable();
+        let (mut size, mut covered, mut reach) = (0, 0, 0);
+        for scope in variable.scope.iter().map(|&span| self.extent(span)) {
+            size += scope.size();
+            // Ranges come by start, so those seen cover everything from the last start to `reach`.
+            covered += reach.min(scope.end).saturating_sub(scope.start);
+            while let Some(range) = ranges.next_if(|range| range.start < scope.end) {
+                let start = range.start.max(reach).max(scope.start);
+                covered += range.end.min(scope.end).saturating_sub(start);
+                reach = reach.max(range.end);
+            }
+        }
+        (size, covered)
+    }
+
+    fn totals(&self, history: &History, calls: &[CallSite]) -> Totals {
+        let arguments = || calls.iter().flat_map(|call| &call.arguments);
+        let mut totals = Totals {
+            variables: history.variables.len() as u64,
+            labels: history.labels.len() as u64,
+            calls: calls.len() as u64,
+            arguments: arguments().count() as u64,
+            described: arguments().filter(|argument| argument.value.is_ok()).count() as u64,
+            ..Totals::default()
+        };
+        for (size, covered) in history.variables.iter().map(|each| self.coverage(each)) {
+            totals.scope_size += size;
+            totals.covered += covered;
+            totals.located += u64::from(covered > 0);
+        }
+        totals
+    }
+
+    fn variable(&self, history: &VariableHistory) -> VariableReport {
+        let metadata = &self.function.metadata;
+        let Some(variable) = metadata.variables.get(history.var.index()) else {
+            return VariableReport::default();
+        };
+        let (scope_size, covered) = self.coverage(history);
+        let ranges = history.ranges.iter().map(|range| RangeReport {
+            extent: self.extent(range.span),
+            fragment: (range.fragment).map(|part| Extent {
+                start: part.offset,
+                end: part.offset.saturating_add(part.bits),
+            }),
+            place: self.notation.place(&range.place),
+        });
+        VariableReport {
+            name: metadata[variable.name].into(),
+            line: variable.line,
+            parameter: variable.argument != 0,
+            inlined: self.inlined(variable.scope),
+            scope: history.scope.iter().map(|&span| self.extent(span)).collect(),
+            scope_size,
+            covered,
+            ranges: ranges.collect(),
+        }
+    }
+
+    fn inlined(&self, scope: Scope) -> Vec<String> {
+        let metadata = &self.function.metadata;
+        let info = |scope: Scope| metadata.scopes.get(scope.index());
+        std::iter::successors(info(scope), |inner| info(inner.parent))
+            .filter(|scope| scope.kind == ScopeKind::Subprogram)
+            .filter_map(|scope| {
+                let call = metadata[scope.inlined_at.get()?];
+                Some(format!("{} at {}:{}", &metadata[scope.name], call.line, call.column))
+            })
+            .collect()
+    }
+
+    fn label(&self, label: Label, point: Point) -> LabelReport {
+        let metadata = &self.function.metadata;
+        let Some(label) = metadata.labels.get(label.index()) else {
+            return LabelReport::default();
+        };
+        LabelReport {
+            name: metadata[label.name].into(),
+            line: label.line,
+            inlined: self.inlined(label.scope),
+            address: self.address(point),
+        }
+    }
+
+    fn call(&self, call: &CallSite) -> CallReport {
+        let metadata = &self.function.metadata;
+        let location = self.locations.get(call.ordinal as usize).and_then(|each| each.get());
+        let arguments = call.arguments.iter().map(|argument| ArgumentReport {
+            position: argument.position,
+            register: self.notation.register(argument.reg),
+            value: argument.value.as_ref().ok().map(|value| self.notation.formula(value)),
+            cause: argument.value.as_ref().err().map(|loss| loss.cause.clone()),
+        });
+        CallReport {
+            address: self.address(Point::before(call.ordinal)),
+            line: location.map_or(0, |location| metadata[location].line),
+            callee: call.callee.get().map(|name| metadata[name].into()),
+            target: call.target.as_ref().map(|target| self.notation.formula(target)),
+            tail: call.tail,
+            arguments: arguments.collect(),
+        }
+    }
+}

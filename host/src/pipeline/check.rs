@@ -1,0 +1,164 @@
+//! Checks a pipeline against the loaded plugins, before any work is done.
+
+use super::{Entry, Spec};
+use crate::plugins::{Origin, Registry};
+use crate::{Error, Result};
+use mirpipe_plugin_api::abi::LoadedPass;
+use mirpipe_plugin_api::facts::{Allocation, PhiTable, Positions, SourceFunction};
+use mirpipe_plugin_api::{Fact, OptionValue, Options, PassInfo, Stage};
+use std::collections::BTreeSet;
+
+/// The facts that come with a function, each with the first stage that has it.
+const HOST_FACTS: [(&str, Stage); 4] = [
+    (SourceFunction::NAME, Stage::Isel),
+    (Positions::NAME, Stage::PreRegalloc),
+    (PhiTable::NAME, Stage::PreRegalloc),
+    (Allocation::NAME, Stage::PostRegalloc),
+];
+
+/// A checked pipeline, ready to run.
+pub struct Pipeline {
+    /// Its path or name, as the user gave it.
+    pub name: String,
+    /// Everything that llc gets, apart from its files, the target and the bridge.
+    pub llc_args: Vec<String>,
+    /// Its passes. Within a stage they run in this order.
+    pub steps: Vec<Step>,
+}
+
+/// One pass of a pipeline, set up with its options.
+pub struct Step {
+    /// What the pass declares, with only the stages at which this step runs.
+    pub info: PassInfo,
+    /// Its plugin.
+    pub origin: Origin,
+    /// The pass.
+    pub pass: LoadedPass,
+}
+
+impl Step {
+    /// Sets up a pass.
+    pub fn new(info: PassInfo, origin: &Origin, options: &Options) -> Result<Self> {
+        let pass = origin.plugin.new_pass(&info.name, options).map_err(|error| {
+            Error::new(format!("plugin {origin}, pass `{}`: {error}", info.name))
+        })?;
+        Ok(Self { info, origin: origin.clone(), pass })
+    }
+
+    /// Whether it runs at `stage`.
+    pub fn runs_at(&self, stage: Stage) -> bool {
+        self.info.stages.contains(&stage)
+    }
+}
+
+impl Pipeline {
+    /// Whether any pass runs at `stage`.
+    pub fn uses(&self, stage: Stage) -> bool {
+        self.steps.iter().any(|step| step.runs_at(stage))
+    }
+
+    /// The LLVM passes whose work its passes take over.
+    pub fn replaces(&self) -> BTreeSet<&str> {
+        self.steps.iter().flat_map(|step| &step.info.replaces).map(String::as_str).collect()
+    }
+
+    /// Whether any pass publishes `T`.
+    pub fn provides<T: Fact>(&self) -> bool {
+        self.steps.iter().flat_map(|step| &step.info.provides).any(|name| name == T::NAME)
+    }
+}
+
+impl Spec {
+    /// Checks it, and sets up its passes.
+    pub fn check(&self, registry: &Registry) -> Result<Pipeline> {
+        let steps = self.entries.iter().map(|entry| self.step(entry, registry));
+        let steps = steps.collect::<Result<Vec<_>>>()?;
+        for (index, entry) in self.entries.iter().enumerate() {
+            check_needs(&steps, index, registry)
+                .map_err(|error| self.locate(error, &entry.place))?;
+        }
+        Ok(Pipeline { name: self.name.clone(), llc_args: self.llc_args.clone(), steps })
+    }
+
+    fn step(&self, entry: &Entry, registry: &Registry) -> Result<Step> {
+        let here = |error| self.locate(error, &entry.place);
+        let (info, origin) = registry.pass(&entry.name).map_err(here)?;
+        let options = self.options(entry, info)?;
+        let mut info = info.clone();
+        if let Some(stages) = &entry.stages {
+            if let Some((stage, place)) = stages.iter().find(|each| !info.stages.contains(&each.0))
+            {
+                let own: Vec<_> = info.stages.iter().map(|stage| stage.name()).collect();
+                let error = Error::new(format!("`{}` does not run at {stage}", info.name));
+                return Err(
+                    self.locate(error.help(format!("it runs at {}", own.join(", "))), place)
+                );
+            }
+            info.stages.retain(|stage| stages.iter().any(|each| each.0 == *stage));
+        }
+        if info.stages.is_empty() {
+            return Err(here(Error::new(format!("`{}` runs at no stage", info.name))));
+        }
+        Step::new(info, origin, &options).map_err(here)
+    }
+
+    fn options(&self, entry: &Entry, info: &PassInfo) -> Result<Options> {
+        let mut options = Options::defaults(info);
+        for setting in &entry.settings {
+            let here = |error: Error| {
+                self.locate(error.context(format!("pass `{}`", info.name)), &setting.place)
+            };
+            let Some(value) = options.0.get_mut(&setting.name) else {
+                let names = info.options.iter().map(|spec| spec.name.as_str());
+                return Err(here(Error::unknown("option", &setting.name, names)));
+            };
+            let (wanted, given) = (kind(value), kind(&setting.value));
+            if wanted != given {
+                let name = &setting.name;
+                return Err(here(Error::new(format!("`{name}` takes {wanted}, not {given}"))));
+            }
+            *value = setting.value.clone();
+        }
+        Ok(options)
+    }
+}
+
+fn kind(value: &OptionValue) -> &'static str {
+    match value {
+        OptionValue::Bool(_) => "true or false",
+        OptionValue::Integer(_) => "an integer",
+        _ => "a string",
+    }
+}
+
+/// What a step needs must exist by its last stage, since it need not read it at every one.
+fn check_needs(steps: &[Step], index: usize, registry: &Registry) -> Result<()> {
+    let info = &steps[index].info;
+    let last = info.stages.iter().copied().max().unwrap_or_default();
+    for fact in &info.needs {
+        let providers =
+            || steps.iter().enumerate().filter(|each| each.1.info.provides.contains(fact));
+        let in_time = |(at, step): (usize, &Step)| {
+            step.info.stages.iter().any(|&stage| (stage, at) < (last, index))
+        };
+        if providers().any(in_time)
+            || HOST_FACTS.iter().any(|host| host.0 == fact && host.1 <= last)
+        {
+            continue;
+        }
+        let name = &info.name;
+        let listed = providers().map(|(_, step)| &step.info).find(|other| other.name != *name);
+        let loaded = registry.passes.iter().map(|pass| &pass.0).find(|p| p.provides.contains(fact));
+        let help = match (listed, loaded) {
+            (Some(other), _) if other.stages.contains(&last) => {
+                format!("move `{name}` after `{}`", other.name)
+            }
+            (Some(other), _) => format!("`{}` provides it only at a later stage", other.name),
+            (None, Some(other)) => format!("add `{}` before `{name}`", other.name),
+            (None, None) => "no loaded pass provides it".into(),
+        };
+        let message = format!("`{name}` needs `{fact}`, which no earlier pass provides");
+        return Err(Error::new(message).help(help));
+    }
+    Ok(())
+}

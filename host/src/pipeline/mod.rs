@@ -1,0 +1,169 @@
+//! Pipelines. A [`Spec`] is what the user wrote; [`Spec::check`] turns it into a [`Pipeline`]
+//! whose passes exist, are set up, and come after what they need.
+
+mod check;
+mod file;
+
+pub use check::{Pipeline, Step};
+
+use crate::plugins::Registry;
+use crate::{Error, Result};
+use mirpipe_plugin_api::{OptionValue, Stage};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+/// The version of the pipeline format.
+const VERSION: i64 = 1;
+
+/// What llc gets from a pipeline that has no `llc-args`.
+const DEFAULT_LLC_ARGS: [&str; 3] = ["-O2", "-relocation-model=pic", "-emit-call-site-info"];
+
+/// The pipelines that work by name, each with its text.
+pub const SHIPPED: [(&str, &str); 4] = [
+    ("late-only", include_str!("../../../pipelines/late-only.toml")),
+    ("o2-debug", include_str!("../../../pipelines/o2-debug.toml")),
+    ("o2-varloc", include_str!("../../../pipelines/o2-varloc.toml")),
+    ("verify", include_str!("../../../pipelines/verify.toml")),
+];
+
+/// Bytes of the pipeline's text, or `None` for what came from the command line.
+type Place = Option<Range<usize>>;
+
+/// A pipeline as it was written.
+#[derive(Clone, Debug)]
+pub struct Spec {
+    /// Its path or name, as the user gave it.
+    pub name: String,
+    /// One line on what it is for.
+    pub description: String,
+    /// The arguments for llc.
+    pub llc_args: Vec<String>,
+    text: String,
+    plugins: Vec<(PathBuf, Place)>,
+    entries: Vec<Entry>,
+}
+
+#[derive(Clone, Debug)]
+struct Entry {
+    name: String,
+    place: Place,
+    stages: Option<Vec<(Stage, Place)>>,
+    settings: Vec<Setting>,
+}
+
+#[derive(Clone, Debug)]
+struct Setting {
+    name: String,
+    value: OptionValue,
+    place: Place,
+}
+
+impl Entry {
+    fn new(name: &str, place: Place) -> Self {
+        Self { name: name.into(), place, stages: None, settings: Vec::new() }
+    }
+}
+
+/// The stage called `name`.
+pub fn parse_stage(name: &str) -> Result<Stage> {
+    let found = Stage::ALL.into_iter().find(|stage| stage.name() == name);
+    found.ok_or_else(|| Error::unknown("stage", name, Stage::ALL.map(Stage::name)))
+}
+
+impl Spec {
+    fn empty(name: &str) -> Self {
+        Self {
+            name: name.into(),
+            description: String::new(),
+            llc_args: DEFAULT_LLC_ARGS.map(Into::into).into(),
+            text: String::new(),
+            plugins: Vec::new(),
+            entries: Vec::new(),
+        }
+    }
+
+    /// Reads the pipeline file at `path`, or else the shipped pipeline of that name.
+    pub fn load(path: &Path) -> Result<Self> {
+        let name = path.to_string_lossy();
+        let bare = name.strip_suffix(".toml").unwrap_or(&name);
+        if let Some((_, text)) = SHIPPED.iter().find(|each| each.0 == bare && !path.is_file()) {
+            return Self::parse(&name, text, Path::new(""));
+        }
+        if !path.exists() && !name.contains(['/', '.']) {
+            return Err(Error::unknown("pipeline", &name, SHIPPED.map(|each| each.0)));
+        }
+        if path.extension().is_some_and(|end| ["mir", "ll", "bc"].iter().any(|each| end == *each)) {
+            return Err(Error::new(format!("{name} is an input, but the pipeline comes first"))
+                .help(format!("try `mirpipe run o2-debug {name}`")));
+        }
+        let text = std::fs::read_to_string(path)
+            .map_err(|error| Error::io("read the pipeline", path, error))?;
+        let text = text.strip_prefix('\u{feff}').unwrap_or(&text);
+        Self::parse(&name, text, path.parent().unwrap_or(path))
+    }
+
+    /// The pipeline of these passes, with their default options.
+    pub fn of_passes(names: &[String]) -> Self {
+        let entries = names.iter().map(|name| Entry::new(name, None)).collect();
+        Self { entries, ..Self::empty(&names.join(",")) }
+    }
+
+    /// Loads the plugins `first`, then its own, then those that are always loaded.
+    pub fn registry(&self, first: &[PathBuf]) -> Result<Registry> {
+        if let Some((path, place)) = self.plugins.iter().find(|plugin| !plugin.0.exists()) {
+            let error = Error::new(format!("the plugin {} does not exist", path.display()));
+            return Err(
+                self.locate(error.help("the path starts from the pipeline's folder"), place)
+            );
+        }
+        let own = self.plugins.iter().map(|plugin| &plugin.0);
+        Registry::load(&first.iter().chain(own).cloned().collect::<Vec<_>>())
+    }
+
+    /// Sets an option from text of the form `PASS.OPTION=VALUE`.
+    pub fn set(&mut self, assignment: &str, registry: &Registry) -> Result<()> {
+        let malformed = || Error::new(format!("`{assignment}` is not PASS.OPTION=VALUE"));
+        let (key, text) = assignment.split_once('=').ok_or_else(malformed)?;
+        let (pass, name) = key.rsplit_once('.').ok_or_else(malformed)?;
+        self.position(pass)?;
+        let spec = registry.pass(pass)?.0.options.iter().find(|spec| spec.name == name);
+        // Text that does not suit the option stays a string, which the check then rejects.
+        let typed = match spec.map(|spec| &spec.default) {
+            Some(OptionValue::Bool(_)) => text.parse().ok().map(OptionValue::Bool),
+            Some(OptionValue::Integer(_)) => text.parse().ok().map(OptionValue::Integer),
+            _ => None,
+        };
+        let setting =
+            Setting { name: name.into(), value: typed.unwrap_or(text.into()), place: None };
+        let entries = self.entries.iter_mut().filter(|entry| entry.name == pass);
+        entries.for_each(|entry| entry.settings.push(setting.clone()));
+        Ok(())
+    }
+
+    /// Leaves out the pass called `name`.
+    pub fn skip(&mut self, name: &str) -> Result<()> {
+        self.position(name)?;
+        self.entries.retain(|entry| entry.name != name);
+        Ok(())
+    }
+
+    /// Leaves out the passes that are listed after the one called `name`.
+    pub fn stop_after(&mut self, name: &str) -> Result<()> {
+        self.entries.truncate(self.position(name)? + 1);
+        Ok(())
+    }
+
+    /// Where the pass called `name` is first listed.
+    pub fn position(&self, name: &str) -> Result<usize> {
+        let names = || self.entries.iter().map(|entry| entry.name.as_str());
+        let found = names().position(|each| each == name);
+        found.ok_or_else(|| Error::unknown("pass", name, names()).context(&self.name))
+    }
+
+    fn locate(&self, error: Error, place: &Place) -> Error {
+        match place {
+            Some(span) => error.at(&self.name, &self.text, span.clone()),
+            None => error,
+        }
+    }
+}

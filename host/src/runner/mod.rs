@@ -1,0 +1,199 @@
+//! The one loop that runs passes, with its dumps, timing and verification.
+
+mod trace;
+
+pub use trace::Trace;
+
+use crate::pipeline::{Pipeline, Step};
+use crate::plugins::Registry;
+use crate::{Error, Result};
+use mirpipe_plugin_api::abi::LoadedTarget;
+use mirpipe_plugin_api::ir::Function;
+use mirpipe_plugin_api::{Options, Output, Stage, Target};
+use mirpipe_report::{Detail, Extent, Finding, FunctionReport};
+use std::collections::HashSet;
+use std::fmt::Write;
+use std::time::{Duration, Instant};
+
+/// How to run a pipeline.
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    /// The target's name or triple, in place of the input's.
+    pub target: Option<String>,
+    /// The passes before which to dump a function.
+    pub print_before: Vec<String>,
+    /// The passes after which to dump a function.
+    pub print_after: Vec<String>,
+    /// Whether to dump a function after each pass that edits it.
+    pub print_changed: bool,
+    /// The only functions to dump and report, or none for all.
+    pub filter: Vec<String>,
+    /// Whether the checks also run on each stage's input and after each edit.
+    pub verify_each: bool,
+    /// How much to report about each function.
+    pub detail: Detail,
+}
+
+/// Runs a pipeline on functions, from any number of threads.
+pub struct Runner {
+    /// The loaded plugins.
+    pub registry: Registry,
+    /// The pipeline.
+    pub pipeline: Pipeline,
+    /// How it is run.
+    pub settings: Settings,
+    checks: Vec<Step>,
+}
+
+/// A function that has been through its last stage.
+#[derive(Debug)]
+pub struct Finished {
+    /// Its report.
+    pub report: FunctionReport,
+    /// The time of each of the report's runs.
+    pub times: Vec<Duration>,
+    /// Its dumps.
+    pub dumps: String,
+}
+
+impl Runner {
+    /// A runner for `pipeline`, which was checked against `registry`.
+    pub fn new(registry: Registry, pipeline: Pipeline, settings: Settings) -> Result<Self> {
+        settings.target.as_deref().map(|name| registry.target(name)).transpose()?;
+        // A check that needs facts can only run where a pipeline places it.
+        let checks = (registry.passes.iter())
+            .filter(|(info, _)| settings.verify_each && info.check && info.needs.is_empty())
+            .map(|(info, origin)| Step::new(info.clone(), origin, &Options::defaults(info)))
+            .collect::<Result<_>>()?;
+        Ok(Self { registry, pipeline, settings, checks })
+    }
+
+    /// The target for an input with this triple, unless the user has named one.
+    pub fn target(&self, triple: Option<&str>) -> Result<LoadedTarget> {
+        match self.settings.target.as_deref().or(triple) {
+            Some(name) => self.registry.target(name),
+            None => Err(Error::new("the input names no target").help("name one with --target")),
+        }
+    }
+
+    /// Whether anything runs at `stage`.
+    pub fn uses(&self, stage: Stage) -> bool {
+        self.pipeline.uses(stage)
+    }
+
+    /// Whether the function called `name` is dumped and reported.
+    pub fn selects(&self, name: &str) -> bool {
+        self.settings.filter.is_empty() || self.settings.filter.iter().any(|each| each == name)
+    }
+
+    /// Runs the passes of the stage that `function` is at, and returns whether they edited it.
+    /// Every stage of one function takes the same `trace`.
+    pub fn run(
+        &self,
+        function: &mut Function,
+        target: &LoadedTarget,
+        trace: &mut Trace,
+    ) -> Result<bool> {
+        let stage = function.stage;
+        let mut known = HashSet::new();
+        self.verify(None, function, target, trace, &mut known)?;
+        let mut any = false;
+        for step in self.pipeline.steps.iter().filter(|step| step.runs_at(stage)) {
+            let name = &step.info.name;
+            if self.settings.print_before.contains(name) {
+                self.dump("before", name, function, target, trace);
+            }
+            let start = Instant::now();
+            let mut output = call(step, function, target)?;
+            let found = trace::findings(name, function, &output);
+            let edited = output.apply(function).map_err(|error| failure(step, function, error))?;
+            trace.times.push(start.elapsed());
+            trace.add_run(name, stage, &output, edited);
+            add_new(found, trace, &mut known);
+            if self.settings.print_after.contains(name) || (edited && self.settings.print_changed) {
+                self.dump("after", name, function, target, trace);
+            }
+            if edited {
+                self.verify(Some(name), function, target, trace, &mut known)?;
+            }
+            any |= edited;
+        }
+        Ok(any)
+    }
+
+    /// Reports on `function` after its last stage, unless the filter leaves it out. A live compile
+    /// gives the `addresses` of the instructions that emit code, so that coverage is in bytes.
+    pub fn finish(
+        &self,
+        function: &Function,
+        target: &LoadedTarget,
+        trace: Trace,
+        addresses: Option<&[Extent]>,
+    ) -> Option<Finished> {
+        self.selects(&function.name).then(|| {
+            let detail = self.settings.detail;
+            let mut report = FunctionReport::new(function, target.registers(), addresses, detail);
+            (report.runs, report.findings) = (trace.runs, trace.findings);
+            Finished { report, times: trace.times, dumps: trace.dumps }
+        })
+    }
+
+    /// Runs the checks of `--verify-each`, and blames the pass `after` for what is new.
+    fn verify(
+        &self,
+        after: Option<&str>,
+        function: &Function,
+        target: &LoadedTarget,
+        trace: &mut Trace,
+        known: &mut HashSet<Known>,
+    ) -> Result<()> {
+        for check in self.checks.iter().filter(|check| check.runs_at(function.stage)) {
+            let output = call(check, function, target)?;
+            let mut found = trace::findings(&check.info.name, function, &output);
+            found.iter_mut().for_each(|finding| finding.after = after.map(Into::into));
+            add_new(found, trace, known);
+        }
+        Ok(())
+    }
+
+    fn dump(
+        &self,
+        when: &str,
+        pass: &str,
+        function: &Function,
+        target: &LoadedTarget,
+        trace: &mut Trace,
+    ) {
+        if self.selects(&function.name) {
+            let (name, stage) = (&function.name, function.stage);
+            let _ = writeln!(trace.dumps, "# *** {name} {when} {pass} ({stage}) ***");
+            trace.dumps += &mirpipe_mir::print(function, target);
+        }
+    }
+}
+
+/// A finding's pass, message and line, which edits do not change.
+type Known = (String, String, Option<u32>);
+
+/// Keeps the findings that no earlier run at this stage has reported.
+fn add_new(mut found: Vec<Finding>, trace: &mut Trace, known: &mut HashSet<Known>) {
+    let key = |finding: &Finding| (finding.pass.clone(), finding.message.clone(), finding.line);
+    found.retain(|finding| !known.contains(&key(finding)));
+    known.extend(found.iter().map(key));
+    trace.findings.append(&mut found);
+}
+
+fn call(step: &Step, function: &Function, target: &LoadedTarget) -> Result<Output> {
+    let _span =
+        tracing::warn_span!(target: "plugin", "run", pass = %step.info.name, function = %function.name)
+            .entered();
+    let mut output = Output::new(function);
+    step.pass.run(function, target, &mut output).map_err(|error| failure(step, function, error))?;
+    Ok(output)
+}
+
+fn failure(step: &Step, function: &Function, error: mirpipe_plugin_api::Error) -> Error {
+    let Step { info, origin, .. } = step;
+    let (pass, name, stage) = (&info.name, &function.name, function.stage);
+    Error::new(format!("plugin {origin}, pass `{pass}`, function `{name}` ({stage}): {error}"))
+}
