@@ -4,11 +4,10 @@
 //! debugger to evaluate them on 64 bits. Here each value keeps the width of its operand, and is
 //! extended just before an operator that would see the difference.
 
-use mirpipe_plugin_api::ir::{DebugForm, DebugValue, ExprOp, dw};
-use mirpipe_plugin_api::{BinaryOp, Formula, Op};
-
-/// The longest formula kept. `DW_OP_dup` could otherwise double it again and again.
-const MAX_OPS: usize = 512;
+use crate::typed_stack::{Item, Stack};
+use mirpipe_plugin_api::facts::Place;
+use mirpipe_plugin_api::ir::{Constant, DebugForm, DebugOperand, DebugValue, Reg, dw};
+use mirpipe_plugin_api::{Formula, Op, Register, RegisterFile};
 
 /// What a debug value says about its variable.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,6 +27,24 @@ pub struct Input {
     pub value: Formula,
     /// Its width, or 0 for an immediate, which takes the width of what it meets.
     pub bits: u16,
+}
+
+impl Input {
+    /// An operand that is a number or a symbol's address.
+    pub fn constant(operand: DebugOperand) -> Option<Self> {
+        let (value, bits) = match operand {
+            DebugOperand::Imm(value) => (Formula::constant(value), 0),
+            DebugOperand::Constant(Constant { words, bits: bits @ 1..=64, .. }) => {
+                (Formula::constant(words[0] as i64), bits)
+            }
+            DebugOperand::Symbol(name, 0) => (Op::Symbol(name).into(), 64),
+            DebugOperand::Symbol(name, offset) => {
+                (Formula::from(Op::Symbol(name)) + Formula::constant(offset), 64)
+            }
+            _ => return None,
+        };
+        Some(Self { value, bits })
+    }
 }
 
 /// Lowers `value`, with `input` giving each operand by its index. `None` if the expression is
@@ -73,174 +90,25 @@ pub fn lower(value: &DebugValue, mut input: impl FnMut(usize) -> Option<Input>) 
     })
 }
 
-/// What lies above an item's width.
-#[derive(Clone, Copy, PartialEq)]
-enum Upper {
-    Zero,
-    Sign,
-    /// Whatever 64-bit arithmetic left there.
-    Carry,
-    /// Bits that a conversion cut off; the flag is the sign of the type converted to.
-    Cut(bool),
-}
-
-#[derive(Clone)]
-struct Item {
-    value: Formula,
-    bits: u16,
-    upper: Upper,
-    /// Whether a comparison with this on its right is signed, where the expression tells.
-    signed: Option<bool>,
-}
-
-impl Item {
-    fn of(input: Input) -> Self {
-        let upper = if input.bits == 0 { Upper::Carry } else { Upper::Zero };
-        Self { value: input.value, bits: input.bits.min(64), upper, signed: None }
-    }
-
-    fn constant(value: u64, signed: Option<bool>) -> Self {
-        Self { value: Formula::constant(value as i64), bits: 0, upper: Upper::Carry, signed }
-    }
-
-    fn typed(value: Formula, bits: u16, upper: Upper) -> Self {
-        Self { value, bits, upper, signed: None }
-    }
-
-    /// Its value as a 64-bit number, taking it to have `bits` if it has no width of its own.
-    fn extended(self, bits: u16, signed: bool) -> Option<Formula> {
-        let bits = match if self.bits == 0 { bits } else { self.bits } {
-            0 | 64 => return Some(self.value),
-            bits @ ..64 => bits as u8,
-            _ => return None,
-        };
-        Some(match (self.value.ops(), signed, self.upper) {
-            (&[Op::Const(value)], true, _) => {
-                Formula::constant(value << (64 - bits) >> (64 - bits))
-            }
-            (&[Op::Const(value)], false, _) => Formula::constant(value & !(-1 << bits)),
-            (_, true, Upper::Sign) | (_, false, Upper::Zero) => self.value,
-            (_, true, _) => self.value.sign_extend(bits),
-            (_, false, _) => self.value.zero_extend(bits),
-        })
-    }
-
-    /// Its value where something wider reads it without a conversion.
-    fn settled(self) -> Formula {
-        match self.upper {
-            Upper::Cut(true) => self.value.sign_extend(self.bits as u8),
-            Upper::Cut(false) => self.value.zero_extend(self.bits as u8),
-            _ => self.value,
-        }
-    }
-
-    fn convert(self, bits: u64, signed: bool) -> Option<Self> {
-        let bits = u16::try_from(bits).ok().filter(|&bits| bits > 0)?;
-        let from = if self.bits == 0 { 64 } else { self.bits };
-        Some(if bits == 64 && from == 64 {
-            Self { bits, signed: Some(signed), ..self }
-        } else if bits == from {
-            Self { bits, signed: None, ..self }
-        } else if bits < from {
-            Self::typed(self.value, bits, if bits < 64 { Upper::Cut(signed) } else { Upper::Carry })
-        } else {
-            let upper = if signed { Upper::Sign } else { Upper::Zero };
-            Self::typed(self.extended(0, signed)?, bits, upper)
-        })
-    }
-}
-
-struct Stack(Vec<Item>);
-
-impl Stack {
-    fn step(&mut self, op: ExprOp<'_>) -> Option<()> {
-        let top = self.0.len().checked_sub(1);
-        let item = match (op.code, op.args) {
-            (dw::CONSTU, &[value]) => Item::constant(value, Some(false)),
-            (dw::CONSTS, &[value]) => Item::constant(value, Some(true)),
-            (dw::LIT0..=dw::LIT31, _) => Item::constant(op.code - dw::LIT0, None),
-            (dw::DUP, _) => self.0[top?].clone(),
-            (dw::OVER, _) => self.0[top?.checked_sub(1)?].clone(),
-            (dw::SWAP, _) => self.0.remove(top?.checked_sub(1)?),
-            (dw::DROP, _) => return self.0.pop().map(drop),
-            (dw::PLUS_UCONST, &[value]) => {
-                binary(dw::PLUS, self.0.pop()?, Item::constant(value, None))?
-            }
-            (dw::NOT, _) => binary(dw::XOR, self.0.pop()?, Item::constant(u64::MAX, None))?,
-            (dw::NEG, _) => binary(dw::MINUS, Item::constant(0, None), self.0.pop()?)?,
-            (dw::DEREF, _) => self.load(8)?,
-            (dw::DEREF_SIZE, &[bytes @ 1..=8]) => self.load(bytes as u8)?,
-            (dw::LLVM_CONVERT, &[bits, encoding]) => {
-                self.0.pop()?.convert(bits, encoding == dw::ATE_SIGNED)?
-            }
-            (
-                dw::LLVM_EXTRACT_BITS_SEXT | dw::LLVM_EXTRACT_BITS_ZEXT,
-                &[offset @ ..64, bits @ 1..=64],
-            ) => {
-                let field = self.0.pop()?.settled() >> Formula::constant(offset as i64);
-                let signed = op.code == dw::LLVM_EXTRACT_BITS_SEXT;
-                Item::typed(field, bits as u16, Upper::Carry).convert(64, signed)?
-            }
-            (dw::LLVM_ENTRY_VALUE, &[1]) => {
-                let item = self.0.pop()?;
-                let &[Op::Reg(reg)] = item.value.ops() else { return None };
-                Item { value: Op::Entry(reg).into(), ..item }
-            }
-            (code, []) => {
-                let right = self.0.pop()?;
-                binary(code, self.0.pop()?, right)?
-            }
-            _ => return None,
-        };
-        (item.value.ops().len() <= MAX_OPS).then(|| self.0.push(item))
-    }
-
-    fn load(&mut self, bytes: u8) -> Option<Item> {
-        Some(Item::typed(self.0.pop()?.settled().load(bytes), u16::from(bytes) * 8, Upper::Zero))
-    }
-}
-
-fn binary(code: u64, left: Item, right: Item) -> Option<Item> {
-    use BinaryOp::*;
-    let bits = left.bits.max(right.bits);
-    let ordered =
-        |signed, unsigned| right.signed.map(|is| (if is { signed } else { unsigned }, is));
-    let (op, signed) = match code {
-        dw::PLUS => return Some(wrapping(Add, left, right)),
-        dw::MINUS => return Some(wrapping(Sub, left, right)),
-        dw::MUL => return Some(wrapping(Mul, left, right)),
-        dw::AND => return Some(wrapping(And, left, right)),
-        dw::OR => return Some(wrapping(Or, left, right)),
-        dw::XOR => return Some(wrapping(Xor, left, right)),
-        dw::SHL if bits <= 64 => return Some(wrapping(Shl, left, right)),
-        dw::SHR => (LShr, false),
-        dw::SHRA => (AShr, true),
-        dw::DIV => (SDiv, true),
-        // LLVM writes this for `srem`, so it is unsigned only after a conversion that says so.
-        dw::MOD => (URem, right.bits != 64 || right.signed != Some(false)),
-        dw::EQ => (Eq, false),
-        dw::NE => (Ne, false),
-        dw::LT => ordered(Slt, Ult)?,
-        dw::LE => ordered(Sle, Ule)?,
-        dw::GT => ordered(Sgt, Ugt)?,
-        dw::GE => ordered(Sge, Uge)?,
-        _ => return None,
+/// The place that a final `DBG_VALUE` or `DBG_VALUE_LIST` names, if a debugger can read it.
+pub fn place_of(value: &DebugValue, registers: &RegisterFile) -> Option<Place> {
+    let readable = |reg: Reg, sub| {
+        let reg = reg.is_physical().then(|| registers.sub_register(reg, sub))??;
+        (registers[reg].dwarf != Register::NO_DWARF).then_some(reg)
     };
-    let (left, right) = (left.extended(bits, signed)?, right.extended(bits, signed)?);
-    let upper = if signed { Upper::Sign } else { Upper::Zero };
-    Some(match op {
-        URem if signed => {
-            let quotient = left.clone().binary(SDiv, right.clone());
-            Item::typed(left - quotient * right, bits, upper)
+    let input = |index: usize| match *value.operands.get(index)? {
+        DebugOperand::Reg(reg, sub) => readable(reg, sub)
+            .map(|reg| Input { value: Formula::reg(reg), bits: registers[reg].bits }),
+        DebugOperand::Slot(slot) => Some(Input { value: Op::Slot(slot).into(), bits: 64 }),
+        operand => Input::constant(operand),
+    };
+    Some(match (lower(value, input)?, value.operands.first()) {
+        (Lowered::Operand, Some(&DebugOperand::Reg(reg, sub))) => {
+            Place::Register(readable(reg, sub)?)
         }
-        LShr | AShr | SDiv | URem => Item::typed(left.binary(op, right), bits, upper),
-        _ => Item::typed(left.binary(op, right), 0, Upper::Carry),
+        (Lowered::Operand, Some(&DebugOperand::Constant(constant))) => Place::Constant(constant),
+        (Lowered::Operand, _) => Place::Value(input(0)?.value),
+        (Lowered::Value(value), _) => Place::Value(value),
+        (Lowered::Memory(address), _) => Place::Memory(address),
     })
-}
-
-/// An operator whose low bits depend only on its operands' low bits.
-fn wrapping(op: BinaryOp, left: Item, right: Item) -> Item {
-    let bits = left.bits.max(right.bits);
-    let widened = |item: Item| if item.bits < bits { item.settled() } else { item.value };
-    Item::typed(widened(left).binary(op, widened(right)), bits, Upper::Carry)
 }

@@ -1,0 +1,139 @@
+//! From a [`Place`] to the debug value that [`place_of`](crate::place_of) reads back as it.
+
+use mirpipe_plugin_api::facts::Place;
+use mirpipe_plugin_api::ir::{
+    DebugForm, DebugOperand, DebugValue, Expression, Fragment, SubReg, Var, dw,
+};
+use mirpipe_plugin_api::{BinaryOp, Op};
+use smallvec::SmallVec;
+
+/// The assignment of `place` to `var`. It is a `DBG_VALUE_LIST` if it must be or `as_list` is set.
+/// Formulas must name only registers of at least 64 bits, and nothing that is for describers only.
+pub fn raise(var: Var, fragment: Option<Fragment>, place: &Place, as_list: bool) -> DebugValue {
+    let mut builder = Builder::default();
+    match place {
+        Place::Register(reg) => builder.operand(DebugOperand::Reg(*reg, SubReg::NONE)),
+        Place::Constant(constant) => builder.operand(DebugOperand::Constant(*constant)),
+        Place::Value(formula) | Place::Memory(formula) => builder.formula(formula.ops()),
+    }
+    let Builder { mut elements, operands, pushes } = builder;
+    let is_entry = |formula: &[Op]| matches!(formula, [Op::Entry(_)]);
+    let single = pushes == 1 && elements.starts_with(&[dw::LLVM_ARG, 0]);
+    let form = match place {
+        Place::Value(formula) if is_entry(formula.ops()) => DebugForm::Direct,
+        _ if as_list || !single => DebugForm::List,
+        Place::Memory(_) => DebugForm::Indirect,
+        _ => DebugForm::Direct,
+    };
+    match place {
+        Place::Memory(_) if form == DebugForm::List => elements.push(dw::DEREF),
+        Place::Value(formula) if !is_entry(formula.ops()) => elements.push(dw::STACK_VALUE),
+        _ => {}
+    }
+    let skipped = if form == DebugForm::List { 0 } else { 2 };
+    let expression = Expression(elements[skipped..].into()).with_fragment(fragment);
+    DebugValue::new(var, form, expression, operands)
+}
+
+#[derive(Default)]
+struct Builder {
+    elements: SmallVec<[u64; 32]>,
+    operands: SmallVec<[DebugOperand; 4]>,
+    pushes: u32,
+}
+
+impl Builder {
+    fn operand(&mut self, operand: DebugOperand) {
+        let index = self.operands.iter().position(|&known| known == operand).unwrap_or_else(|| {
+            self.operands.push(operand);
+            self.operands.len() - 1
+        });
+        self.elements.extend([dw::LLVM_ARG, index as u64]);
+        self.pushes += 1;
+    }
+
+    fn formula(&mut self, mut ops: &[Op]) {
+        while let [op, rest @ ..] = ops {
+            ops = rest;
+            match (*op, rest) {
+                (Op::Const(offset), [Op::Binary(BinaryOp::Add), after @ ..]) => {
+                    match offset {
+                        0.. => self.elements.extend([dw::PLUS_UCONST, offset as u64]),
+                        _ => self.elements.extend([dw::CONSTU, offset.unsigned_abs(), dw::MINUS]),
+                    }
+                    ops = after;
+                }
+                (Op::Const(value), _) if self.elements.is_empty() => {
+                    self.operand(DebugOperand::Imm(value))
+                }
+                (op, _) => self.op(op),
+            }
+        }
+    }
+
+    fn op(&mut self, op: Op) {
+        match op {
+            Op::Const(value) => self
+                .elements
+                .extend([if value < 0 { dw::CONSTS } else { dw::CONSTU }, value as u64]),
+            Op::Reg(reg) => self.operand(DebugOperand::Reg(reg, SubReg::NONE)),
+            Op::Entry(reg) => {
+                self.operand(DebugOperand::Reg(reg, SubReg::NONE));
+                self.elements.extend([dw::LLVM_ENTRY_VALUE, 1]);
+            }
+            Op::Symbol(name) => self.operand(DebugOperand::Symbol(name, 0)),
+            Op::Slot(slot) => self.operand(DebugOperand::Slot(slot)),
+            Op::Load(8) => self.elements.push(dw::DEREF),
+            Op::Load(bytes) => {
+                self.elements.extend([dw::DEREF_SIZE, bytes.into()]);
+                self.convert(64, false);
+            }
+            Op::ZeroExtend(bits) => {
+                self.elements.extend([dw::CONSTU, !(u64::MAX << bits), dw::AND])
+            }
+            Op::SignExtend(bits) => {
+                self.convert(bits.into(), true);
+                self.convert(64, true);
+            }
+            Op::Binary(op) => self.binary(op),
+            Op::Compare(_) | Op::Test(_) => self.operand(DebugOperand::Undef),
+        }
+    }
+
+    fn convert(&mut self, bits: u64, signed: bool) {
+        self.elements.extend([
+            dw::LLVM_CONVERT,
+            bits,
+            if signed { dw::ATE_SIGNED } else { dw::ATE_UNSIGNED },
+        ]);
+    }
+
+    /// DWARF has one operator for both signs, so the right operand's type says which is meant.
+    fn binary(&mut self, op: BinaryOp) {
+        use BinaryOp::*;
+        match op {
+            Slt | Sle | Sgt | Sge => self.convert(64, true),
+            Ult | Ule | Ugt | Uge | URem => self.convert(64, false),
+            _ => {}
+        }
+        self.elements.push(match op {
+            Add => dw::PLUS,
+            Sub => dw::MINUS,
+            Mul => dw::MUL,
+            SDiv => dw::DIV,
+            URem => dw::MOD,
+            And => dw::AND,
+            Or => dw::OR,
+            Xor => dw::XOR,
+            Shl => dw::SHL,
+            LShr => dw::SHR,
+            AShr => dw::SHRA,
+            Eq => dw::EQ,
+            Ne => dw::NE,
+            Slt | Ult => dw::LT,
+            Sle | Ule => dw::LE,
+            Sgt | Ugt => dw::GT,
+            Sge | Uge => dw::GE,
+        });
+    }
+}

@@ -1,0 +1,207 @@
+//! The table of values.
+
+use mirpipe_plugin_api::BinaryOp;
+use mirpipe_plugin_api::ir::{Reg, Sym};
+use rustc_hash::FxHashMap;
+
+/// A string of bits, zero beyond its width. Equal ids mean equal bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Value(pub(super) u32);
+
+impl Value {
+    /// Bits about which nothing is known, not even that they equal themselves.
+    pub const NOTHING: Self = Self(0);
+    /// The constant 0, of which every constant is an offset.
+    pub const ZERO: Self = Self(1);
+
+    /// Its position, for side tables.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// How a value comes about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Node {
+    /// From a join, or an instruction without a description.
+    Opaque,
+    /// A 64-bit constant.
+    Const(i64),
+    /// A symbol's address.
+    Symbol(Sym),
+    /// What a root register held on entry to the function.
+    Entry(Reg),
+    /// The low bits of a value.
+    Low(Value, u16),
+    /// The low bits of a value, sign-extended to 64.
+    SignExtend(Value, u8),
+    /// An operator on the low 64 bits of two values.
+    Binary(BinaryOp, Value, Value),
+    /// The flags from comparing the low bits of two values.
+    Compare(u8, Value, Value),
+    /// Whatever is at an address when the debugger looks. No cell ever holds one.
+    Load(Value, u8),
+}
+
+/// Says that a value's low `bits` are those of `parent + offset`.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Link {
+    pub parent: Value,
+    pub offset: i64,
+    pub bits: u16,
+}
+
+impl Link {
+    const NONE: Self = Self { parent: Value::NOTHING, offset: 0, bits: 0 };
+
+    pub fn low(parent: Value, bits: u16) -> Option<Self> {
+        Some(Self { parent, offset: 0, bits })
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Entry {
+    node: Node,
+    link: Link,
+    family: Value,
+    /// The head of this family's list in `Graph::uses`.
+    last_use: u32,
+    width: u16,
+}
+
+/// Interns values, and knows which differ only by a constant or in their upper bits.
+#[derive(Clone, Debug)]
+pub struct Graph {
+    entries: Vec<Entry>,
+    interned: FxHashMap<Node, Value>,
+    /// Sums, differences and exclusive ors, from which an operand can be recovered. Each links
+    /// to the previous such use of that operand's family.
+    uses: Vec<(Value, u32)>,
+}
+
+const NO_USE: u32 = u32::MAX;
+
+impl Default for Graph {
+    fn default() -> Self {
+        let mut graph =
+            Self { entries: Vec::new(), interned: FxHashMap::default(), uses: Vec::new() };
+        graph.clear();
+        graph
+    }
+}
+
+impl Graph {
+    /// Forgets every value, and keeps the memory.
+    pub(super) fn clear(&mut self) {
+        self.entries.clear();
+        self.interned.clear();
+        self.uses.clear();
+        self.push(Node::Opaque, u16::MAX, None);
+        self.intern(Node::Const(0), 0, None);
+    }
+
+    /// How many values there are.
+    pub fn count(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// How `value` comes about.
+    pub fn node(&self, value: Value) -> Node {
+        self.entries[value.index()].node
+    }
+
+    /// The bit from which `value` is known to be zero.
+    pub fn width(&self, value: Value) -> u16 {
+        self.entries[value.index()].width
+    }
+
+    /// The representative of all values whose low bits differ from those of `value` by a constant.
+    pub fn family(&self, value: Value) -> Value {
+        self.entries[value.index()].family
+    }
+
+    /// The value as a number, if it is a constant.
+    pub fn as_constant(&self, value: Value) -> Option<i64> {
+        match self.node(value) {
+            Node::Const(constant) => Some(constant),
+            _ => None,
+        }
+    }
+
+    /// The earliest value and the offset whose sum has the same low `bits` as `value`.
+    pub fn strip(&self, mut value: Value, bits: u16) -> (Value, i64) {
+        let mut offset = 0i64;
+        loop {
+            let link = self.entries[value.index()].link;
+            if link.bits < bits.max(1) {
+                return (value, wrap(offset, bits));
+            }
+            offset = offset.wrapping_add(link.offset);
+            value = link.parent;
+        }
+    }
+
+    /// The constant that turns the low `bits` of `from` into those of `to`, if there is one.
+    pub fn distance(&self, from: Value, to: Value, bits: u16) -> Option<i64> {
+        let ((a, a_offset), (b, b_offset)) = (self.strip(from, bits), self.strip(to, bits));
+        (a == b && a != Value::NOTHING).then(|| wrap(b_offset.wrapping_sub(a_offset), bits))
+    }
+
+    /// Whether two values are known to have the same low `bits`.
+    pub fn agree(&self, a: Value, b: Value, bits: u16) -> bool {
+        self.distance(a, b, bits) == Some(0)
+    }
+
+    /// The invertible operations on the family of `value`, latest first.
+    pub(super) fn invertible_uses(&self, value: Value) -> impl Iterator<Item = Value> {
+        let first = self.entries[self.family(value).index()].last_use;
+        let follow = |index: u32| self.uses.get(index as usize);
+        std::iter::successors(follow(first), move |entry| follow(entry.1)).map(|entry| entry.0)
+    }
+
+    pub(super) fn note_invertible_use(&mut self, operand: Value, user: Value) {
+        let family = self.family(operand);
+        let head = &mut self.entries[family.index()].last_use;
+        self.uses.push((user, std::mem::replace(head, self.uses.len() as u32)));
+    }
+
+    /// A new value of `width` bits.
+    pub(super) fn opaque(&mut self, width: u16, link: Option<Link>) -> Value {
+        self.push(Node::Opaque, width, link)
+    }
+
+    pub(super) fn intern(&mut self, node: Node, width: u16, link: Option<Link>) -> Value {
+        let next = Value(self.entries.len() as u32);
+        let value = *self.interned.entry(node).or_insert(next);
+        if value == next {
+            self.push(node, width, link);
+        }
+        value
+    }
+
+    fn push(&mut self, node: Node, width: u16, link: Option<Link>) -> Value {
+        let value = Value(self.entries.len() as u32);
+        // Linking past every parent that is as good keeps chains to one link for each width.
+        let link = link.filter(|link| link.parent != Value::NOTHING).map(|link| {
+            let (parent, offset) = self.strip(link.parent, link.bits);
+            Link { parent, offset: offset.wrapping_add(link.offset), bits: link.bits }
+        });
+        let family = link.map_or(value, |link| self.family(link.parent));
+        let link = link.unwrap_or(Link::NONE);
+        self.entries.push(Entry { node, link, family, last_use: NO_USE, width });
+        value
+    }
+}
+
+/// The number nearest zero that has the low `bits` of `value`.
+pub(super) fn wrap(value: i64, bits: u16) -> i64 {
+    match bits {
+        1..64 => value << (64 - bits) >> (64 - bits),
+        _ => value,
+    }
+}
+
+/// The low `bits` set, up to 64.
+pub(super) fn mask(bits: u16) -> i64 {
+    (-1i64).checked_shl(bits.into()).map_or(-1, |upper| !upper)
+}

@@ -1,0 +1,88 @@
+//! One function's values, cells and frame.
+
+use super::{Cell, Cells, Graph, Layout, Value};
+use mirpipe_plugin_api::ir::{Function, Instruction, Reg, Slot};
+use mirpipe_plugin_api::{Formula, Op, RegisterFile};
+
+/// The values of one function, and what is fixed about its machine.
+pub struct Machine<'f> {
+    /// The function.
+    pub function: &'f Function,
+    /// The target's registers.
+    pub registers: &'f RegisterFile,
+    /// The values.
+    pub graph: Graph,
+    /// The cells.
+    pub cells: Cells,
+    /// The stack objects' addresses.
+    pub layout: Layout,
+    /// The stack pointer's cell.
+    pub stack_pointer: Option<Cell>,
+    /// Whether any two cells overlap.
+    pub(super) has_tuples: bool,
+}
+
+impl<'f> Machine<'f> {
+    pub(super) fn new(function: &'f Function, registers: &'f RegisterFile) -> Self {
+        let cells = Cells::new(function, registers);
+        Self {
+            function,
+            registers,
+            graph: Graph::default(),
+            layout: Layout::new(function),
+            stack_pointer: cells.of_register(registers.stack_pointer, registers),
+            has_tuples: cells.any_overlap(registers),
+            cells,
+        }
+    }
+
+    /// What `reg` holds in `state`, zero-extended.
+    pub fn read_register(&mut self, state: &[Value], reg: Reg) -> Value {
+        self.cells.read_register(&mut self.graph, state, reg, self.registers)
+    }
+
+    /// The first `bytes` that `slot` holds in `state`.
+    pub fn read_slot(&mut self, state: &[Value], slot: Slot, bytes: u16) -> Value {
+        self.cells.read_slot(&mut self.graph, state, slot, 0, bytes)
+    }
+
+    /// The address of `slot`.
+    pub fn slot_address(&mut self, slot: Slot) -> Value {
+        let place = self.layout.place(self.function, slot);
+        place.map_or(Value::NOTHING, |(base, offset)| self.graph.offset(base, offset))
+    }
+
+    /// The value of a describer's `formula` about `instruction`, in the state before it.
+    pub fn evaluate(
+        &mut self,
+        formula: &Formula,
+        state: &[Value],
+        instruction: &Instruction,
+    ) -> Value {
+        let Self { graph, layout, cells, registers, function, .. } = self;
+        graph.evaluate(formula, |graph, op, address| match op {
+            Op::Reg(reg) => cells.read_register(graph, state, reg, registers),
+            Op::Load(bytes) => match layout.accessed(graph, function, address, instruction) {
+                Some((slot, offset)) => cells.read_slot(graph, state, slot, offset, bytes.into()),
+                None => Value::NOTHING,
+            },
+            _ => Value::NOTHING,
+        })
+    }
+
+    /// Notes the stack and frame pointers after an instruction of the prologue.
+    pub(super) fn follow_prologue(&mut self, state: &[Value]) {
+        let stack_pointer = self.read_register(state, self.registers.stack_pointer);
+        let frame_pointer = self.read_register(state, self.registers.frame_pointer);
+        self.layout.set_up(&self.graph, self.function, stack_pointer, frame_pointer);
+    }
+
+    /// What `reg` means in a debug instruction. LLVM addresses a stack object from the stack or
+    /// frame pointer of the function's body, even before the prologue or among pushed arguments.
+    pub fn read_debug_register(&mut self, state: &[Value], reg: Reg) -> Value {
+        match self.layout.in_body(self.function, reg, self.registers) {
+            Some((base, offset)) => self.graph.offset(base, offset),
+            None => self.read_register(state, reg),
+        }
+    }
+}
