@@ -1,1 +1,85 @@
-//! mirpipe's live-debug-values pass.
+//! Finds where each variable's value is, throughout final code.
+//!
+//! It tracks values, not places:
+//!
+//! 1. A [`Trace`] says which value each register and spill slot holds at every point.
+//! 2. [`assignments`] turns each debug value into a claim: "from here, the variable is this value".
+//! 3. [`flow`] carries claims through joins and loops, as in SSA construction. Claims that differ
+//!    survive a join only if one cell holds the claimed value on every edge.
+//! 4. [`emit`] walks the layout and states a place whenever the claim changes or the place is lost.
+//!
+//! It assumes that the debug values and the target's describers are right. A place is then right
+//! because it is stated only while the trace shows that its cells hold the values it was made from.
+
+mod assignments;
+mod claim;
+mod emit;
+mod flow;
+mod locate;
+mod losses;
+mod merge;
+mod references;
+mod timeline;
+mod twins;
+mod watch;
+
+use mirpipe_analysis::values::{Sources, Trace};
+use mirpipe_analysis::{Cfg, Scopes};
+use mirpipe_plugin_api::facts::{LayoutOrder, Losses};
+use mirpipe_plugin_api::ir::{DebugForm, Function};
+use mirpipe_plugin_api::{Options, Output, Pass, PassInfo, Result, Stage, Target};
+
+/// The `live-debug-values` pass.
+pub struct LiveDebugValues {
+    sources: Sources,
+}
+
+mirpipe_plugin_api::register_pass!(LiveDebugValues);
+
+impl Pass for LiveDebugValues {
+    fn info() -> PassInfo {
+        PassInfo::new(
+            "live-debug-values",
+            "Follows each variable's value through the final code",
+            &[Stage::Final],
+        )
+        .option("entry-values", true, "Fall back on the arguments' entry values")
+        .option("recompute", true, "Compute a lost value from those still held")
+        .provides::<LayoutOrder>()
+        .provides::<Losses>()
+        .replaces("livedebugvalues")
+    }
+
+    fn new(options: &Options) -> Result<Self> {
+        let (entry_values, recompute) = (options.bool("entry-values")?, options.bool("recompute")?);
+        Ok(Self { sources: Sources { cells: true, entry_values, recompute } })
+    }
+
+    fn run(&self, function: &Function, target: &dyn Target, output: &mut Output) -> Result<()> {
+        // Its own output names places in layout order, which read as assignments would be wrong.
+        if function.metadata.variables.is_empty()
+            || function.blocks.is_empty()
+            || function.fact::<LayoutOrder>().is_some()
+        {
+            return Ok(());
+        }
+        let cfg = Cfg::new(function);
+        let scopes = Scopes::new(function);
+        let mut trace = Trace::new(function, target, &cfg);
+        let mut solver = flow::Solver::new(&cfg);
+        let assignments = assignments::collect(&mut trace, &mut solver, &scopes);
+        let flows: Vec<_> = assignments
+            .units
+            .iter()
+            .map(|unit| solver.solve(&mut trace, &unit.steps, unit.bits))
+            .collect();
+        for (inst, instruction) in function.insts() {
+            if instruction.debug_value().is_some_and(|value| value.form != DebugForm::InstrRef) {
+                output.remove(inst);
+            }
+        }
+        emit::emit(&trace, &scopes, &assignments, &flows, &solver, self.sources, output);
+        output.publish(&LayoutOrder);
+        Ok(())
+    }
+}

@@ -1,0 +1,355 @@
+//! Walks the layout, and states a unit's place whenever its claim changes or its place is lost.
+
+use crate::assignments::Assignments;
+use crate::claim::{Cause, Claim, Position};
+use crate::flow::{Flow, Solver};
+use crate::locate::locate;
+use crate::losses::Gaps;
+use crate::timeline::{Presence, Writes, presence_changes};
+use crate::watch::Watch;
+use mirpipe_analysis::values::{Cell, Cursor, Renderer, Sources, Trace, Value, Write};
+use mirpipe_analysis::{Scopes, clobbers, raise, registers_read};
+use mirpipe_plugin_api::facts::{Place, Point};
+use mirpipe_plugin_api::ir::{Block, DebugForm, DebugOperand, DebugValue, Expression, Flags, Inst};
+use mirpipe_plugin_api::{Anchor, Output};
+
+#[derive(Clone)]
+struct State {
+    claim: Claim,
+    /// The block for which `claim` is up to date.
+    block: Block,
+    presence: Presence,
+    /// The place last stated, while `history` keeps its range open.
+    shown: Option<Place>,
+    /// Whether the place shown held this very claim.
+    had_place: bool,
+    dirty: bool,
+    version: u32,
+    /// The instruction that last disturbed it.
+    blame: Inst,
+    named: Option<Cell>,
+    as_list: bool,
+}
+
+/// Where the debug values being stated go.
+#[derive(Clone, Copy)]
+struct Here {
+    anchor: Anchor,
+    point: Point,
+}
+
+struct Emitter<'a, 'f> {
+    trace: &'a Trace<'f>,
+    assignments: &'a Assignments,
+    flows: &'a [Flow],
+    solver: &'a Solver<'a>,
+    output: &'a mut Output,
+    cursor: Cursor,
+    renderer: Renderer,
+    states: Vec<State>,
+    /// The units that are not away, and some that have just left.
+    present: Vec<u32>,
+    is_listed: Vec<bool>,
+    dirty: Vec<u32>,
+    by_cell: Watch,
+    by_family: Watch,
+    gaps: Gaps<'f>,
+    stated: usize,
+}
+
+pub fn emit(
+    trace: &Trace<'_>,
+    scopes: &Scopes,
+    assignments: &Assignments,
+    flows: &[Flow],
+    solver: &Solver<'_>,
+    sources: Sources,
+    output: &mut Output,
+) {
+    let machine = &trace.machine;
+    let count = assignments.units.len();
+    let state = State {
+        claim: Claim::Lost(Cause::Unassigned),
+        block: Block::NONE,
+        presence: Presence::Away,
+        shown: None,
+        had_place: false,
+        dirty: false,
+        version: 0,
+        blame: Inst::NONE,
+        named: None,
+        as_list: false,
+    };
+    let mut emitter = Emitter {
+        trace,
+        assignments,
+        flows,
+        solver,
+        output,
+        cursor: Cursor::new(&machine.graph, machine.cells.count()),
+        renderer: Renderer::new(sources),
+        states: vec![state; count],
+        present: Vec::new(),
+        is_listed: vec![false; count],
+        dirty: Vec::new(),
+        by_cell: Watch::new(machine.cells.count()),
+        by_family: Watch::new(machine.graph.count()),
+        gaps: Gaps::new(machine.function, count),
+        stated: 0,
+    };
+    emitter.walk(scopes);
+    emitter.output.count("places stated", emitter.stated);
+    emitter.gaps.publish(emitter.output);
+}
+
+impl Emitter<'_, '_> {
+    fn walk(&mut self, scopes: &Scopes) {
+        let function = self.trace.machine.function;
+        let all_writes = Writes::new(self.trace);
+        let mut writes = all_writes.all().iter().copied();
+        let mut changes =
+            presence_changes(function, scopes, &self.assignments.units).into_iter().peekable();
+        let mut ordinal = 0;
+        for block in function.block_ids() {
+            self.write(writes.by_ref().take(all_writes.at_start[block.index()]), Inst::NONE);
+            self.enter(block);
+            let insts = function[block].insts.as_slice();
+            for (index, &inst) in insts.iter().enumerate() {
+                while let Some((_, unit, presence)) = changes.next_if(|change| change.0 <= ordinal)
+                {
+                    self.set_presence(unit, presence, block, Point::before(ordinal));
+                }
+                let after =
+                    insts.get(index + 1).map_or(Anchor::End(block), |&next| Anchor::Before(next));
+                if let Some((unit, claim)) = self.assignments.by_inst[inst.index()] {
+                    self.assign(
+                        unit,
+                        claim,
+                        inst,
+                        block,
+                        Here { anchor: after, point: Point::before(ordinal) },
+                    );
+                } else if function[inst].emits_code() {
+                    self.flush(Here {
+                        anchor: Anchor::Before(inst),
+                        point: Point::before(ordinal),
+                    });
+                    if function[inst].is(Flags::CALL) {
+                        self.write(
+                            writes.by_ref().take(self.trace.call_clobbers(inst).len()),
+                            inst,
+                        );
+                        self.during_call(
+                            inst,
+                            Here { anchor: after, point: Point::in_call(ordinal) },
+                        );
+                    }
+                    self.write(writes.by_ref().take(self.trace.results(inst).len()), inst);
+                    ordinal += 1;
+                }
+            }
+        }
+        (0..self.states.len() as u32).for_each(|unit| self.gaps.end(unit, Point::before(ordinal)));
+    }
+
+    fn during_call(&mut self, call: Inst, here: Here) {
+        let machine = &self.trace.machine;
+        let left_frame = machine.stack_pointer.filter(|_| machine.function[call].is(Flags::RETURN));
+        let Some(cell) = left_frame else { return self.flush(here) };
+        // A debugger shows a frame for a tail call too, but its stack is the callee's by then.
+        let (value, lasts) = (self.cursor.contents()[cell.index()], self.cursor.lasts(cell));
+        self.write([(Write { cell, value: Value::NOTHING }, 0)].into_iter(), call);
+        self.flush(here);
+        self.write([(Write { cell, value }, lasts)].into_iter(), Inst::NONE);
+    }
+
+    fn write(&mut self, writes: impl Iterator<Item = (Write, u32)>, by: Inst) {
+        let machine = &self.trace.machine;
+        for (write, lasts) in writes {
+            self.cursor.write(&machine.graph, write, lasts);
+            let waiting = self.by_family.take(machine.graph.family(write.value).index());
+            for (unit, version) in self.by_cell.take(write.cell.index()).chain(waiting) {
+                let state = &mut self.states[unit as usize];
+                if state.version != version {
+                    continue;
+                }
+                let is_clobbered =
+                    |reg| clobbers(machine.function, &machine.function[by], reg, machine.registers);
+                if by != Inst::NONE
+                    && state
+                        .shown
+                        .as_ref()
+                        .is_some_and(|place| registers_read(place).any(is_clobbered))
+                {
+                    state.shown = None;
+                }
+                state.blame = by;
+                if !std::mem::replace(&mut state.dirty, true) {
+                    self.dirty.push(unit);
+                }
+            }
+        }
+    }
+
+    fn enter(&mut self, block: Block) {
+        let mut present = std::mem::take(&mut self.present);
+        present.retain(|&unit| {
+            let stays = self.states[unit as usize].presence != Presence::Away;
+            self.is_listed[unit as usize] = stays;
+            if stays {
+                self.refresh(unit, block);
+            }
+            stays
+        });
+        self.present = present;
+    }
+
+    /// Gives `unit` its claim for the start of `block`, unless it has a later one.
+    fn refresh(&mut self, unit: u32, block: Block) {
+        if self.states[unit as usize].block != block {
+            let steps = &self.assignments.units[unit as usize].steps;
+            let claim = self.flows[unit as usize].before(
+                &self.solver.dominators,
+                steps,
+                Position { block, index: 1 },
+            );
+            self.set_claim(unit, claim, block, Inst::NONE);
+        }
+    }
+
+    fn set_claim(&mut self, unit: u32, claim: Claim, block: Block, by: Inst) {
+        let state = &mut self.states[unit as usize];
+        state.block = block;
+        if std::mem::replace(&mut state.claim, claim) != claim {
+            (state.had_place, state.blame) = (false, by);
+            self.touch(unit);
+        }
+    }
+
+    fn touch(&mut self, unit: u32) {
+        if !std::mem::replace(&mut self.states[unit as usize].dirty, true) {
+            self.dirty.push(unit);
+        }
+    }
+
+    fn set_presence(&mut self, unit: u32, presence: Presence, block: Block, at: Point) {
+        let state = &mut self.states[unit as usize];
+        state.presence = presence;
+        let shown = state.shown.is_some();
+        match presence {
+            Presence::InScope => {
+                if !std::mem::replace(&mut self.is_listed[unit as usize], true) {
+                    self.present.push(unit);
+                }
+                self.refresh(unit, block);
+            }
+            _ => self.gaps.end(unit, at),
+        }
+        if (presence, shown) == (Presence::InScope, false)
+            || (presence, shown) == (Presence::Away, true)
+        {
+            self.touch(unit);
+        }
+    }
+
+    fn assign(&mut self, unit: u32, claim: Claim, inst: Inst, block: Block, here: Here) {
+        let machine = &self.trace.machine;
+        for &other in &self.assignments.units[unit as usize].overlaps {
+            self.set_claim(other, Claim::Lost(Cause::Ended), block, inst);
+            self.update(other, here, false);
+        }
+        self.set_claim(unit, claim, block, inst);
+        let state = &mut self.states[unit as usize];
+        if let Some(value) = machine.function[inst].debug_value() {
+            state.as_list = matches!(value.form, DebugForm::List | DebugForm::InstrRef);
+            state.named = match *value.operands.as_slice() {
+                [DebugOperand::Reg(reg, _)] => machine.cells.of_register(reg, machine.registers),
+                _ => None,
+            };
+        }
+        self.update(unit, here, true);
+    }
+
+    fn flush(&mut self, here: Here) {
+        if self.dirty.is_empty() {
+            return;
+        }
+        let mut dirty = std::mem::take(&mut self.dirty);
+        // Ending a unit would also end an overlapping one that had just begun.
+        dirty.sort_unstable_by_key(|&unit| {
+            (!matches!(self.states[unit as usize].claim, Claim::Lost(_)), unit)
+        });
+        for unit in dirty.drain(..) {
+            if self.states[unit as usize].dirty {
+                self.update(unit, here, false);
+            }
+        }
+        self.dirty = dirty;
+    }
+
+    /// Finds the place of `unit` afresh, and states it if it is new or `assigned`.
+    fn update(&mut self, unit: u32, here: Here, assigned: bool) {
+        let state = &mut self.states[unit as usize];
+        state.dirty = false;
+        state.version += 1;
+        let place = if state.presence == Presence::InScope {
+            self.find(unit, here, assigned)
+        } else {
+            None
+        };
+        let state = &mut self.states[unit as usize];
+        if place == state.shown && !(assigned && place.is_some()) {
+            return;
+        }
+        let info = &self.assignments.units[unit as usize];
+        let mut value = match &place {
+            Some(place) => raise(info.var, info.fragment, place, state.as_list),
+            None => DebugValue::new(
+                info.var,
+                DebugForm::Direct,
+                Expression::default().with_fragment(info.fragment),
+                [DebugOperand::Undef],
+            ),
+        };
+        value.for_call = here.point.is_in_call();
+        self.stated += usize::from(place.is_some());
+        state.shown = place;
+        self.output.insert_value(
+            here.anchor,
+            value,
+            self.trace.machine.function.metadata[info.var].location,
+        );
+    }
+
+    fn find(&mut self, unit: u32, here: Here, assigned: bool) -> Option<Place> {
+        let (state, info) =
+            (&mut self.states[unit as usize], &self.assignments.units[unit as usize]);
+        let named = (state.named.is_some(), state.named.filter(|_| assigned));
+        let found = locate(
+            &mut self.renderer,
+            &self.trace.machine,
+            &self.cursor,
+            (state.claim, info.bits),
+            named,
+        );
+        self.renderer
+            .reads
+            .iter()
+            .for_each(|cell| self.by_cell.add(cell.index(), unit, state.version));
+        if found.is_err() || self.renderer.uses_entry {
+            self.renderer
+                .missed
+                .iter()
+                .for_each(|family| self.by_family.add(family.index(), unit, state.version));
+        }
+        match found {
+            Ok(_) => self.gaps.end(unit, here.point),
+            Err(Cause::NotYetComputed) if state.had_place => {
+                self.gaps.begin(unit, info.var, Cause::Overwritten, here.point, state.blame)
+            }
+            Err(cause) => self.gaps.begin(unit, info.var, cause, here.point, state.blame),
+        }
+        state.had_place |= found.is_ok();
+        found.ok()
+    }
+}

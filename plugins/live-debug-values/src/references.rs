@@ -1,0 +1,233 @@
+//! The values that instruction references mean.
+
+use crate::claim::{Cause, Claim, Position, Step};
+use crate::flow::{Flow, Solver};
+use mirpipe_analysis::values::{Machine, Trace, Value};
+use mirpipe_plugin_api::facts::{Definition, Definitions};
+use mirpipe_plugin_api::ir::{DebugOperand, DebugPhi, Function, InstrRef, Instruction, Slot};
+use mirpipe_plugin_api::{Op, Resolved, Substitutions};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+/// The longest chain of substitutions that is followed.
+const MAX_LINKS: usize = 1000;
+/// How many dropped definitions deep a value is rebuilt.
+const MAX_REBUILT: u32 = 6;
+
+/// A value, and the width of the operand that holds it.
+pub type Sized = (Value, u16);
+
+/// Everywhere that one numbered value is defined, in layout order.
+#[derive(Default)]
+struct Sites {
+    steps: SmallVec<[Step; 1]>,
+    bits: u16,
+    /// Whether `DBG_PHI`s define it, which a reference never precedes.
+    is_phi: bool,
+    flow: Option<Box<Flow>>,
+}
+
+pub struct References {
+    sites: FxHashMap<InstrRef, Sites>,
+    substitutions: Substitutions,
+    selected: FxHashMap<InstrRef, Definition>,
+}
+
+impl References {
+    pub fn new(function: &Function) -> Self {
+        let Definitions(definitions) = function.fact().unwrap_or_default();
+        let selected =
+            definitions.into_iter().map(|definition| (definition.defines, definition)).collect();
+        Self {
+            sites: FxHashMap::default(),
+            substitutions: Substitutions::of(&function.substitutions),
+            selected,
+        }
+    }
+
+    /// Notes what `instruction` has defined under `number`, given the `state` after it.
+    pub fn note_instruction(
+        &mut self,
+        machine: &mut Machine<'_>,
+        state: &[Value],
+        instruction: &Instruction,
+        number: u32,
+        at: Position,
+    ) {
+        for (operand, def) in instruction.defs().filter(|(_, def)| def.reg.is_physical()) {
+            let value = (machine.read_register(state, def.reg), machine.registers[def.reg].bits);
+            self.note(InstrRef { number, operand: operand as u32 }, at, value, false);
+        }
+        if let Some(access) =
+            instruction.memory.iter().find(|access| access.store && access.slot != Slot::NONE)
+        {
+            let bytes = access.size.min(64) as u16;
+            let value = (machine.read_slot(state, access.slot, bytes), bytes * 8);
+            self.note(InstrRef { number, operand: InstrRef::MEMORY }, at, value, false);
+        }
+    }
+
+    /// Notes that what `instruction` defines under `number` may or may not be redefined at `at`.
+    pub fn note_doubt(&mut self, instruction: &Instruction, number: u32, at: Position) {
+        for (operand, _) in instruction.defs() {
+            self.note(InstrRef { number, operand: operand as u32 }, at, (Value::NOTHING, 0), false);
+        }
+    }
+
+    /// Notes what a `DBG_PHI` reads in `state`.
+    pub fn note_phi(
+        &mut self,
+        machine: &mut Machine<'_>,
+        state: &[Value],
+        phi: &DebugPhi,
+        at: Position,
+    ) {
+        let value = match phi.place {
+            DebugOperand::Reg(reg, _) if reg.is_physical() => {
+                (machine.read_register(state, reg), machine.registers[reg].bits)
+            }
+            DebugOperand::Slot(slot) => {
+                let bits = if phi.bits == 0 {
+                    machine.function[slot].size.saturating_mul(8)
+                } else {
+                    phi.bits.into()
+                };
+                let bits = bits.min(512) as u16;
+                (machine.read_slot(state, slot, bits / 8), bits)
+            }
+            _ => (Value::NOTHING, 0),
+        };
+        self.note(InstrRef { number: phi.number, operand: 0 }, at, value, true);
+    }
+
+    fn note(&mut self, reference: InstrRef, at: Position, (value, bits): Sized, is_phi: bool) {
+        let sites = self.sites.entry(reference).or_default();
+        let cause = if is_phi { Cause::EmptyPlace } else { Cause::Duplicated };
+        sites.steps.push(Step { at, claim: Claim::of(Claim::Value, value, cause) });
+        sites.bits = sites.bits.max(bits);
+        sites.is_phi |= is_phi;
+    }
+
+    /// The value of `reference` for a debug instruction at `at`.
+    pub fn resolve(
+        &mut self,
+        trace: &mut Trace<'_>,
+        solver: &mut Solver<'_>,
+        reference: InstrRef,
+        at: Position,
+    ) -> Result<Sized, Cause> {
+        self.resolve_within(trace, solver, reference, at, MAX_REBUILT)
+    }
+
+    fn resolve_within(
+        &mut self,
+        trace: &mut Trace<'_>,
+        solver: &mut Solver<'_>,
+        reference: InstrRef,
+        at: Position,
+        depth: u32,
+    ) -> Result<Sized, Cause> {
+        let mut end = Resolved { definition: reference, offset: 0, bits: None };
+        let mut selected = None;
+        for _ in 0..MAX_LINKS {
+            if self.selected.contains_key(&end.definition) {
+                selected = Some(end);
+            }
+            let Some(link) = self.substitutions.get(end.definition) else { break };
+            end = end.through(link, trace.machine.registers).ok_or(Cause::Expression)?;
+        }
+        match (self.defined(trace, solver, end.definition, at), selected) {
+            (Ok(whole), _) => part(&mut trace.machine, whole, end),
+            (Err(cause), Some(link)) if depth > 0 => {
+                let whole =
+                    self.rebuild(trace, solver, link.definition, at, depth - 1).ok_or(cause)?;
+                part(&mut trace.machine, whole, link)
+            }
+            (Err(cause), _) => Err(cause),
+        }
+    }
+
+    fn defined(
+        &mut self,
+        trace: &mut Trace<'_>,
+        solver: &mut Solver<'_>,
+        definition: InstrRef,
+        at: Position,
+    ) -> Result<Sized, Cause> {
+        let sites = self.sites.get_mut(&definition).ok_or(Cause::Dropped)?;
+        let ahead = |step: &&Step| step.at.block == at.block && step.at > at && !sites.is_phi;
+        let claim = match sites.steps.as_slice() {
+            // Elsewhere, the operands of a definition that LLVM moved or copied may be other values.
+            [only] => {
+                let dominates = |a, b| solver.dominators.dominates(a, b);
+                let reaches = dominates(only.at.block, at.block)
+                    && (only.at.block != at.block || only.at < at);
+                let follows = !sites.is_phi && dominates(at.block, only.at.block);
+                if reaches || follows { only.claim } else { Claim::Lost(Cause::Duplicated) }
+            }
+            steps
+                if !steps.iter().any(|step| step.at.block == at.block && step.at < at)
+                    && let Some(step) = steps.iter().find(ahead) =>
+            {
+                step.claim
+            }
+            steps => {
+                let flow = sites
+                    .flow
+                    .get_or_insert_with(|| Box::new(solver.solve(trace, steps, sites.bits)));
+                flow.before(&solver.dominators, steps, at)
+            }
+        };
+        match claim {
+            Claim::Value(value) => Ok((trace.machine.graph.low(value, sites.bits), sites.bits)),
+            Claim::Lost(Cause::Unassigned) => Err(Cause::Duplicated),
+            Claim::Lost(cause) => Err(cause),
+            _ => Err(Cause::Dropped),
+        }
+    }
+
+    /// Computes a value as it was computed when it was selected.
+    fn rebuild(
+        &mut self,
+        trace: &mut Trace<'_>,
+        solver: &mut Solver<'_>,
+        definition: InstrRef,
+        at: Position,
+        depth: u32,
+    ) -> Option<Sized> {
+        let Definition { value, inputs, .. } = self.selected.get(&definition)?.clone();
+        let mut values = SmallVec::<[Value; 4]>::new();
+        for input in inputs {
+            values.push(self.resolve_within(trace, solver, input, at, depth).ok()?.0);
+        }
+        let rebuilt = trace.machine.graph.evaluate(&value, |_, op, _| match op {
+            Op::Reg(reg) => reg
+                .virtual_number()
+                .and_then(|index| values.get(index as usize).copied())
+                .unwrap_or(Value::NOTHING),
+            _ => Value::NOTHING,
+        });
+        let bits = match value.ops().last() {
+            Some(&Op::ZeroExtend(bits @ (8 | 16 | 32))) => bits.into(),
+            _ => 64,
+        };
+        (rebuilt != Value::NOTHING).then_some((rebuilt, bits))
+    }
+}
+
+/// The bits of a definition that a chain of substitutions selects.
+fn part(
+    machine: &mut Machine<'_>,
+    (value, bits): Sized,
+    selected: Resolved,
+) -> Result<Sized, Cause> {
+    match (selected.offset, selected.bits) {
+        (0, None) => Ok((value, bits)),
+        // A sub-register as wide as the definition is how LLVM records a zero extension.
+        (0, Some(wanted)) if wanted >= bits => Ok((value, bits.max(64))),
+        (offset, Some(wanted)) if offset.saturating_add(wanted) <= bits => {
+            Ok((machine.graph.field(value, offset, wanted), wanted))
+        }
+        _ => Err(Cause::Expression),
+    }
+}
