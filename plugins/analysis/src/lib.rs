@@ -3,15 +3,19 @@
 mod cfg;
 mod clobbers;
 mod dominators;
+mod live_intervals;
 mod lower;
 mod raise;
 mod scopes;
+mod slot_indexes;
 mod typed_stack;
 pub mod values;
 
 pub use cfg::Cfg;
 pub use clobbers::{clobbers, registers_read};
 pub use dominators::Dominators;
+pub use live_intervals::{Access, LiveInterval, LiveIntervals, Segment};
 pub use lower::{Input, Lowered, lower, place_of};
 pub use raise::raise;
 pub use scopes::Scopes;
+pub use slot_indexes::{SlotIndex, SlotIndexes};
