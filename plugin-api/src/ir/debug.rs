@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 /// Gives a variable, or a fragment of it, a value from here on.
 #[repr(C)]
-#[derive(Clone, Debug, PartialEq, Eq, Hash, StableAbi)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, StableAbi, Serialize, Deserialize)]
 pub struct DebugValue {
     /// The variable. It is [`Var::NONE`] only in hand-written MIR that names none.
     pub var: Var,
@@ -88,7 +88,7 @@ pub struct DebugLabel {
 
 /// Gives a number to whatever a register or stack slot holds here.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq, StableAbi)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, StableAbi, Serialize, Deserialize)]
 pub struct DebugPhi {
     /// A register, a slot (meaning its contents) or `Undef`.
     pub place: DebugOperand,
