@@ -11,6 +11,7 @@ pub struct Error {
     message: String,
     excerpt: Option<Box<Excerpt>>,
     help: Option<String>,
+    note: Option<String>,
 }
 
 /// The result of the host's work.
@@ -28,7 +29,7 @@ struct Excerpt {
 impl Error {
     /// An error with this message.
     pub fn new(message: impl fmt::Display) -> Self {
-        Self { message: message.to_string(), excerpt: None, help: None }
+        Self { message: message.to_string(), excerpt: None, help: None, note: None }
     }
 
     /// The failure of an attempt to `verb` the file at `path`.
@@ -39,6 +40,12 @@ impl Error {
     /// Adds advice.
     pub fn help(mut self, help: impl Into<String>) -> Self {
         self.help = Some(help.into());
+        self
+    }
+
+    /// Adds circumstances.
+    pub fn note(mut self, note: impl Into<String>) -> Self {
+        self.note = Some(note.into());
         self
     }
 
@@ -87,6 +94,9 @@ impl Error {
             let snippet = Snippet::source(&excerpt.line).path(&excerpt.path);
             let mark = AnnotationKind::Primary.span(excerpt.span.clone());
             group = group.element(snippet.line_start(excerpt.number).annotation(mark));
+        }
+        if let Some(note) = &self.note {
+            group = group.element(Level::NOTE.message(note));
         }
         if let Some(help) = &self.help {
             group = group.element(Level::HELP.message(help));

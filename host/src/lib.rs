@@ -3,11 +3,16 @@
 
 #![warn(missing_docs)]
 
+pub mod batch;
+pub mod cli;
 mod error;
+pub mod input;
+pub mod live;
 pub mod logging;
 pub mod output;
 pub mod pipeline;
 pub mod plugins;
+pub mod recording;
 pub mod runner;
 pub mod terminal;
 

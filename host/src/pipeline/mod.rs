@@ -86,11 +86,9 @@ impl Spec {
     pub fn load(path: &Path) -> Result<Self> {
         let name = path.to_string_lossy();
         let bare = name.strip_suffix(".toml").unwrap_or(&name);
-        if let Some((_, text)) = SHIPPED.iter().find(|each| each.0 == bare && !path.is_file()) {
-            return Self::parse(&name, text, Path::new(""));
-        }
-        if !path.exists() && !name.contains(['/', '.']) {
-            return Err(Error::unknown("pipeline", &name, SHIPPED.map(|each| each.0)));
+        let is_name = !name.contains(['/', '.']) || SHIPPED.iter().any(|each| each.0 == bare);
+        if is_name && !path.is_file() {
+            return Self::shipped(bare);
         }
         if path.extension().is_some_and(|end| ["mir", "ll", "bc"].iter().any(|each| end == *each)) {
             return Err(Error::new(format!("{name} is an input, but the pipeline comes first"))
@@ -102,9 +100,18 @@ impl Spec {
         Self::parse(&name, text, path.parent().unwrap_or(path))
     }
 
+    /// The shipped pipeline called `name`.
+    pub fn shipped(name: &str) -> Result<Self> {
+        match SHIPPED.iter().find(|each| each.0 == name) {
+            Some((_, text)) => Self::parse(name, text, Path::new("")),
+            None => Err(Error::unknown("pipeline", name, SHIPPED.map(|each| each.0))),
+        }
+    }
+
     /// The pipeline of these passes, with their default options.
     pub fn of_passes(names: &[String]) -> Self {
-        let entries = names.iter().map(|name| Entry::new(name, None)).collect();
+        let named = names.iter().filter(|name| !name.is_empty());
+        let entries = named.map(|name| Entry::new(name, None)).collect();
         Self { entries, ..Self::empty(&names.join(",")) }
     }
 

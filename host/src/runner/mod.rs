@@ -13,7 +13,8 @@ use mirpipe_plugin_api::{Options, Output, Stage, Target};
 use mirpipe_report::{Detail, Extent, Finding, FunctionReport};
 use std::collections::HashSet;
 use std::fmt::Write;
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 /// How to run a pipeline.
 #[derive(Clone, Debug, Default)]
@@ -24,6 +25,8 @@ pub struct Settings {
     pub print_before: Vec<String>,
     /// The passes after which to dump a function.
     pub print_after: Vec<String>,
+    /// Whether to dump a function after each pass.
+    pub print_after_all: bool,
     /// Whether to dump a function after each pass that edits it.
     pub print_changed: bool,
     /// The only functions to dump and report, or none for all.
@@ -43,6 +46,7 @@ pub struct Runner {
     /// How it is run.
     pub settings: Settings,
     checks: Vec<Step>,
+    progress: AtomicUsize,
 }
 
 /// A function that has been through its last stage.
@@ -65,7 +69,7 @@ impl Runner {
             .filter(|(info, _)| settings.verify_each && info.check && info.needs.is_empty())
             .map(|(info, origin)| Step::new(info.clone(), origin, &Options::defaults(info)))
             .collect::<Result<_>>()?;
-        Ok(Self { registry, pipeline, settings, checks })
+        Ok(Self { registry, pipeline, settings, checks, progress: AtomicUsize::new(0) })
     }
 
     /// The target for an input with this triple, unless the user has named one.
@@ -79,6 +83,11 @@ impl Runner {
     /// Whether anything runs at `stage`.
     pub fn uses(&self, stage: Stage) -> bool {
         self.pipeline.uses(stage)
+    }
+
+    /// How many runs of a pass have ended so far.
+    pub fn progress(&self) -> usize {
+        self.progress.load(Ordering::Relaxed)
     }
 
     /// Whether the function called `name` is dumped and reported.
@@ -103,14 +112,16 @@ impl Runner {
             if self.settings.print_before.contains(name) {
                 self.dump("before", name, function, target, trace);
             }
-            let start = Instant::now();
+            let start = thread_time();
             let mut output = call(step, function, target)?;
             let found = trace::findings(name, function, &output);
             let edited = output.apply(function).map_err(|error| failure(step, function, error))?;
-            trace.times.push(start.elapsed());
+            trace.times.push(thread_time().saturating_sub(start));
+            self.progress.fetch_add(1, Ordering::Relaxed);
             trace.add_run(name, stage, &output, edited);
             add_new(found, trace, &mut known);
-            if self.settings.print_after.contains(name) || (edited && self.settings.print_changed) {
+            let Settings { print_after, print_after_all, print_changed, .. } = &self.settings;
+            if print_after.contains(name) || *print_after_all || (edited && *print_changed) {
                 self.dump("after", name, function, target, trace);
             }
             if edited {
@@ -181,6 +192,14 @@ fn add_new(mut found: Vec<Finding>, trace: &mut Trace, known: &mut HashSet<Known
     found.retain(|finding| !known.contains(&key(finding)));
     known.extend(found.iter().map(key));
     trace.findings.append(&mut found);
+}
+
+/// The CPU time of this thread, which leaves out whatever else the machine is doing.
+fn thread_time() -> Duration {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is a valid place for the result.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
 fn call(step: &Step, function: &Function, target: &LoadedTarget) -> Result<Output> {

@@ -1,0 +1,89 @@
+//! The command line.
+
+mod destination;
+mod diagnostics;
+mod inspect;
+mod run;
+mod setup;
+
+use crate::{Result, logging, output, terminal};
+use clap::{ArgAction, CommandFactory, Parser, Subcommand};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+/// The debug-info half of a compiler back end: the same machine code, more variables visible
+#[derive(Parser)]
+#[command(name = "mirpipe", version, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Log more; repeat for more still. RUST_LOG selects by module
+    #[arg(short, long, global = true, action = ArgAction::Count, help_heading = "General")]
+    verbose: u8,
+    /// Load a plugin library, or a folder of them, before all others
+    #[arg(long = "plugin", value_name = "FILE", global = true, help_heading = "General")]
+    plugins: Vec<PathBuf>,
+}
+
+const AFTER_HELP: &str = "\
+Examples:
+  mirpipe run o2-debug                    Run every pass on the embedded sample
+  mirpipe run o2-debug foo.ll -o foo.o    Compile LLVM IR to an object
+  mirpipe run verify foo.mir              Check the debug info of a MIR file
+
+Exit status: 0 on success, 1 for findings, 2 for input or usage that cannot be used.";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a pipeline on LLVM IR, MIR files or recordings
+    Run(Box<run::Args>),
+    /// List the loaded passes and targets, with their files and options
+    Plugins {
+        /// Also load this pipeline's plugins
+        pipeline: Option<PathBuf>,
+    },
+    /// List the shipped pipelines, or print one to start your own from
+    Pipelines {
+        /// The pipeline to print
+        name: Option<String>,
+    },
+    /// Check LLVM, the bridge and the plugins
+    Doctor,
+    /// Print the completion script for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+/// How a command ended. A worse ending compares greater.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Status {
+    Success = 0,
+    Findings = 1,
+    Unusable = 2,
+}
+
+/// Runs the command that the process was given.
+pub fn main() -> ExitCode {
+    let status = dispatch(Cli::parse()).unwrap_or_else(|error| {
+        terminal::show(&error);
+        Status::Unusable
+    });
+    ExitCode::from(status as u8)
+}
+
+fn dispatch(Cli { command, verbose, plugins }: Cli) -> Result<Status> {
+    logging::start(verbose)?;
+    match command {
+        Command::Run(args) => run::run(*args, &plugins),
+        Command::Plugins { pipeline } => inspect::plugins(pipeline.as_deref(), &plugins),
+        Command::Pipelines { name } => inspect::pipelines(name.as_deref()),
+        Command::Doctor => inspect::doctor(&plugins),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "mirpipe", &mut script);
+            output::print(script).map(|()| Status::Success)
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Recordings: what each stage of a live compile received, as files that replay without LLVM.
+//!
+//! A recording is a folder with one MIR file for each stage, and a manifest that is written last.
+//! It keeps only what LLVM supplied. What passes publish is computed again by a replay.
+
+mod recorder;
+mod replay;
+
+pub use recorder::Recorder;
+
+use crate::{Error, Result};
+use mirpipe_plugin_api::facts::{Allocation, FactTable, PhiTable, Positions, SourceFunction};
+use mirpipe_plugin_api::{Fact, Stage};
+use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
+use std::path::Path;
+
+const MANIFEST: &str = "recording.toml";
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Manifest {
+    version: u32,
+    triple: String,
+    stages: Vec<Stage>,
+    functions: Vec<Listed>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Listed {
+    name: String,
+    /// The first byte of each final instruction, and the byte after it.
+    addresses: Option<Vec<[u64; 2]>>,
+}
+
+/// A recording that has been read.
+pub struct Recording {
+    /// What messages call it.
+    pub name: String,
+    manifest: Manifest,
+    /// The text of each of the manifest's stages.
+    texts: Vec<Cow<'static, str>>,
+}
+
+fn file_name(stage: Stage) -> String {
+    format!("{stage}.mir")
+}
+
+impl Recording {
+    /// Whether `path` is a recording's folder.
+    pub fn is_at(path: &Path) -> bool {
+        path.join(MANIFEST).is_file()
+    }
+
+    /// Reads the recording in `folder`.
+    pub fn read(folder: &Path) -> Result<Self> {
+        Self::from_files(&folder.display().to_string(), |name| {
+            let path = folder.join(name);
+            let text = std::fs::read_to_string(&path);
+            text.map(Cow::Owned).map_err(|error| Error::io("read", &path, error))
+        })
+    }
+
+    /// The sample that is embedded in the program.
+    pub fn sample() -> Result<Self> {
+        macro_rules! files {
+            ($($name:literal),*) => {
+                [$(($name, include_str!(concat!("../../../examples/sample/recording/", $name)))),*]
+            };
+        }
+        let files = files!(
+            "recording.toml",
+            "isel.mir",
+            "pre-regalloc.mir",
+            "post-regalloc.mir",
+            "final.mir"
+        );
+        Self::from_files("<sample>", |name| {
+            let file = files.iter().find(|file| file.0 == name);
+            file.map(|file| file.1.into()).ok_or_else(|| Error::new(format!("no embedded {name}")))
+        })
+    }
+
+    fn from_files(name: &str, read: impl Fn(&str) -> Result<Cow<'static, str>>) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Header {
+            version: u32,
+        }
+        let text = read(MANIFEST)?;
+        let malformed = |error: toml::de::Error| {
+            let span = error.span().unwrap_or_default();
+            Error::new(error.message()).at(&format!("{name}/{MANIFEST}"), &text, span)
+        };
+        let Header { version } = toml::from_str(&text).map_err(malformed)?;
+        if version != VERSION {
+            let message = format!("this mirpipe reads recording version {VERSION}, not {version}");
+            return Err(Error::new(message).context(name));
+        }
+        let mut manifest: Manifest = toml::from_str(&text).map_err(malformed)?;
+        manifest.stages.sort();
+        manifest.stages.dedup();
+        let texts = manifest.stages.iter().map(|&stage| read(&file_name(stage)));
+        Ok(Self { name: name.into(), texts: texts.collect::<Result<_>>()?, manifest })
+    }
+}
+
+/// Makes the facts that LLVM supplies the same in `to` as in `from`.
+fn copy_supplied_facts(from: &FactTable, to: &mut FactTable) {
+    fn copy<T: Fact>(from: &FactTable, to: &mut FactTable) {
+        match from.get::<T>() {
+            Some(fact) => to.set(&fact),
+            None => to.remove(T::NAME),
+        }
+    }
+    copy::<SourceFunction>(from, to);
+    copy::<Positions>(from, to);
+    copy::<PhiTable>(from, to);
+    copy::<Allocation>(from, to);
+}
