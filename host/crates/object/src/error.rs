@@ -53,3 +53,9 @@ impl From<object::Error> for Error {
         Self::Malformed(error.to_string())
     }
 }
+
+impl Error {
+    pub(crate) fn malformed(what: &str) -> Self {
+        Self::Malformed(what.to_owned())
+    }
+}

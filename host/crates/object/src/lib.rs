@@ -6,28 +6,16 @@
 //! 2. [`rewrite`] takes the object, and each encoded function with its [`Placement`].
 
 #![warn(missing_docs)]
+#![allow(non_upper_case_globals, reason = "DWARF's names appear in patterns")]
 
+mod data;
+mod dwarf;
+mod elf;
+mod encode;
 mod error;
 mod placement;
 
+pub use dwarf::rewrite;
+pub use encode::{Encoded, encode};
 pub use error::{Error, Unsupported};
 pub use placement::{Placement, SymbolAddress};
-
-use mirpipe_plugin_api::RegisterFile;
-use mirpipe_plugin_api::ir::Function;
-
-/// One function's variables, labels and call sites, not yet tied to addresses.
-#[derive(Clone, Debug, Default)]
-pub struct Encoded {}
-
-/// Encodes the `History` and `CallSites` facts of a final-stage function. A stack object is
-/// addressed by its `base` and `base_offset`.
-pub fn encode(_function: &Function, _registers: &RegisterFile) -> Encoded {
-    Encoded {}
-}
-
-/// Returns `object` with the debug info of `functions` in place of LLVM's. The DIEs of other
-/// functions stay as they are.
-pub fn rewrite(object: &[u8], _functions: &[(Encoded, Placement)]) -> Result<Vec<u8>, Error> {
-    Ok(object.to_vec())
-}

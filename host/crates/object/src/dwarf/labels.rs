@@ -1,0 +1,73 @@
+//! Gives each label's DIE its address.
+//!
+//! A label has no marker: its name, its line and the calls that it was inlined through find it.
+//! Where two labels agree in all of those, LLVM's addresses stay.
+
+use super::tree::{Attribute, DieId};
+use super::{Function, Owners, Writer};
+use crate::Error;
+use crate::data::{Data, Target};
+use crate::encode::LabelKey;
+use gimli::Reader as _;
+use gimli::constants::*;
+use rustc_hash::FxHashMap;
+
+impl Writer<'_> {
+    pub(super) fn write_labels(
+        &mut self,
+        functions: &[Function],
+        owners: &Owners,
+    ) -> Result<(), Error> {
+        if functions.iter().all(|function| function.encoded.labels.is_empty()) {
+            return Ok(());
+        }
+        let strings = (self.elf.read(".debug_str_offsets")?, self.elf.read(".debug_str")?);
+        let mut dies = FxHashMap::<_, Vec<DieId>>::default();
+        for (die, &owner) in owners.iter().enumerate() {
+            if let (DW_TAG_label, Some(owner)) = (self.tree.dies[die].tag, owner) {
+                let Some(key) = self.label_key(die, &strings) else { continue };
+                dies.entry((owner, key)).or_default().push(die);
+            }
+        }
+        for (owner, function) in functions.iter().enumerate() {
+            let Some((_, start)) = function.die else { continue };
+            for (key, point) in &function.encoded.labels {
+                let Some(&[die]) = dies.get(&(owner, key.clone())).map(Vec::as_slice) else {
+                    continue;
+                };
+                let offset =
+                    function.placement.offset(*point).ok_or_else(|| function.mismatch())?;
+                let target = Target { addend: offset as i64, ..start };
+                let address = self.addresses.attribute(&mut self.tree, DW_AT_low_pc, target);
+                self.tree.edit(die, &[DW_AT_low_pc], [address]);
+            }
+        }
+        Ok(())
+    }
+
+    fn label_key(&self, die: DieId, strings: &(Data, Data)) -> Option<LabelKey> {
+        let tree = &self.tree;
+        let number = |die, name| tree.inherited(die, name).map_or(0, |it| it.number);
+        let scopes = std::iter::successors(Some(die), |&it| tree.dies[it].parent);
+        let calls = scopes.filter(|&it| tree.dies[it].tag == DW_TAG_inlined_subroutine);
+        let calls = calls.map(|it| (number(it, DW_AT_call_line), number(it, DW_AT_call_column)));
+        let name = self.string(die, tree.inherited(die, DW_AT_name)?, strings)?;
+        Some(LabelKey { name, line: number(die, DW_AT_decl_line), inlined_at: calls.collect() })
+    }
+
+    fn string(&self, die: DieId, attribute: &Attribute, strings: &(Data, Data)) -> Option<Vec<u8>> {
+        let (info, (offsets, strings)) = (&self.tree.data, strings);
+        let mut text = match attribute.form {
+            DW_FORM_string => info.reader(attribute.bytes.start),
+            DW_FORM_strp => strings.reader(info.section_offset(attribute.bytes.start).ok()?),
+            _ => {
+                let base = self.tree.attribute(self.tree.unit(die).root, DW_AT_str_offsets_base)?;
+                let base = info.section_offset(base.bytes.start).ok()?;
+                let field = base.checked_add((attribute.number as usize).checked_mul(4)?)?;
+                strings.reader(offsets.section_offset(field).ok()?)
+            }
+        }
+        .ok()?;
+        Some(text.read_null_terminated_slice().ok()?.to_vec())
+    }
+}

@@ -1,0 +1,187 @@
+//! From a variable's ranges to the entries of its location list.
+
+use super::expression::{Expression, Hole};
+use super::formula::Machine;
+use gimli::constants::*;
+use mirpipe_plugin_api::Op;
+use mirpipe_plugin_api::facts::{Place, Point, Range, Span};
+use mirpipe_plugin_api::ir::{Constant, Reg, Variable};
+
+/// A variable's whereabouts.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Location {
+    /// One value throughout its scope.
+    Signed(i64),
+    /// Likewise.
+    Unsigned(u64),
+    /// One place throughout its scope.
+    Single(Expression),
+    /// Places by address, which may be none.
+    List(Vec<(Span, Expression)>),
+}
+
+/// A range whose place is encoded.
+struct Part {
+    span: Span,
+    /// Its first bit in the variable.
+    offset: u64,
+    /// How many bits it gives, or 0 for all of a variable whose size is unknown.
+    bits: u64,
+    expression: Expression,
+}
+
+/// The location of `variable`, whose DIE is valid for the code in `scope`.
+pub(super) fn location(
+    machine: Machine,
+    variable: &Variable,
+    ranges: &[Range],
+    scope: &[Span],
+) -> Location {
+    let mut parts: Vec<_> = ranges.iter().filter_map(|it| part(machine, variable, it)).collect();
+    let is_complete = parts.len() == ranges.len();
+    parts.sort_by_key(|part| part.span.start);
+    let mut entries = merge(parts, variable.bits);
+    if !is_one_place_throughout(&entries, scope) {
+        return Location::List(entries);
+    }
+    let value = ranges.first().filter(|_| is_complete).and_then(|it| constant(variable, it));
+    value.unwrap_or_else(|| Location::Single(entries.swap_remove(0).1))
+}
+
+fn is_one_place_throughout(entries: &[(Span, Expression)], scope: &[Span]) -> bool {
+    let Some((_, first)) = entries.first() else { return false };
+    let covered = |code: &Span| {
+        let after = entries.partition_point(|(span, _)| span.start <= code.start);
+        after > 0 && code.end <= entries[after - 1].0.end
+    };
+    // lldb takes a variable whose one location names a symbol for a static, and does not list it.
+    !first.holes.iter().any(|(_, hole)| matches!(hole, Hole::Address(_)))
+        && !scope.is_empty()
+        && entries.iter().all(|(_, expression)| expression == first)
+        && scope.iter().all(covered)
+}
+
+/// The `DW_AT_const_value` that says what `range` does.
+fn constant(variable: &Variable, range: &Range) -> Option<Location> {
+    let unused = 64u64.checked_sub(variable.bits).filter(|&unused| unused < 64)?;
+    let value = match (&range.place, range.fragment) {
+        (Place::Constant(constant), None) => constant.words[0] as i64,
+        (Place::Value(formula), None) => match *formula.ops() {
+            [Op::Const(value)] => value,
+            _ => return None,
+        },
+        _ => return None,
+    };
+    Some(if variable.signed {
+        Location::Signed(value << unused >> unused)
+    } else {
+        Location::Unsigned((value as u64) << unused >> unused)
+    })
+}
+
+fn part(machine: Machine, variable: &Variable, range: &Range) -> Option<Part> {
+    let (offset, bits) = range.fragment.map_or((0, variable.bits), |it| (it.offset, it.bits));
+    let fits = variable.bits == 0 || offset.checked_add(bits)? <= variable.bits;
+    let is_empty = range.span.start >= range.span.end || (range.fragment.is_some() && bits == 0);
+    if !fits || is_empty {
+        return None;
+    }
+    let (expression, most) = place(machine, &range.place, if bits == 0 { 64 } else { bits })?;
+    Some(Part { span: range.span, offset, bits: bits.min(most), expression })
+}
+
+/// The location of a value of `bits`, and how many bits it can give at most.
+fn place(machine: Machine, place: &Place, bits: u64) -> Option<(Expression, u64)> {
+    let in_memory = |address| Some((machine.value(address, 64)?, u64::MAX));
+    match place {
+        Place::Register(reg) => in_register(machine, *reg, bits),
+        Place::Memory(address) => in_memory(address.ops()),
+        Place::Constant(constant) if bits > 64 => Some(wide_constant(constant, bits)),
+        Place::Constant(constant) => {
+            computed(machine, &[Op::Const(constant.words[0] as i64)], bits)
+        }
+        Place::Value(formula) => match formula.ops() {
+            &[Op::Reg(reg)] => in_register(machine, reg, bits),
+            [address @ .., Op::Load(bytes)] if u64::from(*bytes) * 8 >= bits => in_memory(address),
+            ops => computed(machine, ops, bits),
+        },
+    }
+}
+
+fn in_register(machine: Machine, reg: Reg, bits: u64) -> Option<(Expression, u64)> {
+    let register = machine.register(reg)?;
+    let held = u64::from(register.bits);
+    if register.offset > 0 || held < bits.min(64) {
+        return computed(machine, &[Op::Reg(reg)], bits);
+    }
+    let mut expression = Expression::default();
+    expression.register(register.dwarf);
+    // A register of an odd size, such as the x87's, holds a type that is padded in memory.
+    Some((expression, if held.is_power_of_two() { held } else { held.next_power_of_two() }))
+}
+
+fn computed(machine: Machine, ops: &[Op], bits: u64) -> Option<(Expression, u64)> {
+    let mut expression = machine.value(ops, bits.min(64) as u32)?;
+    expression.op(DW_OP_stack_value);
+    Some((expression, 64))
+}
+
+fn wide_constant(constant: &Constant, bits: u64) -> (Expression, u64) {
+    let value = u128::from(constant.words[0]) | u128::from(constant.words[1]) << 64;
+    let bytes = bits.div_ceil(8).min(16);
+    let mut expression = Expression::default();
+    expression.op(DW_OP_implicit_value).uleb(bytes).raw(&value.to_le_bytes()[..bytes as usize]);
+    (expression, bytes * 8)
+}
+
+/// Cuts `parts`, which are in order of their starts, into entries that do not overlap.
+fn merge(parts: Vec<Part>, variable_bits: u64) -> Vec<(Span, Expression)> {
+    let mut entries: Vec<(Span, Expression)> = Vec::with_capacity(parts.len());
+    let mut waiting = parts.into_iter().peekable();
+    let mut live: Vec<Part> = Vec::new();
+    let mut start = Point::default();
+    loop {
+        live.retain(|part| part.span.end > start);
+        while let Some(part) = waiting.next_if(|part| part.span.start <= start) {
+            live.insert(live.partition_point(|other| other.offset < part.offset), part);
+        }
+        let ends = live.iter().map(|part| part.span.end);
+        let Some(end) = ends.chain(waiting.peek().map(|part| part.span.start)).min() else {
+            return entries;
+        };
+        if let Some(expression) = compose(&live, variable_bits) {
+            match entries.last_mut() {
+                Some((last, same)) if last.end == start && *same == expression => last.end = end,
+                _ => entries.push((Span { start, end }, expression)),
+            }
+        }
+        start = end;
+    }
+}
+
+/// One expression for `parts`, which are in order of their offsets. `None` if there are none, or
+/// if two claim the same bits.
+fn compose(parts: &[Part], variable_bits: u64) -> Option<Expression> {
+    match parts {
+        [] => return None,
+        [whole] if whole.offset == 0 && whole.bits == variable_bits => {
+            return Some(whole.expression.clone());
+        }
+        _ => {}
+    }
+    let mut expression = Expression::default();
+    let mut done = 0;
+    for part in parts {
+        let gap = part.offset.checked_sub(done).filter(|_| part.bits > 0)?;
+        if gap > 0 {
+            expression.piece(gap);
+        }
+        expression.append(&part.expression).piece(part.bits);
+        done = part.offset + part.bits;
+    }
+    // gdb does not mark the bits after the last piece as optimized out.
+    if done < variable_bits {
+        expression.piece(variable_bits - done);
+    }
+    Some(expression)
+}
