@@ -27,7 +27,10 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 #[macro_export]
 macro_rules! register_pass {
     ($pass:ty) => {
-        $crate::abi::submit! { $crate::abi::PassEntry::of::<$pass>() }
+        #[allow(unexpected_cfgs, reason = "inventory names systems that rustc does not know")]
+        const _: () = {
+            $crate::abi::submit! { $crate::abi::PassEntry::of::<$pass>() }
+        };
     };
 }
 
@@ -35,6 +38,9 @@ macro_rules! register_pass {
 #[macro_export]
 macro_rules! register_target {
     ($target:ty) => {
-        $crate::abi::submit! { $crate::abi::TargetEntry::of::<$target>() }
+        #[allow(unexpected_cfgs, reason = "inventory names systems that rustc does not know")]
+        const _: () = {
+            $crate::abi::submit! { $crate::abi::TargetEntry::of::<$target>() }
+        };
     };
 }
