@@ -27,10 +27,7 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 #[macro_export]
 macro_rules! register_pass {
     ($pass:ty) => {
-        #[allow(unexpected_cfgs, reason = "inventory names systems that rustc does not know")]
-        const _: () = {
-            $crate::abi::submit! { $crate::abi::PassEntry::of::<$pass>() }
-        };
+        $crate::abi::submit! { $crate::abi::PassEntry::of::<$pass>() }
     };
 }
 
@@ -38,9 +35,6 @@ macro_rules! register_pass {
 #[macro_export]
 macro_rules! register_target {
     ($target:ty) => {
-        #[allow(unexpected_cfgs, reason = "inventory names systems that rustc does not know")]
-        const _: () = {
-            $crate::abi::submit! { $crate::abi::TargetEntry::of::<$target>() }
-        };
+        $crate::abi::submit! { $crate::abi::TargetEntry::of::<$target>() }
     };
 }

@@ -1,0 +1,51 @@
+CARGO ?= cargo
+BUILD := $(or $(CARGO_TARGET_DIR),target)
+MIRPIPE := $(BUILD)/release/mirpipe
+CLANG := clang-22 -O2 -g -fPIC -S -emit-llvm -fdebug-compilation-dir=.
+
+SHELL_SCRIPTS = $(shell git grep -l --untracked -E '^.!(/usr/bin/env |/bin/)(ba)?sh' -- ':!*.rs' ':!*.md')
+CXX_SOURCES = $(shell find host tools -name '*.cpp' -o -name '*.h')
+
+.PHONY: build run test lint package sample toolchain
+
+# The program and its plugin libraries. This needs no LLVM.
+build: toolchain
+	$(CARGO) build --release --locked -p mirpipe
+
+# Compiles the sample and shows its report.
+run: build
+	@tools/setup run || true
+	@if command -v clang-22 >/dev/null && $(MIRPIPE) doctor >/dev/null; then \
+		set -ex; \
+		$(CLANG) examples/sample/sample.c -o $(BUILD)/sample.ll; \
+		$(MIRPIPE) run pipelines/o2-debug.toml $(BUILD)/sample.ll -o $(BUILD)/sample.o; \
+	else \
+		echo "LLVM 22 is not usable (see '$(MIRPIPE) doctor'), so this runs the embedded MIR."; \
+		$(MIRPIPE) run pipelines/o2-debug.toml; \
+	fi
+
+# Without dpkg the packages cannot be checked, so a test names whatever it finds missing.
+test: toolchain
+	@tools/setup run test || ! command -v dpkg-query >/dev/null
+	$(CARGO) build --workspace --locked
+	$(CARGO) test --workspace --locked --no-fail-fast
+
+lint: toolchain
+	@tools/setup run lint || ! command -v dpkg-query >/dev/null
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy --workspace --all-targets --locked -- -D warnings
+	shellcheck $(SHELL_SCRIPTS)
+	clang-format-22 --dry-run --Werror $(CXX_SOURCES)
+
+# An archive that runs wherever it is unpacked.
+package: build
+	tools/package $(BUILD)/release $(BUILD)/package
+
+# Regenerates the recording that the program embeds.
+sample: toolchain
+	$(CARGO) build --locked -p mirpipe
+	cd examples/sample && $(CLANG) --target=x86_64-linux-gnu sample.c -o $(abspath $(BUILD))/sample.ll
+	$(BUILD)/debug/mirpipe run o2-debug $(BUILD)/sample.ll --record examples/sample/recording
+
+toolchain:
+	@command -v $(CARGO) >/dev/null || { echo "Rust 1.95 or later is needed: see https://rustup.rs" >&2; exit 1; }
