@@ -143,7 +143,7 @@ impl Runner {
     ) -> Option<Finished> {
         self.selects(&function.name).then(|| {
             let detail = self.settings.detail;
-            let mut report = FunctionReport::new(function, target.registers(), addresses, detail);
+            let mut report = FunctionReport::new(function, target, addresses, detail);
             (report.runs, report.findings) = (trace.runs, trace.findings);
             Finished { report, times: trace.times, dumps: trace.dumps }
         })

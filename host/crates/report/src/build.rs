@@ -1,11 +1,13 @@
 //! From a function's facts to its report.
 
+use crate::gaps::Gaps;
+use crate::listing::instruction_text;
 use crate::notation::Notation;
 use crate::{
-    ArgumentReport, CallReport, Extent, FunctionReport, LabelReport, RangeReport, Totals,
+    ArgumentReport, CallReport, Extent, FunctionReport, LabelReport, Listing, RangeReport, Totals,
     VariableReport,
 };
-use mirpipe_plugin_api::RegisterFile;
+use mirpipe_plugin_api::Target;
 use mirpipe_plugin_api::facts::{CallSite, CallSites, History, Point, Span, VariableHistory};
 use mirpipe_plugin_api::ir::{Function, Label, Loc, Scope, ScopeKind};
 
@@ -17,6 +19,8 @@ pub enum Detail {
     Totals,
     /// Also each variable, label and call.
     Full,
+    /// Also each instruction, which the HTML page shows.
+    Listing,
 }
 
 impl FunctionReport {
@@ -25,14 +29,15 @@ impl FunctionReport {
     /// counts instructions.
     pub fn new(
         function: &Function,
-        registers: &RegisterFile,
+        target: &dyn Target,
         addresses: Option<&[Extent]>,
         detail: Detail,
     ) -> Self {
         let code = function.insts().filter(|(_, instruction)| instruction.emits_code());
         let builder = Builder {
             function,
-            notation: Notation { function, registers },
+            notation: Notation { function, registers: target.registers() },
+            target,
             locations: code.map(|(_, instruction)| instruction.location).collect(),
             addresses,
         };
@@ -46,14 +51,21 @@ impl FunctionReport {
             ..Self::default()
         };
         if detail >= Detail::Full {
-            report.variables =
-                history.variables.iter().map(|each| builder.variable(each)).collect();
+            let gaps = Gaps::new(function, target);
+            let variable = |each| VariableReport {
+                gaps: gaps.of(each, |span| builder.extent(span)),
+                ..builder.variable(each)
+            };
+            report.variables = history.variables.iter().map(variable).collect();
             report.labels =
                 history.labels.iter().map(|each| builder.label(each.0, each.1)).collect();
             report.calls = calls.iter().map(|call| builder.call(call)).collect();
             // Ids depend on the order in which a reader met the metadata; this order does not.
             report.variables.sort_by(|a, b| variable_order(a).cmp(&variable_order(b)));
             report.labels.sort_by_key(|label| (label.address, label.line));
+        }
+        if detail >= Detail::Listing {
+            report.listing = Listing::new(function, target, |point| builder.address(point));
         }
         report
     }
@@ -67,6 +79,7 @@ fn variable_order(variable: &VariableReport) -> impl Ord {
 struct Builder<'a> {
     function: &'a Function,
     notation: Notation<'a>,
+    target: &'a dyn Target,
     /// The location of each instruction that emits code.
     locations: Vec<Loc>,
     addresses: Option<&'a [Extent]>,
@@ -148,6 +161,7 @@ impl Builder<'_> {
             scope_size,
             covered,
             ranges: ranges.collect(),
+            gaps: Vec::new(),
         }
     }
 
@@ -184,6 +198,8 @@ impl Builder<'_> {
             register: self.notation.register(argument.reg),
             value: argument.value.as_ref().ok().map(|value| self.notation.formula(value)),
             cause: argument.value.as_ref().err().map(|loss| loss.cause.clone()),
+            set_by: (argument.value.as_ref().err())
+                .and_then(|loss| instruction_text(self.function, loss.inst, self.target)),
         });
         CallReport {
             address: self.address(Point::before(call.ordinal)),

@@ -6,14 +6,22 @@
 #![warn(missing_docs)]
 
 mod build;
+mod compare;
+mod explain;
+mod gaps;
+mod html;
+mod listing;
 mod model;
 mod notation;
 mod text;
 mod totals;
 
 pub use build::Detail;
+pub use compare::Comparison;
+pub use explain::Question;
+pub use listing::Listing;
 pub use model::{
-    ArgumentReport, Artifact, CallReport, Extent, Finding, FunctionReport, InputReport,
+    ArgumentReport, Artifact, Blame, CallReport, Extent, Finding, FunctionReport, Gap, InputReport,
     LabelReport, PassRun, RangeReport, Report, Unit, VariableReport,
 };
 pub use totals::Totals;

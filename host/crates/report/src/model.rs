@@ -1,7 +1,7 @@
 //! The report as data. Its JSON is these types' fields, so a change of meaning takes a new
 //! [`Report::VERSION`]; a new field takes a default.
 
-use crate::Totals;
+use crate::{Listing, Totals};
 use mirpipe_plugin_api::Stage;
 use serde::de::Error;
 use serde::{Deserialize, Serialize};
@@ -134,6 +134,9 @@ pub struct FunctionReport {
     pub runs: Vec<PassRun>,
     /// The faults that passes found.
     pub findings: Vec<Finding>,
+    /// Its instructions, for the HTML page alone.
+    #[serde(skip)]
+    pub listing: Listing,
 }
 
 /// One variable, in one inlined copy.
@@ -156,6 +159,34 @@ pub struct VariableReport {
     pub covered: u64,
     /// Where it is.
     pub ranges: Vec<RangeReport>,
+    /// The parts of `scope` that have no range.
+    pub gaps: Vec<Gap>,
+}
+
+/// Code in which a variable is optimised out, for one reason.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Gap {
+    /// The code.
+    #[serde(flatten)]
+    pub extent: Extent,
+    /// Its lines in the variable's function, in order.
+    pub lines: Vec<u32>,
+    /// Why.
+    #[serde(flatten)]
+    pub blame: Blame,
+}
+
+/// What lost a value.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Blame {
+    /// The stage.
+    pub stage: Stage,
+    /// The cause.
+    pub cause: String,
+    /// The instruction, if it is one of the final code.
+    pub instruction: Option<String>,
+    /// The source line, or 0.
+    pub line: u32,
 }
 
 /// One place of a variable.
@@ -211,6 +242,9 @@ pub struct ArgumentReport {
     pub value: Option<String>,
     /// Otherwise, why not.
     pub cause: Option<String>,
+    /// And the instruction that sets the register, if it is in the call's block.
+    #[serde(default)]
+    pub set_by: Option<String>,
 }
 
 /// One run of one pass on one function.

@@ -174,21 +174,21 @@ fn call(f: &mut Formatter<'_>, call: &CallReport, unit: Unit) -> fmt::Result {
     Ok(())
 }
 
-fn declared(line: u32, inlined: &[String]) -> impl Display {
+pub(crate) fn declared(line: u32, inlined: &[String]) -> impl Display {
     fmt::from_fn(move |f| {
         write!(f, "line {line}")?;
         inlined.iter().try_for_each(|call| write!(f, ", in {call}"))
     })
 }
 
-fn address(address: u64, unit: Unit) -> String {
+pub(crate) fn address(address: u64, unit: Unit) -> String {
     match unit {
         Unit::Bytes => format!("{address:#x}"),
         Unit::Instructions => address.to_string(),
     }
 }
 
-fn share(part: u64, whole: u64, what: &str) -> String {
+pub(crate) fn share(part: u64, whole: u64, what: &str) -> String {
     match whole {
         0 => format!("0 of 0 {what}"),
         _ => format!("{part} of {whole} {what} ({:.1}%)", 100.0 * part as f64 / whole as f64),
