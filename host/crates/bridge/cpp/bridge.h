@@ -1,0 +1,76 @@
+// The bridge encodes a function for the host and applies the host's edits. It decides nothing.
+#pragma once
+
+#include "tables.h"
+#include "wire.h"
+
+#include <llvm/CodeGen/MachineFrameInfo.h>
+#include <llvm/CodeGen/MachineFunction.h>
+#include <llvm/CodeGen/SlotIndexes.h>
+#include <llvm/CodeGen/VirtRegMap.h>
+
+namespace mirpipe {
+
+enum class InstKind : uint8_t { Code, Value, Label, Phi };
+enum class DebugForm : uint8_t { Direct, Indirect, List, InstrRef };
+enum class DebugOperand : uint8_t { Undef, Reg, Imm, Constant, Slot, Symbol, Ref };
+
+/// Whether an instruction has an address that the host can name.
+inline bool emitsCode(const llvm::MachineInstr &MI) {
+  return !MI.isMetaInstruction() && !MI.isBundle();
+}
+
+/// A function at one stage, with its parts numbered as the host numbers them.
+struct Snapshot {
+  Snapshot(llvm::MachineFunction &MF, Tables &Names);
+
+  Id block(const llvm::MachineBasicBlock &MBB) const { return BlockIds[MBB.getNumber()]; }
+  /// `None` for an index that the frame lacks.
+  Id slot(int FrameIndex) const;
+
+  llvm::MachineFunction &MF;
+  Tables &Names;
+  std::vector<llvm::MachineBasicBlock *> Blocks;
+  std::vector<llvm::MachineInstr *> Instructions;
+
+private:
+  std::vector<Id> BlockIds;
+};
+
+// code.cpp
+void writeRegister(Writer &Out, llvm::Register Reg);
+void writeConstant(Writer &Out, const llvm::APInt &Bits, bool IsFloat);
+void writeExpression(Writer &Out, const llvm::DIExpression *Expression);
+void writeBlocks(Writer &Out, const Snapshot &Function);
+
+// function.cpp
+void writeRegisterNames(Writer &Out, const llvm::TargetRegisterInfo &TRI);
+void writeFunction(Writer &Out, const Snapshot &Function, Stage At);
+
+// source.cpp
+void writeSource(Writer &Out, const Snapshot &Function);
+
+// allocation.cpp
+/// Slot indexes, each with the number that it had when it was sent.
+using SentPositions = std::vector<std::pair<llvm::SlotIndex, unsigned>>;
+SentPositions writePositions(Writer &Out, const Snapshot &Function, llvm::SlotIndexes &Indexes);
+void writePhiTable(Writer &Out, const Snapshot &Function);
+void writeAllocation(Writer &Out, const Snapshot &Function, llvm::VirtRegMap &Map,
+                     llvm::SlotIndexes &Indexes, const SentPositions &Before);
+
+// edits.cpp
+void applyEdits(Reader &In, const Snapshot &Function);
+
+// markers.cpp
+/// Leaves LLVM only what makes it emit each DIE. Variable `i` gets the marker `First + i`.
+void leaveMarkers(const Snapshot &Function, uint64_t First);
+
+// layout.cpp
+/// Makes the printer that `TM` is about to create report addresses.
+void watchPrinter(llvm::TargetMachine &TM);
+/// Asks for the addresses of the function that is printed next, and of its globals.
+void expectFunction(const Snapshot &Function);
+/// Only after the object has been written.
+void writeLayout(Writer &Out);
+
+} // namespace mirpipe

@@ -1,0 +1,173 @@
+// Finds the address of each instruction and global, and leaves no trace in the object.
+//
+// While the printer runs, an address is a fragment and an offset into it. Fragments have their
+// offsets only between the assembler's last relaxation and its reset, and LLVM calls nobody then,
+// except to evaluate expressions. So a fill of no bytes, whose size is `Probe`, reads them.
+#include "bridge.h"
+
+#include <llvm/CodeGen/AsmPrinter.h>
+#include <llvm/CodeGen/AsmPrinterHandler.h>
+#include <llvm/MC/MCAssembler.h>
+#include <llvm/MC/MCContext.h>
+#include <llvm/MC/MCExpr.h>
+#include <llvm/MC/MCObjectFileInfo.h>
+#include <llvm/MC/MCStreamer.h>
+#include <llvm/MC/MCValue.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Target/TargetMachine.h>
+
+#include <deque>
+
+using namespace llvm;
+
+namespace mirpipe {
+namespace {
+
+struct Extent {
+  const MCFragment *First, *Last;
+  uint32_t Start, End;
+};
+
+struct PrintedFunction {
+  const MachineFunction *Pending;
+  std::vector<Extent> Code;
+  std::vector<const MCSymbol *> Globals;
+};
+
+/// The addresses, encoded with sections numbered by their place in `Sections`.
+struct Addresses {
+  Writer Encoded;
+  MapVector<const MCSection *, Id> Sections;
+
+  void section(const MCSection *Section) {
+    Encoded.id(Section ? Sections.insert({Section, Sections.size()}).first->second : None);
+  }
+
+  void function(const PrintedFunction &Function, const MCAssembler &Assembler) {
+    Encoded.number(Function.Code.size());
+    uint64_t Previous = 0;
+    for (const Extent &Each : Function.Code) {
+      uint64_t Start = Assembler.getFragmentOffset(*Each.First) + Each.Start;
+      uint64_t End = Assembler.getFragmentOffset(*Each.Last) + Each.End;
+      // Inline assembly may end in another section.
+      if (Each.First->getParent() != Each.Last->getParent() || End < Start)
+        End = Start;
+      section(Each.First->getParent());
+      Encoded.integer(static_cast<int64_t>(Start - Previous));
+      Encoded.number(End - Start);
+      Previous = End;
+    }
+    Encoded.number(Function.Globals.size());
+    for (const MCSymbol *Symbol : Function.Globals) {
+      uint64_t Offset = 0;
+      bool Placed = Symbol->isInSection() && Assembler.getSymbolOffset(*Symbol, Offset);
+      Encoded.text(Symbol->getName());
+      section(Placed ? &Symbol->getSection() : nullptr);
+      Encoded.number(Offset);
+    }
+  }
+};
+
+std::deque<PrintedFunction> Printed;
+std::optional<Addresses> Found;
+
+class Probe final : public MCTargetExpr {
+  bool evaluateAsRelocatableImpl(MCValue &Result, const MCAssembler *Assembler) const override {
+    if (Assembler && Assembler->hasFinalLayout() && !Found) {
+      Found.emplace();
+      Found->Encoded.number(Printed.size());
+      for (; !Printed.empty(); Printed.pop_front())
+        Found->function(Printed.front(), *Assembler);
+    }
+    Result = MCValue::get(int64_t{0});
+    return Assembler && Assembler->hasLayout();
+  }
+  void printImpl(raw_ostream &Stream, const MCAsmInfo *) const override { Stream << 0; }
+  void visitUsedExpr(MCStreamer &) const override {}
+  MCFragment *findAssociatedFragment() const override { return nullptr; }
+};
+
+class Watcher final : public AsmPrinterHandler {
+public:
+  explicit Watcher(MCStreamer &Streamer) : Streamer(Streamer) {}
+
+  void beginFunction(const MachineFunction *MF) override {
+    bool Expected = !Printed.empty() && Printed.back().Pending == MF;
+    Current = Expected ? &Printed.back() : nullptr;
+  }
+
+  void endFunction(const MachineFunction *) override {
+    if (Current) {
+      Current->Pending = nullptr;
+      Current->Code.shrink_to_fit();
+    }
+    Current = nullptr;
+  }
+
+  void beginInstruction(const MachineInstr *MI) override {
+    // The members of a bundle share its extent.
+    Members = emitsCode(*MI);
+    for (; MI->isBundledWithSucc(); MI = MI->getNextNode())
+      Members += emitsCode(*MI->getNextNode());
+    Open.First = Streamer.getCurrentFragment();
+    Open.Start = Streamer.getCurFragSize();
+  }
+
+  void endInstruction() override {
+    Open.Last = Streamer.getCurrentFragment();
+    Open.End = Streamer.getCurFragSize();
+    if (Current)
+      Current->Code.insert(Current->Code.end(), Members, Open);
+  }
+
+  void endModule() override {
+    if (Printed.empty())
+      return;
+    MCContext &Context = Streamer.getContext();
+    Streamer.pushSection();
+    Streamer.switchSection(Context.getObjectFileInfo()->getDwarfAbbrevSection());
+    Streamer.emitFill(*new (Context) Probe, 0);
+    Streamer.popSection();
+  }
+
+private:
+  MCStreamer &Streamer;
+  PrintedFunction *Current = nullptr;
+  Extent Open{};
+  unsigned Members = 0;
+};
+
+/// The target as it was registered, with its own way to create a printer.
+std::optional<Target> Unwatched;
+
+AsmPrinter *createWatchedPrinter(TargetMachine &TM, std::unique_ptr<MCStreamer> &&Streamer) {
+  AsmPrinter *Printer = Unwatched ? Unwatched->createAsmPrinter(TM, std::move(Streamer)) : nullptr;
+  if (Printer && Printer->OutStreamer->isObj())
+    Printer->addAsmPrinterHandler(std::make_unique<Watcher>(*Printer->OutStreamer));
+  return Printer;
+}
+
+} // namespace
+
+void watchPrinter(TargetMachine &TM) {
+  Unwatched = TM.getTarget();
+  TargetRegistry::RegisterAsmPrinter(const_cast<Target &>(TM.getTarget()), createWatchedPrinter);
+}
+
+void expectFunction(const Snapshot &Function) {
+  Printed.push_back({&Function.MF, {}, {}});
+  for (const auto &Global : Function.Names.Globals)
+    Printed.back().Globals.push_back(Function.MF.getTarget().getSymbol(Global.second));
+}
+
+void writeLayout(Writer &Out) {
+  Out.number(Found ? Found->Sections.size() : 0);
+  if (!Found)
+    return Out.number(0);
+  // The ELF writer has made each section's ordinal its index in the file.
+  for (const auto &Section : Found->Sections)
+    Out.number(Section.first->getOrdinal());
+  Out.append(Found->Encoded);
+}
+
+} // namespace mirpipe

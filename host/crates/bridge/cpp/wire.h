@@ -1,0 +1,80 @@
+// The channel to the host, and the encoding of what crosses it. `src/wire.rs` is the other side.
+#pragma once
+
+#include <llvm/ADT/ArrayRef.h>
+#include <llvm/ADT/SmallVector.h>
+#include <llvm/ADT/StringRef.h>
+#include <llvm/ADT/Twine.h>
+
+#include <cstdint>
+
+namespace mirpipe {
+
+constexpr unsigned ProtocolVersion = 1;
+
+enum class Message : uint8_t { Hello, Registers, Function, Layout };
+enum class Stage : uint8_t { Isel, PreRegalloc, PostRegalloc, Final };
+
+/// An index into one of a function's tables.
+using Id = uint32_t;
+constexpr Id None = UINT32_MAX;
+
+/// Ends the compile with a message.
+[[noreturn]] void fail(const llvm::Twine &Why);
+
+/// Builds a message out of LEB128 numbers.
+class Writer {
+public:
+  void number(uint64_t Value) {
+    for (; Value >= 0x80; Value >>= 7)
+      Bytes.push_back(static_cast<char>(Value | 0x80));
+    Bytes.push_back(static_cast<char>(Value));
+  }
+  void integer(int64_t Value) {
+    number((static_cast<uint64_t>(Value) << 1) ^ static_cast<uint64_t>(Value >> 63));
+  }
+  /// `None` becomes 0.
+  void id(Id Value) { number(static_cast<Id>(Value + 1)); }
+  template <typename Enum> void tag(Enum Value) { number(static_cast<uint64_t>(Value)); }
+  void text(llvm::StringRef Text) {
+    number(Text.size());
+    Bytes.append(Text.begin(), Text.end());
+  }
+  void append(const Writer &Other) { Bytes.append(Other.Bytes); }
+  llvm::StringRef bytes() const { return {Bytes.data(), Bytes.size()}; }
+
+private:
+  llvm::SmallVector<char, 0> Bytes;
+};
+
+/// Reads one answer of the host.
+class Reader {
+public:
+  explicit Reader(llvm::SmallVector<char, 0> Bytes) : Bytes(std::move(Bytes)) {}
+  uint64_t number();
+  int64_t integer() {
+    uint64_t Value = number();
+    return static_cast<int64_t>((Value >> 1) ^ -(Value & 1));
+  }
+  Id id() { return static_cast<Id>(number()) - 1; }
+  template <typename Enum> Enum tag() { return static_cast<Enum>(number()); }
+
+private:
+  llvm::SmallVector<char, 0> Bytes;
+  size_t Next = 0;
+};
+
+/// The socket that the host handed down. Each message follows its length in four bytes.
+class Channel {
+public:
+  /// Whether a host started this process.
+  bool open();
+  void send(llvm::ArrayRef<llvm::StringRef> Parts) const;
+  Reader receive() const;
+
+private:
+  void read(char *Into, size_t Size) const;
+  int Socket = -1;
+};
+
+} // namespace mirpipe

@@ -1,0 +1,57 @@
+//! The user's private cache, in which each file is made once and appears whole.
+
+use crate::{Error, Result};
+use std::env;
+use std::fs::{self, DirBuilder, File};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+fn user() -> u32 {
+    // SAFETY: the call takes no argument and cannot fail.
+    unsafe { libc::geteuid() }
+}
+
+/// Creates the cache if need be, and checks that only the user can change it.
+pub fn folder() -> Result<PathBuf> {
+    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let create = |folder: PathBuf| {
+        let made = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
+        let failed = Error::io(format!("create the cache {}", folder.display()));
+        made.and_then(|()| fs::canonicalize(&folder)).map_err(failed)
+    };
+    let folder = match variable("MIRPIPE_CACHE") {
+        Some(chosen) => create(chosen)?,
+        // Build sandboxes often have no home that can be written.
+        None => (variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache"))))
+            .and_then(|caches| create(caches.join("mirpipe")).ok())
+            .map_or_else(|| create(env::temp_dir().join(format!("mirpipe-{}", user()))), Ok)?,
+    };
+    let about = fs::metadata(&folder).map_err(Error::io(format!("read {}", folder.display())))?;
+    if about.uid() != user() || about.mode() & 0o022 != 0 {
+        return Err(Error::SharedCache(folder));
+    }
+    Ok(folder)
+}
+
+/// Unless the file at `path` exists, has `make` write it under another name, one process at a time.
+pub fn ensure(path: &Path, make: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+    if path.exists() {
+        return Ok(());
+    }
+    let failed = || Error::io(format!("write {}", path.display()));
+    let lock = File::open(path.parent().unwrap_or(path)).map_err(failed())?;
+    lock.lock().map_err(failed())?;
+    if path.exists() {
+        return Ok(());
+    }
+    // One name, so that the next attempt replaces whatever a killed one left.
+    let partial = path.with_file_name("partial");
+    let made = make(&partial).and_then(|()| {
+        let synced = File::open(&partial).and_then(|file| file.sync_all());
+        synced.and_then(|()| fs::rename(&partial, path)).map_err(failed())
+    });
+    if made.is_err() {
+        let _ = fs::remove_file(&partial);
+    }
+    made
+}

@@ -1,0 +1,186 @@
+//! Finds LLVM, and builds the bridge for it.
+
+use crate::{Error, Process, Result, Session, cache};
+use rustc_hash::FxHasher;
+use std::ffi::OsStr;
+use std::hash::{Hash, Hasher};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+/// The major version of LLVM that the bridge is written for.
+pub const LLVM_VERSION: u32 = 22;
+
+macro_rules! sources {
+    ($($name:literal),*) => { [$(($name, include_str!(concat!("../cpp/", $name)))),*] };
+}
+
+/// The bridge's files, each header before those that include it.
+const SOURCES: [(&str, &str); 13] = sources![
+    "wire.h",
+    "tables.h",
+    "bridge.h",
+    "wire.cpp",
+    "tables.cpp",
+    "code.cpp",
+    "function.cpp",
+    "source.cpp",
+    "allocation.cpp",
+    "edits.cpp",
+    "markers.cpp",
+    "layout.cpp",
+    "hooks.cpp"
+];
+
+/// One installation of LLVM. Finding it starts no process.
+#[derive(Clone, Debug)]
+pub struct Toolchain {
+    /// The program that loads the bridge, with links resolved. LLVM's other tools are beside it.
+    program: PathBuf,
+}
+
+impl Toolchain {
+    /// The installation of `$MIRPIPE_LLC`, or else of `llc-22` or `llc` on the path.
+    pub fn find() -> Result<Self> {
+        let versioned = format!("llc-{LLVM_VERSION}");
+        let (name, found) = match env::var_os("MIRPIPE_LLC") {
+            Some(chosen) => (chosen.display().to_string(), Self::resolve(&chosen)),
+            None => {
+                let plain = || Self::resolve("llc".as_ref()).filter(Self::has_library);
+                (versioned.clone(), Self::resolve(versioned.as_ref()).or_else(plain))
+            }
+        };
+        let packages = format!("llvm-{LLVM_VERSION} and llvm-{LLVM_VERSION}-dev");
+        found.ok_or(Error::Missing { what: format!("LLVM {LLVM_VERSION}'s {name}"), packages })
+    }
+
+    /// The installation of `compiler`, if that is the clang of [`LLVM_VERSION`].
+    pub fn of_clang(compiler: &OsStr) -> Option<Self> {
+        let toolchain = Self::resolve(compiler)?;
+        let named = toolchain.program.file_name()?.to_str()?.starts_with("clang");
+        let headers = toolchain.beside(&format!("../lib/clang/{LLVM_VERSION}"));
+        (named && headers.is_dir()).then_some(toolchain)
+    }
+
+    /// The llc or clang that it was found by.
+    pub fn program(&self) -> &Path {
+        &self.program
+    }
+
+    /// Where the bridge is, or will be once it is built.
+    pub fn bridge_path(&self) -> Result<PathBuf> {
+        // An upgrade of LLVM changes its library, and with it the name.
+        let library = fs::canonicalize(self.library()).unwrap_or_else(|_| self.program.clone());
+        let about = fs::metadata(&library).ok();
+        let mut hasher = FxHasher::default();
+        (SOURCES, &library, about.map(|about| (about.len(), about.mtime()))).hash(&mut hasher);
+        Ok(cache::folder()?.join(format!("bridge-{LLVM_VERSION}-{:016x}.so", hasher.finish())))
+    }
+
+    /// The bridge, which the first call builds.
+    pub fn bridge(&self) -> Result<PathBuf> {
+        let path = self.bridge_path()?;
+        cache::ensure(&path, |partial| self.build(partial)).map(|()| path)
+    }
+
+    /// Like [`Self::bridge`], and checks that llc can load it.
+    pub fn check_bridge(&self) -> Result<PathBuf> {
+        let path = self.bridge()?;
+        let mut command = Command::new(&self.program);
+        command.arg("-load").arg(&path).stdin(Process::input(b"")?);
+        let mut session = Session::start(command)?;
+        let greeted = session.greeting().and_then(|_| session.decline());
+        let messages = String::from_utf8_lossy(&session.wait()?.messages).into_owned();
+        greeted.map(|()| path.clone()).or(Err(Error::Load { path, messages }))
+    }
+
+    fn resolve(name: &OsStr) -> Option<Self> {
+        let program = fs::canonicalize(search_path(name)?).ok()?;
+        Some(Self { program })
+    }
+
+    fn beside(&self, name: &str) -> PathBuf {
+        self.program.with_file_name(name)
+    }
+
+    fn library(&self) -> PathBuf {
+        self.beside(&format!("../lib/libLLVM-{LLVM_VERSION}.so"))
+    }
+
+    fn has_library(&self) -> bool {
+        self.library().exists()
+    }
+
+    fn build(&self, output: &Path) -> Result<()> {
+        let flags = self.flags()?;
+        let own = Some(self.beside("clang++")).filter(|path| path.exists());
+        let compiler = own.or_else(|| search_path("c++".as_ref()));
+        let missing = Error::Missing { what: "a C++ compiler".into(), packages: "g++".into() };
+        tracing::info!("building the bridge for LLVM {LLVM_VERSION}; this happens once");
+        let mut command = Command::new(compiler.ok_or(missing)?);
+        command.args(flags.split_whitespace());
+        command.args(["-O1", "-DNDEBUG", "-w", "-fPIC", "-shared", "-fvisibility=hidden"]);
+        command.args(["-pipe", "-x", "c++", "-", "-o"]).arg(output);
+        command.stdin(Process::input(amalgamation().as_bytes())?);
+        run(command).map(drop)
+    }
+
+    /// The compiler flags that LLVM's headers need.
+    fn flags(&self) -> Result<String> {
+        let missing = |what: &str| Error::Missing {
+            what: format!("LLVM {LLVM_VERSION}'s {what}, which the bridge is built with,"),
+            packages: format!("llvm-{LLVM_VERSION} and llvm-{LLVM_VERSION}-dev"),
+        };
+        let config = self.beside("llvm-config");
+        if !config.exists() {
+            return Err(missing("llvm-config"));
+        }
+        let mut command = Command::new(config);
+        command.args(["--version", "--includedir", "--cxxflags"]);
+        let answer = run(command)?;
+        let mut lines = answer.lines();
+        let [version, headers, flags] = [(); 3].map(|()| lines.next().unwrap_or_default());
+        if !version.starts_with(&format!("{LLVM_VERSION}.")) {
+            return Err(Error::Build(format!("{} is of LLVM {version}", self.program.display())));
+        }
+        if !Path::new(headers).join("llvm/CodeGen/MachineFunction.h").exists() {
+            return Err(missing("MachineFunction.h"));
+        }
+        Ok(flags.into())
+    }
+}
+
+/// The bridge as one file: LLVM's headers take most of the time, and are then read once.
+fn amalgamation() -> String {
+    let mut text = String::new();
+    for (name, source) in SOURCES {
+        text += &format!("#line 1 \"{name}\"\n");
+        for line in source.lines() {
+            let joined = line.starts_with("#include \"") || line == "#pragma once";
+            text += if joined { "" } else { line };
+            text.push('\n');
+        }
+    }
+    text
+}
+
+fn run(command: Command) -> Result<String> {
+    let exit = Process::start(command)?.wait()?;
+    let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+    if !exit.status.success() {
+        return Err(Error::Build(format!("{}({})", text(&exit.messages), exit.status)));
+    }
+    Ok(text(&exit.output))
+}
+
+/// The file that a shell would run for `name`.
+fn search_path(name: &OsStr) -> Option<PathBuf> {
+    if name.as_encoded_bytes().contains(&b'/') {
+        return Some(name.into());
+    }
+    let runs = |path: &PathBuf| {
+        fs::metadata(path).is_ok_and(|about| about.is_file() && about.mode() & 0o111 != 0)
+    };
+    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(name)).find(runs)
+}

@@ -1,0 +1,172 @@
+//! LEB128 numbers in length-prefixed messages. `cpp/wire.h` is the other side.
+
+use crate::{Error, Result};
+use std::io::{self, Read};
+
+/// The version of the protocol.
+pub const VERSION: u64 = 1;
+
+/// The first number of each message from the bridge.
+pub mod message {
+    pub const HELLO: u64 = 0;
+    pub const REGISTERS: u64 = 1;
+    pub const FUNCTION: u64 = 2;
+    pub const LAYOUT: u64 = 3;
+}
+
+/// The next message of `stream`, or `None` if the stream ends first.
+pub fn receive(stream: &mut impl Read) -> Option<Vec<u8>> {
+    let mut length = [0; 4];
+    stream.read_exact(&mut length).ok()?;
+    let length = u32::from_le_bytes(length) as usize;
+    // The length is only a claim, so most of the memory waits for the bytes.
+    let mut message = Vec::with_capacity(length.min(1 << 20));
+    stream.take(length as u64).read_to_end(&mut message).ok()?;
+    (message.len() == length).then_some(message)
+}
+
+/// Reads one message.
+pub struct Reader<'a> {
+    bytes: &'a [u8],
+    offset: usize,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(bytes: &'a [u8]) -> Self {
+        Self { bytes, offset: 0 }
+    }
+
+    pub fn malformed<T>(&self, what: &'static str) -> Result<T> {
+        Err(Error::Malformed { offset: self.offset, what })
+    }
+
+    #[inline]
+    pub fn number(&mut self) -> Result<u64> {
+        let (mut value, mut shift) = (0, 0);
+        while let Some(&byte) = self.bytes.get(self.offset).filter(|_| shift < 64) {
+            self.offset += 1;
+            value |= u64::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return Ok(value);
+            }
+            shift += 7;
+        }
+        self.malformed("a number does not end")
+    }
+
+    #[inline]
+    pub fn small<T: TryFrom<u64>>(&mut self) -> Result<T> {
+        T::try_from(self.number()?).or_else(|_| self.malformed("a number is too large"))
+    }
+
+    pub fn integer(&mut self) -> Result<i64> {
+        let value = self.number()?;
+        Ok((value >> 1) as i64 ^ -((value & 1) as i64))
+    }
+
+    pub fn flag(&mut self) -> Result<bool> {
+        Ok(self.number()? != 0)
+    }
+
+    /// One of `choices`, by position.
+    pub fn choice<T: Copy>(&mut self, choices: &[T]) -> Result<T> {
+        let found = choices.get(self.small::<usize>()?);
+        found.map_or_else(|| self.malformed("an unknown kind"), |&choice| Ok(choice))
+    }
+
+    /// An index below `limit`, or `u32::MAX` for none.
+    #[inline]
+    pub fn optional_id(&mut self, limit: usize) -> Result<u32> {
+        let shifted: u32 = self.small()?;
+        if shifted as usize > limit {
+            return self.malformed("an id is out of range");
+        }
+        Ok(shifted.wrapping_sub(1))
+    }
+
+    /// An index below `limit`.
+    pub fn id(&mut self, limit: usize) -> Result<u32> {
+        match self.optional_id(limit)? {
+            u32::MAX => self.malformed("an id is missing"),
+            id => Ok(id),
+        }
+    }
+
+    /// A number of things that each take at least a byte, which makes it safe to allocate for.
+    pub fn count(&mut self) -> Result<usize> {
+        match self.small()? {
+            count if count <= self.bytes.len() - self.offset => Ok(count),
+            _ => self.malformed("a count exceeds the message"),
+        }
+    }
+
+    pub fn bytes(&mut self) -> Result<&'a [u8]> {
+        let length = self.count()?;
+        self.offset += length;
+        Ok(&self.bytes[self.offset - length..self.offset])
+    }
+
+    /// Text. LLVM's names are any bytes; those that are not UTF-8 become `\XX`, as in its IR.
+    pub fn text(&mut self) -> Result<String> {
+        let mut text = String::new();
+        for chunk in self.bytes()?.utf8_chunks() {
+            text.push_str(chunk.valid());
+            text.extend(chunk.invalid().iter().map(|byte| format!("\\{byte:02X}")));
+        }
+        Ok(text)
+    }
+
+    /// A count, then that many items.
+    #[inline]
+    pub fn list<T, L: From<Vec<T>>>(
+        &mut self,
+        mut item: impl FnMut(&mut Self) -> Result<T>,
+    ) -> Result<L> {
+        let count = self.count()?;
+        let mut items = Vec::with_capacity(count);
+        for _ in 0..count {
+            items.push(item(self)?);
+        }
+        Ok(items.into())
+    }
+
+    pub fn end(&self) -> Result<()> {
+        if self.offset == self.bytes.len() { Ok(()) } else { self.malformed("bytes are left over") }
+    }
+}
+
+/// Builds one message.
+pub struct Writer(Vec<u8>);
+
+impl Writer {
+    pub fn new() -> Self {
+        Self(vec![0; 4])
+    }
+
+    pub fn number(&mut self, value: impl Into<u64>) {
+        let mut value = value.into();
+        while value >= 0x80 {
+            self.0.push(value as u8 | 0x80);
+            value >>= 7;
+        }
+        self.0.push(value as u8);
+    }
+
+    pub fn count(&mut self, count: usize) {
+        self.number(count as u64);
+    }
+
+    pub fn integer(&mut self, value: i64) {
+        self.number(((value << 1) ^ (value >> 63)) as u64);
+    }
+
+    pub fn id(&mut self, id: u32) {
+        self.number(id.wrapping_add(1));
+    }
+
+    pub fn send(mut self, stream: &mut impl io::Write) -> Result<()> {
+        let length = (self.0.len() - 4) as u32;
+        self.0[..4].copy_from_slice(&length.to_le_bytes());
+        stream.write_all(&self.0).map_err(|_| Error::Closed)
+    }
+}

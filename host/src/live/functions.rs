@@ -1,0 +1,148 @@
+//! Each function's way through a live compile: the passes, then its place in the object.
+
+use super::supervise::Stop;
+use crate::recording::Recorder;
+use crate::runner::{Finished, Runner, Trace};
+use mirpipe_bridge::{Client, Layout};
+use mirpipe_object::{Encoded, Placement, SymbolAddress, Unsupported};
+use mirpipe_plugin_api::Target;
+use mirpipe_plugin_api::abi::LoadedTarget;
+use mirpipe_plugin_api::ir::{BasicBlock, Flags, Function, Inst, Instruction};
+use mirpipe_report::Extent;
+
+/// Runs the pipeline on what the bridge sends.
+pub struct Passes<'a> {
+    pub runner: &'a Runner,
+    pub recorder: Option<&'a Recorder>,
+    pub target: &'a LoadedTarget,
+    pub triple: &'a str,
+}
+
+/// What is kept of a function until the object exists.
+pub struct Done {
+    outline: Function,
+    trace: Trace,
+    encoded: Encoded,
+}
+
+impl Client for Passes<'_> {
+    type State = Trace;
+    type Done = Done;
+    type Error = Stop;
+
+    fn edit(&self, function: &mut Function, trace: &mut Trace) -> Result<(), Stop> {
+        if let Some(recorder) = self.recorder {
+            recorder.received(function, self.target, self.triple);
+        }
+        self.runner.run(function, self.target, trace).map(drop).map_err(Stop::Failed)
+    }
+
+    fn finish(&self, mut function: Function, mut trace: Trace) -> Result<Done, Stop> {
+        self.edit(&mut function, &mut trace)?;
+        let encoded = mirpipe_object::encode(&function, self.target.registers());
+        Ok(Done { outline: outline(function), trace, encoded })
+    }
+}
+
+/// Only what a report reads: tables, facts, and the instructions that emit code without their
+/// operands. Every function of the module is held at once.
+fn outline(function: Function) -> Function {
+    let code = function.insts().map(|(_, each)| each).filter(|each| each.emits_code());
+    let bare = |each: &Instruction| {
+        let &Instruction { opcode, flags, location, .. } = each;
+        Instruction { opcode, flags, location, ..Instruction::default() }
+    };
+    let mut instructions: Vec<_> = code.map(bare).collect();
+    instructions.shrink_to_fit();
+    let insts = (0..instructions.len()).map(Inst::new).collect();
+    let blocks = vec![BasicBlock { insts, ..BasicBlock::default() }].into();
+    let Function { name, stage, scope, metadata, frame, facts, .. } = function;
+    let instructions = instructions.into();
+    Function {
+        name,
+        stage,
+        scope,
+        metadata,
+        frame,
+        facts,
+        blocks,
+        instructions,
+        ..Function::default()
+    }
+}
+
+/// The functions of a compile that has ended.
+pub struct Served {
+    pub target: LoadedTarget,
+    pub functions: Vec<(Done, Layout)>,
+    /// Whether LLVM's object has markers in place of locations.
+    pub has_markers: bool,
+}
+
+type Rewritten = Result<Vec<u8>, mirpipe_object::Error>;
+
+impl Served {
+    /// Reports on each function, and puts the results into LLVM's `object`.
+    pub fn finish(
+        self,
+        runner: &Runner,
+        recorder: Option<&Recorder>,
+        object: Vec<u8>,
+    ) -> (Vec<Finished>, Rewritten) {
+        let Self { target, functions, has_markers } = self;
+        let (mut for_object, mut for_report) = (Vec::new(), Vec::new());
+        for (Done { outline, trace, encoded }, layout) in functions {
+            let extents = extents(&layout);
+            for_object.push(placement(&outline, layout).map(|placement| (encoded, placement)));
+            for_report.push((outline, trace, extents));
+        }
+        let report = |(function, trace, extents): (Function, Trace, Vec<Extent>)| {
+            if let Some(recorder) = recorder {
+                recorder.addresses(&function.name, &extents);
+            }
+            runner.finish(&function, &target, trace, Some(&extents))
+        };
+        let rewrite = || {
+            if !has_markers || for_object.is_empty() {
+                return Ok(object);
+            }
+            let placed = for_object.into_iter().collect::<Result<Vec<_>, _>>()?;
+            mirpipe_object::rewrite(&object, &placed)
+        };
+        rayon::join(|| for_report.into_iter().filter_map(report).collect(), rewrite)
+    }
+}
+
+/// The bytes of each instruction from the function's start, as if its sections were one.
+fn extents(layout: &Layout) -> Vec<Extent> {
+    let mut extents = Vec::<Extent>::with_capacity(layout.code.len());
+    for part in layout.code.chunk_by(|a, b| a.section == b.section) {
+        let before = extents.last().map_or(0, |last| last.end);
+        let shift = |offset: u64| before + offset.saturating_sub(part[0].start);
+        extents.extend(part.iter().map(|at| Extent { start: shift(at.start), end: shift(at.end) }));
+    }
+    extents
+}
+
+fn placement(outline: &Function, layout: Layout) -> Result<Placement, Unsupported> {
+    let Layout { code, symbols, markers } = layout;
+    let section = code.first().map_or(0, |first| first.section);
+    if code.iter().any(|each| each.section != section) {
+        return Err(Unsupported::Construct("functions split over several sections".into()));
+    }
+    let starts = code.iter().map(|each| each.start);
+    let calls = (0..).zip(outline.instructions.iter().zip(&code));
+    let address = |symbol: mirpipe_bridge::Symbol| match symbol.place {
+        Some((section, offset)) => SymbolAddress::Defined { section, offset },
+        None => SymbolAddress::Named(symbol.name),
+    };
+    Ok(Placement {
+        section,
+        offsets: starts.chain([code.last().map_or(0, |last| last.end)]).collect(),
+        returns: (calls.filter(|(_, (instruction, _))| instruction.is(Flags::CALL)))
+            .map(|(ordinal, (_, extent))| (ordinal, extent.end))
+            .collect(),
+        markers,
+        symbols: symbols.into_iter().map(|(name, symbol)| (name, address(symbol))).collect(),
+    })
+}
