@@ -11,6 +11,7 @@
 #![warn(missing_docs)]
 
 pub mod abi;
+pub mod describe;
 pub mod facts;
 mod formula;
 pub mod ir;

@@ -1,5 +1,6 @@
 //! What the processor's manual and the AAPCS64 add to LLVM's register tables.
 
+use mirpipe_plugin_api::ir::Reg;
 use mirpipe_plugin_api::{Register, RegisterFile, TargetTables, WriteKind};
 
 pub fn complete(tables: &TargetTables) -> RegisterFile {
@@ -20,4 +21,17 @@ pub fn complete(tables: &TargetTables) -> RegisterFile {
     file.stack_pointer = file.find("sp").unwrap_or_default();
     file.frame_pointer = file.find("fp").unwrap_or_default();
     file
+}
+
+/// The registers that have a meaning of their own.
+pub struct Implied {
+    pub nzcv: Reg,
+    pub zeros: [Reg; 2],
+}
+
+impl Implied {
+    pub fn new(file: &RegisterFile) -> Self {
+        let find = |name| file.find(name).unwrap_or_default();
+        Self { nzcv: find("nzcv"), zeros: ["wzr", "xzr"].map(find) }
+    }
 }

@@ -1,14 +1,18 @@
 //! The x86-64 target: its registers and opcodes, and what its instructions compute.
 
+mod describe;
 mod registers;
 
+use mirpipe_plugin_api::describe::Describer;
 use mirpipe_plugin_api::ir::{Flags, Function, Instruction};
 use mirpipe_plugin_api::{Effects, RegisterFile, Target, TargetTables};
+use registers::Implied;
 use std::sync::LazyLock;
 
 static TABLES: LazyLock<TargetTables> =
     LazyLock::new(|| TargetTables::new(include_str!("tables.txt")));
 static REGISTERS: LazyLock<RegisterFile> = LazyLock::new(|| registers::complete(&TABLES));
+static IMPLIED: LazyLock<Implied> = LazyLock::new(|| Implied::new(&REGISTERS));
 
 /// x86-64, with 64-bit pointers.
 #[derive(Clone, Copy, Debug, Default)]
@@ -34,7 +38,16 @@ impl Target for X86 {
         TABLES.opcode(name).or_else(|| TABLES.opcode(renamed(name)?))
     }
 
-    fn describe(&self, _: &Function, _: &Instruction, _: &mut Effects) {}
+    fn describe(&self, function: &Function, instruction: &Instruction, effects: &mut Effects) {
+        let (registers, zero_registers) = (self.registers(), &[]);
+        describe::describe(&mut Describer {
+            function,
+            instruction,
+            registers,
+            zero_registers,
+            effects,
+        });
+    }
 }
 
 /// Today's name for an opcode of an older LLVM.

@@ -1,5 +1,6 @@
 //! What the processor's manual and the psABI add to LLVM's register tables.
 
+use mirpipe_plugin_api::ir::Reg;
 use mirpipe_plugin_api::{Register, RegisterFile, TargetTables, WriteKind};
 
 pub fn complete(tables: &TargetTables) -> RegisterFile {
@@ -25,4 +26,36 @@ pub fn complete(tables: &TargetTables) -> RegisterFile {
     file.return_address_bytes = 8;
     file.red_zone_bytes = 128;
     file
+}
+
+/// The registers that opcodes imply.
+pub struct Implied {
+    pub eflags: Reg,
+    pub rip: Reg,
+    pub rsp: Reg,
+    pub rbp: Reg,
+    pub cl: Reg,
+    accumulator: [Reg; 4],
+    data: [Reg; 4],
+}
+
+impl Implied {
+    pub fn new(file: &RegisterFile) -> Self {
+        let find = |name| file.find(name).unwrap_or_default();
+        Self {
+            eflags: find("eflags"),
+            rip: find("rip"),
+            rsp: find("rsp"),
+            rbp: find("rbp"),
+            cl: find("cl"),
+            accumulator: ["al", "ax", "eax", "rax"].map(find),
+            data: ["ah", "dx", "edx", "rdx"].map(find),
+        }
+    }
+
+    /// The low and high halves of a product or dividend, each 8, 16, 32 or 64 `bits` wide.
+    pub fn halves(&self, bits: u8) -> (Reg, Reg) {
+        let index = (bits / 8).ilog2() as usize;
+        (self.accumulator[index], self.data[index])
+    }
 }
