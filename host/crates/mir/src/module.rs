@@ -1,0 +1,138 @@
+//! A whole file.
+
+use crate::document::{self, Document};
+use crate::error::{Fault, Parsed, excerpt, fail};
+use crate::limits::SPARE_ENTITIES;
+use crate::llvm::Ir;
+use crate::read::{Names, Reader};
+use crate::{Error, input, text, write};
+use mirpipe_plugin_api::ir::Function;
+use mirpipe_plugin_api::{Stage, Target};
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+/// A MIR file or a recording, indexed but not yet read.
+pub struct Module<'a> {
+    text: &'a str,
+    ir: Ir<'a>,
+    documents: Vec<Document<'a>>,
+}
+
+impl<'a> Module<'a> {
+    /// Indexes `text`. This needs no target.
+    pub fn parse(text: &'a str) -> Result<Self, Error> {
+        let content = text.strip_prefix('\u{feff}').unwrap_or(text);
+        input::check(content)?;
+        Self::index(text, content).map_err(|fault| fault.locate(text))
+    }
+
+    fn index(text: &'a str, content: &'a str) -> Parsed<Self> {
+        let sections = document::sections(content);
+        let (ir, functions) = match sections.split_first() {
+            Some((ir, _)) if ir.is_ir() && !ir.closed => {
+                let end = ir.text.trim_ascii_end();
+                return fail(&end[end.len()..], "the file is cut short: it ends inside the IR");
+            }
+            Some((ir, functions)) if ir.is_ir() => (Some(ir.text), functions),
+            Some(_) => (None, &sections[..]),
+            None => return fail(&text[..0], "the input holds no machine function"),
+        };
+        let (ir, documents) = rayon::join(
+            || ir.map_or_else(|| Ok(Ir::default()), Ir::index),
+            || in_order(functions.par_iter().map(|&section| Document::parse(section))),
+        );
+        let module = Self { text, ir: ir?, documents: documents? };
+        let mut names = FxHashSet::default();
+        match module.documents.iter().find(|document| !names.insert(&document.name)) {
+            Some(second) if !module.is_recording() => {
+                let message = format!("the function `{}` is defined twice", excerpt(&second.name));
+                fail(second.keys.field("name"), message)
+            }
+            _ => Ok(module),
+        }
+    }
+
+    /// The triple of the IR, of the recording, or of a RUN line's `-mtriple` or `-march`.
+    pub fn triple(&self) -> Option<&str> {
+        let recorded = || Some(self.documents.first()?.keys.get("triple")?.scalar());
+        self.ir.triple.or_else(recorded).or_else(|| run_line_triple(self.text))
+    }
+
+    /// Whether [`record`](crate::record) wrote it. Each function of a recording has its own stage.
+    pub fn is_recording(&self) -> bool {
+        self.documents.first().is_some_and(|first| first.keys.get("recording").is_some())
+    }
+
+    /// The stage that the functions show: `final` without virtual registers, `isel` in SSA form.
+    fn stage(&self) -> Parsed<Stage> {
+        let stages = in_order(self.documents.par_iter().map(Document::stage))?;
+        Ok(stages.into_iter().flatten().max().unwrap_or(Stage::Final))
+    }
+
+    fn budget(&self) -> usize {
+        SPARE_ENTITIES + self.text.len()
+    }
+
+    /// Reads every function, in parallel, at `stage` or else the one that the content shows.
+    pub fn functions(
+        &self,
+        target: &dyn Target,
+        stage: Option<Stage>,
+    ) -> Result<Vec<Function>, Error> {
+        let locate = |fault: Fault| fault.locate(self.text);
+        let stage = stage.map_or_else(|| self.stage(), Ok).map_err(locate)?;
+        let names = Names::new(target);
+        let spent = AtomicUsize::new(0);
+        let within_budget = || {
+            let message = "the file has more scopes and virtual registers than the limit";
+            if spent.load(Ordering::Relaxed) > self.budget() { fail("", message) } else { Ok(()) }
+        };
+        let functions = in_order(self.documents.par_iter().map(|document| {
+            within_budget()?;
+            let function = Reader::new(&self.ir, &names, document, self.budget()).read(stage)?.0;
+            let tables = &function.metadata;
+            let entities = tables.scopes.len() + tables.locations.len() + tables.variables.len();
+            spent.fetch_add(entities + function.classes.len(), Ordering::Relaxed);
+            Ok(function)
+        }));
+        within_budget().and(functions).map_err(locate)
+    }
+
+    /// The text with the edits of `functions`, which [`Self::functions`] read. Functions are
+    /// matched by name; whatever is left out or unchanged comes out byte for byte.
+    pub fn write(&self, functions: &[Function], target: &dyn Target) -> Result<String, Error> {
+        //RECORDING
+        let names = Names::new(target);
+        let by_name: FxHashMap<_, _> = functions.iter().map(|f| (f.name.as_str(), f)).collect();
+        let edits = in_order(self.documents.par_iter().map(|document| {
+            let Some(edited) = by_name.get(&*document.name) else { return Ok(Vec::new()) };
+            let reader = Reader::new(&self.ir, &names, document, self.budget());
+            let (original, places) = reader.read(edited.stage)?;
+            write::edits(self.text, document, &places, &original, edited, target)
+        }));
+        let edits = edits.map_err(|fault| fault.locate(self.text))?;
+        Ok(write::apply(self.text, edits.into_iter().flatten().collect()))
+    }
+}
+
+/// Collects results so that the error is the first in the text, whichever thread found it.
+fn in_order<T: Send>(results: impl IndexedParallelIterator<Item = Parsed<T>>) -> Parsed<Vec<T>> {
+    results.collect::<Vec<_>>().into_iter().collect()
+}
+
+fn run_line_triple(text: &str) -> Option<&str> {
+    let option = |name: &str| {
+        text::lines(text).filter_map(|line| line.split_once("RUN:")).find_map(|(_, command)| {
+            let value = command.split_once(name)?.1.trim_start_matches(['=', ' ', '"', '\'']);
+            Some(text::Cursor { rest: value }.peek_word()).filter(|value| !value.is_empty())
+        })
+    };
+    let architecture = |name| match name {
+        "x86-64" => "x86_64",
+        "arm64" => "aarch64",
+        "x86" => "i386",
+        other => other,
+    };
+    option("-mtriple").or_else(|| option("-march").map(architecture))
+}
