@@ -63,3 +63,12 @@ i64 opaque(i64 value) {
   /* Both small values and ones that fill the register, of both signs. */
   return (i64)mixed >> (mixed >> 20 & 1 ? 0 : 52);
 }
+
+#ifndef REFERENCE
+/* For csmith's programs, whose output does not matter here. */
+int printf(const char *format, ...) {
+  (void)format;
+  destroy_scratch();
+  return 0;
+}
+#endif
