@@ -6,6 +6,7 @@
 //! | [`Positions`], [`PhiTable`] | the host, around allocation | LLVM's slot indexes and PHI numbers |
 //! | [`Allocation`] | the host, at `post-regalloc` | what the allocator decided |
 //! | [`Definitions`] | a pass, at `isel` | how numbered values were computed |
+//! | [`EarlyValues`] | a pass, at `isel` | assignments that only a reference can make |
 //! | [`LayoutOrder`] | a pass | debug values last past the end of their block |
 //! | [`History`], [`CallSites`] | passes | what goes into the object and the report |
 //! | [`Losses`] | any pass | why a variable has no location |
@@ -20,8 +21,8 @@ pub use results::{
     VariableHistory,
 };
 pub use source::{
-    Definition, Definitions, RecordKind, SourceBlock, SourceFunction, SourceInstruction,
-    SourceParameter, SourceRecord, SourceValue,
+    Definition, Definitions, EarlyValue, EarlyValues, RecordKind, SourceBlock, SourceFunction,
+    SourceInstruction, SourceParameter, SourceRecord, SourceValue,
 };
 
 use crate::{List, Text};

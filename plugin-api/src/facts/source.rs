@@ -1,6 +1,8 @@
 //! The LLVM IR that instruction selection started from.
 
-use crate::ir::{Block, Constant, Expression, InstrRef, Label, Loc, Slot, Sym, Var};
+use crate::ir::{
+    Block, Constant, DebugOperand, Expression, Inst, InstrRef, Label, Loc, Slot, Sym, Var,
+};
 use crate::{Fact, Formula};
 use serde::{Deserialize, Serialize};
 
@@ -120,4 +122,28 @@ pub struct Definition {
     pub value: Formula,
     /// The values that it is computed from.
     pub inputs: Vec<InstrRef>,
+}
+
+/// Assignments that stand before their registers' definitions. A `DBG_VALUE` cannot, so each is in
+/// the function as an undefined value, which a pass that makes references may replace.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct EarlyValues(pub Vec<EarlyValue>);
+
+impl Fact for EarlyValues {
+    const NAME: &'static str = "early-values";
+}
+
+/// What one undefined value stands for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EarlyValue {
+    /// Its block.
+    pub block: Block,
+    /// The next instruction that is not a debug instruction, or [`Inst::NONE`].
+    pub before: Inst,
+    /// The variable.
+    pub var: Var,
+    /// The expression, in the form of a list.
+    pub expression: Expression,
+    /// The operands. A physical register means what it held on entry to the function.
+    pub operands: Vec<DebugOperand>,
 }

@@ -3,11 +3,14 @@
 mod cfg;
 mod clobbers;
 mod dominators;
+pub mod expressions;
 mod live_intervals;
 mod lower;
 mod raise;
+mod references;
 mod scopes;
 mod slot_indexes;
+mod ssa;
 mod typed_stack;
 pub mod values;
 
@@ -16,6 +19,9 @@ pub use clobbers::{clobbers, registers_read};
 pub use dominators::Dominators;
 pub use live_intervals::{Access, LiveInterval, LiveIntervals, Segment};
 pub use lower::{Input, Lowered, lower, place_of};
+pub use lower::{Input, Lowered, lower};
 pub use raise::raise;
+pub use references::{Numbered, References};
 pub use scopes::Scopes;
 pub use slot_indexes::{SlotIndex, SlotIndexes};
+pub use ssa::{Def, Ssa};
