@@ -19,7 +19,6 @@ pub use clobbers::{clobbers, registers_read};
 pub use dominators::Dominators;
 pub use live_intervals::{Access, LiveInterval, LiveIntervals, Segment};
 pub use lower::{Input, Lowered, lower, place_of};
-pub use lower::{Input, Lowered, lower};
 pub use raise::raise;
 pub use references::{Numbered, References};
 pub use scopes::Scopes;
