@@ -1,6 +1,6 @@
 //! From a variable's ranges to the entries of its location list.
 
-use super::expression::{Expression, Hole};
+use super::expression::Expression;
 use super::formula::Machine;
 use gimli::constants::*;
 use mirpipe_plugin_api::Op;
@@ -55,7 +55,8 @@ fn is_one_place_throughout(entries: &[(Span, Expression)], scope: &[Span]) -> bo
         after > 0 && code.end <= entries[after - 1].0.end
     };
     // lldb takes a variable whose one location names a symbol for a static, and does not list it.
-    !first.holes.iter().any(|(_, hole)| matches!(hole, Hole::Address(_)))
+    // llvm-dwarfdump's statistics notice an entry value only in a list.
+    first.holes.is_empty()
         && !scope.is_empty()
         && entries.iter().all(|(_, expression)| expression == first)
         && scope.iter().all(covered)

@@ -1,0 +1,201 @@
+//! Reads a linked file's DWARF into a form in which two compiles of the same code compare.
+
+#![allow(non_upper_case_globals, reason = "DWARF's names appear in patterns")]
+
+use crate::Result;
+use gimli::constants::*;
+use gimli::{AttributeValue, EndianSlice, LittleEndian, Operation, UnitRef};
+use object::{Object, ObjectSection};
+use std::collections::BTreeMap;
+use std::path::Path;
+
+type Reader<'a> = EndianSlice<'a, LittleEndian>;
+type Die<'a> = gimli::DebuggingInformationEntry<Reader<'a>>;
+
+/// Addresses from the first up to the second.
+pub type Span = (u64, u64);
+
+#[derive(Debug, Default)]
+pub struct Summary {
+    /// The address, file, line and column of each `is_stmt` row.
+    pub statements: Vec<(u64, String, u64, u64)>,
+    /// The variables, parameters, labels and blocks; several may share an identity.
+    pub entities: BTreeMap<Identity, Vec<Entity>>,
+}
+
+/// What stays the same about a DIE from one compile to another.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Identity {
+    /// The function, inlined or not, that it is in.
+    pub function: String,
+    pub name: String,
+    pub line: u64,
+    pub tag: DwTag,
+    /// The code of a block; of anything else, the code of its function.
+    pub code: Vec<Span>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Entity {
+    /// Where in its scope a variable has a location, in order, and the register if that is all.
+    pub locations: Vec<(Span, Option<u16>)>,
+    /// A label's address.
+    pub address: Option<u64>,
+}
+
+/// What a DIE's children inherit.
+#[derive(Clone, Default)]
+struct Context {
+    function: String,
+    function_code: Vec<Span>,
+    scope: Vec<Span>,
+}
+
+impl Summary {
+    pub fn read(linked: &Path) -> Result<Self> {
+        let bytes = std::fs::read(linked)?;
+        let file = object::File::parse(&*bytes)?;
+        let dwarf = gimli::Dwarf::load(|id| {
+            let data = file.section_by_name(id.name()).map_or(Ok(&[][..]), |it| it.data());
+            data.map(|data| Reader::new(data, LittleEndian))
+        })?;
+        let (mut summary, mut headers) = (Self::default(), dwarf.units());
+        while let Some(header) = headers.next()? {
+            let unit = dwarf.unit(header)?;
+            summary.read_lines(unit.unit_ref(&dwarf))?;
+            summary.read_dies(unit.unit_ref(&dwarf))?;
+        }
+        Ok(summary)
+    }
+
+    /// Fails unless `self` has the `is_stmt` rows of `stock`, all of its DIEs, and an address for
+    /// each label that has one there.
+    pub fn assert_keeps(&self, stock: &Self) -> Result<()> {
+        if self.statements != stock.statements {
+            let first = stock.statements.iter().zip(&self.statements).find(|(a, b)| a != b);
+            return Err(
+                format!("the is_stmt rows differ, first as (stock, ours) {first:x?}").into()
+            );
+        }
+        let placed = |all: &[Entity]| all.iter().filter(|it| it.address.is_some()).count();
+        let is_lost = |(identity, theirs): &(&Identity, &Vec<Entity>)| {
+            let ours = self.entities.get(identity).map_or(&[][..], Vec::as_slice);
+            ours.len() < theirs.len() || placed(ours) < placed(theirs)
+        };
+        let lost: Vec<_> = stock.entities.iter().filter(is_lost).map(|it| it.0).collect();
+        match &lost[..lost.len().min(4)] {
+            [] => Ok(()),
+            first => {
+                Err(format!("{} of stock's DIEs are lost, such as {first:?}", lost.len()).into())
+            }
+        }
+    }
+
+    fn read_lines(&mut self, unit: UnitRef<Reader>) -> Result<()> {
+        let Some(program) = unit.line_program.clone() else { return Ok(()) };
+        let mut rows = program.rows();
+        while let Some((header, row)) = rows.next_row()? {
+            if let Some(file) = row.file(header).filter(|_| row.is_stmt() && !row.end_sequence()) {
+                let file = unit.attr_string(file.path_name())?.to_string_lossy().into_owned();
+                let column = match row.column() {
+                    gimli::ColumnType::LeftEdge => 0,
+                    gimli::ColumnType::Column(column) => column.get(),
+                };
+                self.statements.push((
+                    row.address(),
+                    file,
+                    row.line().map_or(0, u64::from),
+                    column,
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn read_dies(&mut self, unit: UnitRef<Reader>) -> Result<()> {
+        let (mut entries, mut contexts) = (unit.entries(), vec![(-1, Context::default())]);
+        while let Some(die) = entries.next_dfs()? {
+            contexts.retain(|(depth, _)| *depth < die.depth());
+            let around = &contexts[contexts.len() - 1].1;
+            let (tag, function) = (die.tag(), around.function.clone());
+            if let DW_TAG_subprogram | DW_TAG_inlined_subroutine = tag {
+                let (function, scope) = (name(unit, die)?, code(unit, die)?);
+                contexts
+                    .push((die.depth(), Context { function, function_code: scope.clone(), scope }));
+            } else if tag == DW_TAG_lexical_block {
+                let scope = code(unit, die)?;
+                let identity =
+                    Identity { function, name: String::new(), line: 0, tag, code: scope.clone() };
+                self.entities.entry(identity).or_default().push(Entity::default());
+                contexts.push((die.depth(), Context { scope, ..around.clone() }));
+            } else if let DW_TAG_variable | DW_TAG_formal_parameter | DW_TAG_label = tag {
+                let line = inherited(unit, die, DW_AT_decl_line)?.and_then(|it| it.udata_value());
+                let (name, code) = (name(unit, die)?, around.function_code.clone());
+                let identity = Identity { function, name, line: line.unwrap_or(0), tag, code };
+                let address =
+                    die.attr_value(DW_AT_low_pc).map_or(Ok(None), |it| unit.attr_address(it))?;
+                let entity = Entity { locations: locations(unit, die, &around.scope)?, address };
+                self.entities.entry(identity).or_default().push(entity);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// An attribute of `die`, or of the DIE that it is an instance or the definition of.
+fn inherited<'a>(
+    unit: UnitRef<Reader<'a>>,
+    die: &Die<'a>,
+    name: DwAt,
+) -> Result<Option<AttributeValue<Reader<'a>>>> {
+    let origin = die.attr_value(DW_AT_abstract_origin).or(die.attr_value(DW_AT_specification));
+    match (die.attr_value(name), origin) {
+        (None, Some(AttributeValue::UnitRef(at))) => inherited(unit, &unit.entry(at)?, name),
+        (value, _) => Ok(value),
+    }
+}
+
+fn name<'a>(unit: UnitRef<Reader<'a>>, die: &Die<'a>) -> Result<String> {
+    let name = inherited(unit, die, DW_AT_name)?.map(|it| unit.attr_string(it)).transpose()?;
+    Ok(name.map(|it| it.to_string_lossy().into_owned()).unwrap_or_default())
+}
+
+fn code<'a>(unit: UnitRef<Reader<'a>>, die: &Die<'a>) -> Result<Vec<Span>> {
+    let (mut ranges, mut spans) = (unit.die_ranges(die)?, Vec::new());
+    while let Some(range) = ranges.next()? {
+        spans.push((range.begin, range.end));
+    }
+    spans.sort();
+    Ok(spans)
+}
+
+fn locations<'a>(
+    unit: UnitRef<Reader<'a>>,
+    die: &Die<'a>,
+    scope: &[Span],
+) -> Result<Vec<(Span, Option<u16>)>> {
+    let register = |mut expression: gimli::Expression<Reader>| match Operation::parse(
+        &mut expression.0,
+        unit.encoding(),
+    ) {
+        Ok(Operation::Register { register }) if expression.0.is_empty() => Some(register.0),
+        _ => None,
+    };
+    let mut entries = Vec::new();
+    match die.attr_value(DW_AT_location) {
+        None => entries.extend(die.attr(DW_AT_const_value).map(|_| ((0, u64::MAX), None))),
+        Some(AttributeValue::Exprloc(only)) => entries.push(((0, u64::MAX), register(only))),
+        Some(list) => {
+            let mut list = unit.attr_locations(list)?.ok_or("a location has an unknown form")?;
+            while let Some(entry) = list.next()? {
+                if !entry.data.0.is_empty() {
+                    entries.push(((entry.range.begin, entry.range.end), register(entry.data)));
+                }
+            }
+        }
+    }
+    let clipped = entries.into_iter().flat_map(|((start, end), register)| {
+        scope.iter().map(move |&(from, to)| ((start.max(from), end.min(to)), register))
+    });
+    Ok(clipped.filter(|((start, end), _)| start < end).collect())
+}
