@@ -1,5 +1,6 @@
 //! Numbers for the places between instructions.
 
+use mirpipe_plugin_api::Anchor;
 use mirpipe_plugin_api::ir::{Block, Flags, Function, Inst, Instruction};
 use std::ops::Range;
 
@@ -61,6 +62,11 @@ impl SlotIndexes {
     /// The code instruction before `index`; none at the start of a block.
     pub fn preceding(&self, index: SlotIndex) -> Option<Inst> {
         self.following(index.checked_sub(1)?)
+    }
+
+    /// Where to insert a debug instruction so that it stands at `index`.
+    pub fn anchor(&self, index: SlotIndex) -> Anchor {
+        self.following(index).map_or_else(|| Anchor::End(self.block(index)), Anchor::Before)
     }
 
     /// The indexes of `block`, of which there is at least one.

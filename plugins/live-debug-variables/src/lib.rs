@@ -3,7 +3,8 @@
 //! Before allocation it takes every debug instruction out of the function ([`collect`]), and
 //! works out where each assignment from virtual registers holds ([`user_values`]). Afterwards it
 //! finds the register or spill slot of each value ([`places`]) and puts the instructions back
-//! ([`emit`]), with new homes for the numbers that the allocator dropped ([`numbers`]).
+//! ([`emit`]), with new homes for the numbers that the allocator dropped ([`numbers`]). In the
+//! final code it ends the values that branch folding has since made wrong ([`folding`]).
 //!
 //! It assumes that the allocator keeps the blocks and the order of the instructions, and that
 //! wherever a register was live, each live piece split from it holds the register's value. That
@@ -14,6 +15,8 @@
 
 mod collect;
 mod emit;
+mod folding;
+mod losses;
 mod numbers;
 mod places;
 mod report;
@@ -21,7 +24,8 @@ mod rewrite;
 mod saved;
 mod user_values;
 
-use mirpipe_plugin_api::facts::{Allocation, Losses, Positions};
+use losses::Cause;
+use mirpipe_plugin_api::facts::{Losses, Positions};
 use mirpipe_plugin_api::ir::{Function, Scope};
 use mirpipe_plugin_api::{Error, Options, Output, Pass, PassInfo, Result, Stage, Target};
 use saved::Saved;
@@ -29,6 +33,7 @@ use saved::Saved;
 /// The `live-debug-variables` pass.
 pub struct LiveDebugVariables {
     emit: bool,
+    mend: bool,
 }
 
 mirpipe_plugin_api::register_pass!(LiveDebugVariables);
@@ -36,20 +41,25 @@ mirpipe_plugin_api::register_pass!(LiveDebugVariables);
 impl Pass for LiveDebugVariables {
     fn info() -> PassInfo {
         let summary = "Carries variables, labels and references across register allocation";
-        PassInfo::new("live-debug-variables", summary, &[Stage::PreRegalloc, Stage::PostRegalloc])
+        let stages = [Stage::PreRegalloc, Stage::PostRegalloc, Stage::Final];
+        PassInfo::new("live-debug-variables", summary, &stages)
             .option("emit", true, "Put the debug instructions back after allocation")
+            .option("mend", true, "End the values that branch folding makes wrong")
             .provides::<Losses>()
             .replaces("livedebugvars")
     }
 
     fn new(options: &Options) -> Result<Self> {
-        Ok(Self { emit: options.bool("emit")? })
+        Ok(Self { emit: options.bool("emit")?, mend: options.bool("mend")? })
     }
 
     fn run(&self, function: &Function, target: &dyn Target, output: &mut Output) -> Result<()> {
         match function.stage {
             Stage::PreRegalloc => before_allocation(function, target, output),
-            Stage::PostRegalloc if self.emit => after_allocation(function, target, output)?,
+            Stage::PostRegalloc if self.emit => {
+                after_allocation(function, target, self.mend, output)?
+            }
+            Stage::Final => after_folding(function, output),
             _ => {}
         }
         Ok(())
@@ -71,17 +81,28 @@ fn before_allocation(function: &Function, target: &dyn Target, output: &mut Outp
     }
 }
 
-fn after_allocation(function: &Function, target: &dyn Target, output: &mut Output) -> Result<()> {
+fn after_allocation(
+    function: &Function,
+    target: &dyn Target,
+    mend: bool,
+    output: &mut Output,
+) -> Result<()> {
     let Some(saved) = function.fact::<Saved>() else { return Ok(()) };
-    let (Some(positions), Some(allocation)) = (function.fact(), function.fact::<Allocation>())
-    else {
+    let (Some(positions), Some(allocation)) = (function.fact(), function.fact()) else {
         return Err(Error::new("the allocator's positions and decisions are missing"));
     };
     if saved.blocks != function.blocks.len() {
         return Err(Error::new("the function's blocks changed during register allocation"));
     }
-    emit::emit(function, target.registers(), saved, &positions, &allocation, output)?;
+    emit::emit(function, target.registers(), saved, (&positions, &allocation), mend, output)?;
     // Later stages copy the facts, and have no use for this one.
     output.publish(&Saved::default());
     Ok(())
+}
+
+fn after_folding(function: &Function, output: &mut Output) {
+    if let Some(outline) = function.fact() {
+        let ended = folding::mend(function, &outline, output);
+        losses::publish(function, ended.into_iter().map(|var| (var, Cause::Folded, 0)), output);
+    }
 }

@@ -81,6 +81,15 @@ impl<'a> Places<'a> {
         if reg.is_physical() { Some(reg) } else { self.physical.get(&reg).copied() }
     }
 
+    /// The physical destination and source of a `COPY`. The rewriter deletes it if they are one.
+    pub fn copied(&self, instruction: &Instruction) -> Option<(Reg, Reg)> {
+        let physical = |index| {
+            let operand = instruction.reg(index)?;
+            self.registers.sub_register(self.physical(operand.reg)?, operand.sub)
+        };
+        (self.function.opcode(instruction) == "COPY").then(|| physical(0).zip(physical(1)))?
+    }
+
     /// Where the part `sub` of `origin` is at `index`, at which it was live before allocation,
     /// and the first index of the block at which that place may no longer hold it.
     pub fn find(&self, origin: Reg, sub: SubReg, index: SlotIndex) -> Option<(Place, SlotIndex)> {

@@ -6,7 +6,7 @@
 use crate::places::Places;
 use mirpipe_analysis::{SlotIndex, SlotIndexes};
 use mirpipe_plugin_api::RegisterFile;
-use mirpipe_plugin_api::ir::{Block, Function, Instruction, Reg};
+use mirpipe_plugin_api::ir::{Block, Function, Reg};
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 
@@ -51,20 +51,11 @@ impl<'a> Contents<'a> {
                 let at = self.indexes.before(inst);
                 if def.reg.is_physical() {
                     writes.push((at, None));
-                } else if !self.is_identity(instruction) {
+                } else if self.places.copied(instruction).is_none_or(|(to, from)| to != from) {
                     writes.push((at, writes.last().and_then(|last| last.1).or(Some(at))));
                 }
             }
         }
         writes
-    }
-
-    /// Whether it is a copy from a register to itself, which the rewriter deletes.
-    fn is_identity(&self, instruction: &Instruction) -> bool {
-        let physical = |index| {
-            let operand = instruction.reg(index)?;
-            self.registers.sub_register(self.places.physical(operand.reg)?, operand.sub)
-        };
-        self.function.opcode(instruction) == "COPY" && physical(0) == physical(1)
     }
 }
