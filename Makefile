@@ -29,6 +29,7 @@ test: toolchain
 	@tools/setup run test || ! command -v dpkg-query >/dev/null
 	$(CARGO) build --workspace --locked
 	$(CARGO) test --workspace --locked --no-fail-fast
+	$(CARGO) test --workspace --locked --test cli -- --ignored
 
 lint: toolchain
 	@tools/setup run lint || ! command -v dpkg-query >/dev/null

@@ -2,7 +2,7 @@
 
 use crate::{CallReport, FunctionReport, InputReport, Report, Totals, Unit, VariableReport};
 use mirpipe_plugin_api::Stage;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display, Formatter};
 
 impl Report {
@@ -53,11 +53,13 @@ impl Report {
 }
 
 /// One pass at one stage, over many functions.
+#[derive(Default)]
 struct Tally<'a> {
     name: &'a str,
     stage: Stage,
     edited: usize,
     counts: BTreeMap<&'a str, u64>,
+    artifacts: BTreeSet<&'a str>,
 }
 
 fn tally<'a>(functions: impl Iterator<Item = &'a FunctionReport>) -> Vec<Tally<'a>> {
@@ -65,11 +67,11 @@ fn tally<'a>(functions: impl Iterator<Item = &'a FunctionReport>) -> Vec<Tally<'
     for run in functions.flat_map(|function| &function.runs) {
         let known = passes.iter().position(|pass| pass.name == run.pass && pass.stage == run.stage);
         let index = known.unwrap_or_else(|| {
-            let counts = BTreeMap::new();
-            passes.push(Tally { name: &run.pass, stage: run.stage, edited: 0, counts });
+            passes.push(Tally { name: &run.pass, stage: run.stage, ..Tally::default() });
             passes.len() - 1
         });
         passes[index].edited += usize::from(run.edited);
+        passes[index].artifacts.extend(run.artifacts.iter().map(|each| each.name.as_str()));
         for (name, count) in &run.counts {
             *passes[index].counts.entry(name).or_default() += count;
         }
@@ -95,7 +97,8 @@ fn summary(f: &mut Formatter<'_>, input: &InputReport) -> fmt::Result {
         let mut counts: Vec<_> = pass.counts.into_iter().collect();
         counts.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
         let counts = counts.iter().take(2).map(|(name, count)| format!("{name}: {count}"));
-        let notes = edited.into_iter().chain(counts).collect::<Vec<_>>().join("; ");
+        let made = pass.artifacts.iter().map(|name| format!("made {name}"));
+        let notes = edited.into_iter().chain(counts).chain(made).collect::<Vec<_>>().join("; ");
         let line = format!("  {:<13} {:<width$}  {notes}", pass.stage.name(), pass.name);
         writeln!(f, "{}", line.trim_end())?;
     }

@@ -1,0 +1,11 @@
+//! The `mirpipe` program, as a user runs it.
+
+mod compatibility;
+mod inputs;
+mod installing;
+mod outputs;
+mod pipelines;
+mod plugins;
+mod recordings;
+mod running;
+mod support;

@@ -1,0 +1,68 @@
+//! Record and replay, and the embedded sample.
+
+use crate::support::Scratch;
+
+#[test]
+fn a_replay_gives_the_edits_and_the_report_of_the_live_run() {
+    for target in ["x86_64", "aarch64"] {
+        let scratch = Scratch::new();
+        scratch.sample_ir(target);
+        for pipeline in ["o2-debug", "o2-varloc", "late-only"] {
+            let run = format!("mirpipe run {pipeline} --print-after-all --report json");
+            let live = scratch.ok(&format!("{run} sample.ll --record rec")).says(&["DBG_VALUE"]);
+            let replay = scratch.ok(&format!("PATH=$(dirname \"$(type -P mirpipe)\"); {run} rec"));
+            scratch.write("live", &live.stderr);
+            scratch.write("replay", &replay.stderr);
+            scratch.ok("diff live replay");
+            assert_eq!(live.report().inputs[0].functions, replay.report().inputs[0].functions);
+        }
+    }
+}
+
+#[test]
+fn the_embedded_sample_runs_every_pass_and_each_changes_its_report() {
+    let scratch = Scratch::new();
+    let report = scratch.ok("mirpipe run o2-debug --verify-each --report json").report();
+    let totals = report.inputs[0].totals;
+    assert!(totals.labels >= 2 && totals.described > 0 && totals.covered > 0, "{totals:?}");
+    let variables = || report.functions().flat_map(|function| &function.variables);
+    assert!(variables().any(|variable| variable.inlined.len() == 2), "no nested inlining");
+    let mut ranges = variables().flat_map(|variable| &variable.ranges);
+    assert!(ranges.any(|range| range.place.starts_with('[')), "no spill");
+
+    let runs = || report.functions().flat_map(|function| &function.runs);
+    let passes: std::collections::BTreeSet<_> = runs().map(|run| run.pass.as_str()).collect();
+    assert_eq!(passes.len(), 7);
+    let whole = scratch.ok("mirpipe run o2-debug").stdout;
+    for pass in passes {
+        assert!(runs().any(|run| run.pass == pass && !run.counts.is_empty()), "{pass} is idle");
+        assert_ne!(scratch.ok(&format!("mirpipe run o2-debug --skip {pass}")).stdout, whole);
+    }
+}
+
+#[test]
+fn a_damaged_or_later_recording_is_refused() {
+    let scratch = Scratch::new();
+    let cases = [
+        ("sed -i 's/^version = 1/version = 9/' recording.toml", "version 1, not 9"),
+        ("echo 'oops' >>recording.toml", "rec/recording.toml:"),
+        ("rm final.mir", "cannot read rec/final.mir"),
+        ("sed -i 's/\"drain\"/\"other\"/' recording.toml", "does not list `drain`"),
+        (": >final.mir", "rec/final.mir"),
+    ];
+    for (damage, cause) in cases {
+        let copy = "rm -rf rec; cp -r \"$REPOSITORY/examples/sample/recording\" rec";
+        scratch.ok(&format!("{copy}; cd rec; {damage}"));
+        scratch.refused("mirpipe run o2-debug rec", &[cause]);
+    }
+}
+
+#[test]
+fn recording_needs_ir_and_replaces_no_other_file() {
+    let scratch = Scratch::new();
+    scratch.refused("mirpipe run o2-debug two.mir --record rec", &["needs LLVM IR"]);
+    scratch.write("f.ll", "define void @f() { ret void }");
+    scratch.write("mine/final.mir", "mine");
+    scratch.refused("mirpipe run o2-debug f.ll --record mine", &["not part of a recording"]);
+    assert_eq!(scratch.read("mine/final.mir"), "mine");
+}
