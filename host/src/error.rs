@@ -3,6 +3,7 @@
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use std::fmt;
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
 /// Why a command cannot do its work. The command line exits with status 2.
@@ -116,3 +117,10 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// Runs `work`, with a panic as an error. A target's panic resumes in whatever called the target.
+pub(crate) fn contain<T>(work: impl FnOnce() -> T) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
+        Error::new(panic.downcast_ref::<String>().map_or("internal error", String::as_str))
+    })
+}

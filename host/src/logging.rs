@@ -26,6 +26,7 @@ pub fn start(verbosity: u8) -> Result<()> {
     let filter = FILTER.get_or_init(|| if keep { asked } else { asked.with_default(level) });
     let format = tracing_subscriber::fmt::layer()
         .without_time()
+        .with_target(false)
         .with_ansi(terminal::stderr_has_color())
         .log_internal_errors(false)
         .with_writer(std::io::stderr);

@@ -6,6 +6,7 @@ mod inspect;
 mod run;
 mod setup;
 
+use crate::error::contain;
 use crate::{Result, logging, output, terminal};
 use clap::{ArgAction, CommandFactory, Parser, Subcommand};
 use std::path::PathBuf;
@@ -66,7 +67,7 @@ enum Status {
 
 /// Runs the command that the process was given.
 pub fn main() -> ExitCode {
-    let status = dispatch(Cli::parse()).unwrap_or_else(|error| {
+    let status = contain(|| dispatch(Cli::parse())).flatten().unwrap_or_else(|error| {
         terminal::show(&error);
         Status::Unusable
     });

@@ -7,13 +7,13 @@ mod mir;
 pub use find::{Source, find};
 pub use kind::Kind;
 
+use crate::error::contain;
 use crate::recording::{Recorder, Recording};
 use crate::runner::{Finished, Runner};
 use crate::{Error, Result, live, output};
 use mirpipe_plugin_api::Stage;
 use mirpipe_report::Unit;
 use std::io::Read;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
 /// The size past which an input is refused, so that an endless stream cannot use up the memory.
@@ -115,11 +115,8 @@ impl Loaded {
 
     /// Runs the pipeline on each of its functions.
     pub fn run(&self, runner: &Runner, request: Request<'_>) -> Result<Outcome> {
-        // A target's panic resumes in whatever called it, which may be a reader.
-        catch_unwind(AssertUnwindSafe(|| self.dispatch(runner, request))).unwrap_or_else(|panic| {
-            let message = panic.downcast_ref::<String>().map_or("internal error", String::as_str);
-            Err(Error::new(message).context(self.name()))
-        })
+        contain(|| self.dispatch(runner, request))
+            .unwrap_or_else(|panic| Err(panic.context(self.name())))
     }
 
     fn dispatch(&self, runner: &Runner, request: Request<'_>) -> Result<Outcome> {
@@ -130,7 +127,7 @@ impl Loaded {
             }
             (Self::Ir(input), None) => live::compile(runner, input, None),
             (Self::Ir(input), Some(folder)) => {
-                let recorder = Recorder::new(folder)?;
+                let recorder = Recorder::new(folder, &runner.pipeline)?;
                 let outcome = live::compile(runner, input, Some(&recorder))?;
                 recorder.save(outcome.functions.iter().map(|each| each.report.name.as_str()))?;
                 Ok(outcome)

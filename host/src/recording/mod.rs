@@ -13,6 +13,7 @@ use mirpipe_plugin_api::facts::{Allocation, FactTable, PhiTable, Positions, Sour
 use mirpipe_plugin_api::{Fact, Stage};
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::path::Path;
 
 const MANIFEST: &str = "recording.toml";
@@ -23,6 +24,8 @@ struct Manifest {
     version: u32,
     triple: String,
     stages: Vec<Stage>,
+    /// The LLVM passes that did not run, because the recorded pipeline did their work.
+    replaced: BTreeSet<String>,
     functions: Vec<Listed>,
 }
 

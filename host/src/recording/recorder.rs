@@ -1,6 +1,7 @@
 //! Collects a recording during a live compile.
 
 use super::{Listed, MANIFEST, Manifest, Recording, VERSION, copy_supplied_facts, file_name};
+use crate::pipeline::Pipeline;
 use crate::{Error, Result, output};
 use mirpipe_plugin_api::facts::FactTable;
 use mirpipe_plugin_api::ir::Function;
@@ -13,6 +14,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 /// Takes functions from any thread, in any order.
 pub struct Recorder {
     folder: PathBuf,
+    replaced: BTreeSet<String>,
     state: Mutex<State>,
 }
 
@@ -30,12 +32,13 @@ struct Recorded {
 
 impl Recorder {
     /// A recorder for `folder`. It replaces an earlier recording there, but no other file.
-    pub fn new(folder: &Path) -> Result<Self> {
+    pub fn new(folder: &Path, pipeline: &Pipeline) -> Result<Self> {
         let mut own = Stage::ALL.into_iter().map(|stage| folder.join(file_name(stage)));
         if let Some(path) = own.find(|path| path.exists() && !Recording::is_at(folder)) {
             return Err(Error::io("record over", &path, "it is not part of a recording"));
         }
-        Ok(Self { folder: folder.into(), state: Mutex::default() })
+        let replaced = pipeline.replaces().into_iter().map(Into::into).collect();
+        Ok(Self { folder: folder.into(), replaced, state: Mutex::default() })
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -77,6 +80,7 @@ impl Recorder {
         let manifest = Manifest {
             version: VERSION,
             triple,
+            replaced: self.replaced,
             stages: stages.into_iter().collect(),
             functions: functions.into_iter().map(listed).collect(),
         };

@@ -23,11 +23,7 @@ impl Recording {
             return Err(here(Error::new("the recording has no function")));
         }
         let target = runner.target(Some(&self.manifest.triple)).map_err(here)?;
-        for stage in Stage::ALL {
-            if runner.uses(stage) && !self.manifest.stages.contains(&stage) {
-                tracing::warn!("{} has no {stage} stage, so its passes do not run", self.name);
-            }
-        }
+        self.warn_of_differences(runner);
         let in_bytes = listed.iter().all(|function| function.addresses.is_some());
         let replay = Replay { runner, target, in_bytes, output };
         let results: Vec<_> = (self.functions(&target)?.into_par_iter().zip(listed))
@@ -41,6 +37,19 @@ impl Recording {
             functions: finished.into_iter().flatten().collect(),
             output: output.then(|| text.into_bytes()),
         })
+    }
+
+    fn warn_of_differences(&self, runner: &Runner) {
+        let Self { name, manifest, .. } = self;
+        for stage in Stage::ALL {
+            if runner.uses(stage) && !manifest.stages.contains(&stage) {
+                tracing::warn!("{name} has no {stage} stage, so its passes do not run");
+            }
+        }
+        let replaced = runner.pipeline.replaces();
+        for pass in manifest.replaced.iter().filter(|pass| !replaced.contains(pass.as_str())) {
+            tracing::warn!("{name} was recorded without LLVM's {pass}, which this pipeline relies on");
+        }
     }
 
     /// For each function of the manifest, its stages in order.

@@ -9,7 +9,7 @@ use crate::plugins::Registry;
 use crate::{Error, Result};
 use mirpipe_plugin_api::abi::LoadedTarget;
 use mirpipe_plugin_api::ir::Function;
-use mirpipe_plugin_api::{Options, Output, Stage, Target};
+use mirpipe_plugin_api::{Options, Output, Stage};
 use mirpipe_report::{Detail, Extent, Finding, FunctionReport};
 use std::collections::HashSet;
 use std::fmt::Write;

@@ -66,3 +66,12 @@ fn recording_needs_ir_and_replaces_no_other_file() {
     scratch.refused("mirpipe run o2-debug f.ll --record mine", &["not part of a recording"]);
     assert_eq!(scratch.read("mine/final.mir"), "mine");
 }
+
+#[test]
+fn a_pipeline_that_does_not_suit_the_recording_is_warned_of() {
+    let scratch = Scratch::new();
+    scratch.ok("mirpipe run late-only").says(&["recorded without LLVM's livedebugvalues"]);
+    scratch.sample_ir("x86_64");
+    scratch.ok("mirpipe run late-only sample.ll --record rec");
+    scratch.ok("mirpipe run o2-debug rec").says(&["rec has no isel stage"]);
+}
