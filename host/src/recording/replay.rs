@@ -48,7 +48,9 @@ impl Recording {
         }
         let replaced = runner.pipeline.replaces();
         for pass in manifest.replaced.iter().filter(|pass| !replaced.contains(pass.as_str())) {
-            tracing::warn!("{name} was recorded without LLVM's {pass}, which this pipeline relies on");
+            tracing::warn!(
+                "{name} was recorded without LLVM's {pass}, which this pipeline relies on"
+            );
         }
     }
 

@@ -14,7 +14,9 @@ const LENGTH: u32 = 24;
 fn function(scope: Vec<Span>, ranges: Vec<Range>) -> Function {
     let mut function = Function::default();
     function.instructions.extend((0..LENGTH).map(|_| Instruction::default()));
-    function.blocks.push(BasicBlock { insts: (0..LENGTH).map(Inst).collect(), ..Default::default() });
+    function
+        .blocks
+        .push(BasicBlock { insts: (0..LENGTH).map(Inst).collect(), ..Default::default() });
     function.metadata.variables.push(Variable {
         name: Sym::NONE,
         scope: Scope::NONE,
@@ -34,13 +36,15 @@ fn function(scope: Vec<Span>, ranges: Vec<Range>) -> Function {
 fn coverage_is_the_bytes_that_are_both_in_scope_and_in_some_range() {
     let target = X86::default();
     // Each instruction has four bytes, so a point inside a call is its fourth.
-    let addresses: Vec<_> =
-        (0..u64::from(LENGTH)).map(|index| Extent { start: index * 4, end: index * 4 + 4 }).collect();
+    let addresses: Vec<_> = (0..u64::from(LENGTH))
+        .map(|index| Extent { start: index * 4, end: index * 4 + 4 })
+        .collect();
     let byte = |point: Point| point.ordinal() * 4 + if point.is_in_call() { 3 } else { 0 };
     let holds = |span: &Span, at: u32| (byte(span.start)..byte(span.end)).contains(&at);
     for seed in 0..500 {
         let mut random = fastrand::Rng::with_seed(seed);
-        let cuts: Vec<_> = (0..=LENGTH).filter(|_| random.u8(..3) == 0).map(Point::before).collect();
+        let cuts: Vec<_> =
+            (0..=LENGTH).filter(|_| random.u8(..3) == 0).map(Point::before).collect();
         let scope: Vec<_> =
             cuts.chunks_exact(2).map(|pair| Span { start: pair[0], end: pair[1] }).collect();
         let starts: Vec<_> = (0..2 * LENGTH).filter(|_| random.u8(..10) == 0).collect();
@@ -55,7 +59,8 @@ fn coverage_is_the_bytes_that_are_both_in_scope_and_in_some_range() {
         let expected = (in_scope().count() as u64, covered.count() as u64);
 
         let function = function(scope, ranges);
-        let totals = FunctionReport::new(&function, &target, Some(&addresses), Detail::Totals).totals;
+        let totals =
+            FunctionReport::new(&function, &target, Some(&addresses), Detail::Totals).totals;
         assert_eq!((totals.scope_size, totals.covered), expected, "seed {seed}");
     }
 }
