@@ -56,8 +56,18 @@ impl FactTable {
     /// If its `Serialize` fails, which a derived one never does.
     pub fn set<T: Fact>(&mut self, fact: &T) {
         let bytes = postcard::to_stdvec(fact).expect("a fact can be serialised");
-        self.remove(T::NAME);
-        self.0.push(Tuple2(T::NAME.into(), bytes.into()));
+        self.set_encoded(T::NAME, bytes);
+    }
+
+    /// Each fact's name and bytes, for storing facts whose types are unknown.
+    pub fn encoded(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        self.0.iter().map(|entry| (entry.0.as_str(), entry.1.as_slice()))
+    }
+
+    /// Adds or replaces a fact that [`Self::encoded`] gave.
+    pub fn set_encoded(&mut self, name: &str, bytes: Vec<u8>) {
+        self.remove(name);
+        self.0.push(Tuple2(name.into(), bytes.into()));
     }
 
     /// Forgets the fact called `name`.

@@ -19,6 +19,7 @@ mod llvm;
 mod module;
 mod print;
 mod read;
+mod recording;
 pub mod testing;
 mod text;
 mod write;
@@ -28,12 +29,4 @@ pub use error::Error;
 pub use input::decode;
 pub use module::Module;
 pub use print::{print, print_instruction};
-
-/// A function with its tables and facts, as text that [`Module`] reads back.
-pub fn record(
-    function: &mirpipe_plugin_api::ir::Function,
-    target: &dyn mirpipe_plugin_api::Target,
-    _triple: &str,
-) -> String {
-    print(function, target)
-}
+pub use recording::record;

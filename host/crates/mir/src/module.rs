@@ -5,7 +5,7 @@ use crate::error::{Fault, Parsed, excerpt, fail};
 use crate::limits::SPARE_ENTITIES;
 use crate::llvm::Ir;
 use crate::read::{Names, Reader};
-use crate::{Error, input, text, write};
+use crate::{Error, input, recording, text, write};
 use mirpipe_plugin_api::ir::Function;
 use mirpipe_plugin_api::{Stage, Target};
 use rayon::prelude::*;
@@ -66,7 +66,8 @@ impl<'a> Module<'a> {
 
     /// The stage that the functions show: `final` without virtual registers, `isel` in SSA form.
     fn stage(&self) -> Parsed<Stage> {
-        let stages = in_order(self.documents.par_iter().map(Document::stage))?;
+        let documents = if self.is_recording() { &[] } else { &self.documents[..] };
+        let stages = in_order(documents.par_iter().map(Document::stage))?;
         Ok(stages.into_iter().flatten().max().unwrap_or(Stage::Final))
     }
 
@@ -102,7 +103,9 @@ impl<'a> Module<'a> {
     /// The text with the edits of `functions`, which [`Self::functions`] read. Functions are
     /// matched by name; whatever is left out or unchanged comes out byte for byte.
     pub fn write(&self, functions: &[Function], target: &dyn Target) -> Result<String, Error> {
-        //RECORDING
+        if self.is_recording() {
+            return Ok(self.record_again(functions, target));
+        }
         let names = Names::new(target);
         let by_name: FxHashMap<_, _> = functions.iter().map(|f| (f.name.as_str(), f)).collect();
         let edits = in_order(self.documents.par_iter().map(|document| {
@@ -113,6 +116,18 @@ impl<'a> Module<'a> {
         }));
         let edits = edits.map_err(|fault| fault.locate(self.text))?;
         Ok(write::apply(self.text, edits.into_iter().flatten().collect()))
+    }
+
+    fn record_again(&self, functions: &[Function], target: &dyn Target) -> String {
+        let by_key: FxHashMap<_, _> =
+            functions.iter().map(|f| ((f.name.as_str(), f.stage.name()), f)).collect();
+        let edits = self.documents.iter().filter_map(|Document { section, keys, name, .. }| {
+            let function = by_key.get(&(name, keys.field("stage")))?;
+            let range =
+                text::start_of(section.text, self.text)..text::end_of(section.text, self.text);
+            Some((range, recording::section(function, target, keys.field("triple"))))
+        });
+        write::apply(self.text, edits.collect())
     }
 }
 

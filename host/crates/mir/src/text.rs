@@ -63,11 +63,6 @@ impl<'a> Cursor<'a> {
         self.take(self.run(is_name_byte))
     }
 
-    /// Takes the whole word `word`, if it comes next.
-    pub fn eat_word(&mut self, word: &str) -> bool {
-        self.peek_word() == word && self.eat(word)
-    }
-
     /// Takes letters, digits and underscores.
     pub fn identifier(&mut self) -> &'a str {
         self.take(self.run(|byte| byte.is_ascii_alphanumeric() || byte == b'_'))

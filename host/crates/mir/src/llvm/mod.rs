@@ -2,7 +2,9 @@
 
 pub mod constant;
 mod node;
+pub mod source;
 pub mod tables;
+mod types;
 
 use crate::error::{Parsed, fail};
 use crate::text::{self, Cursor, end_of, start_of};

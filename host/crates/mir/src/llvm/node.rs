@@ -61,11 +61,6 @@ impl<'a> Node<'a> {
         Ok(values)
     }
 
-    /// The elements of a tuple.
-    pub fn elements(&self) -> Parsed<Cursor<'a>> {
-        Ok(Cursor::new(Cursor::new(self.contents).until(|byte| byte == b'}')?))
-    }
-
     /// Fails unless `value`, the field called `name`, is there.
     pub fn required(&self, name: &str, value: &'a str) -> Parsed<&'a str> {
         match value {

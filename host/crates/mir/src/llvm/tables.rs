@@ -92,21 +92,6 @@ impl<'a, 'm> Tables<'a, 'm> {
         Ok(self.scope(reference, Loc::NONE)?.0)
     }
 
-    /// Adds the variables that the function declares and no instruction has named.
-    pub fn add_retained(&mut self, subprogram: &'a str) -> Parsed<()> {
-        let [retained] = self.ir.node(subprogram)?.fields(["retainedNodes"])?;
-        if retained.is_empty() {
-            return Ok(());
-        }
-        let mut elements = self.ir.node(retained)?.elements()?;
-        while let Some(element) = elements.element()? {
-            if element != "null" && self.ir.node(element)?.kind == "DILocalVariable" {
-                self.variable(element, Loc::NONE)?;
-            }
-        }
-        Ok(())
-    }
-
     pub fn location(&mut self, reference: &'a str) -> Parsed<Loc> {
         let mut chain = Vec::new();
         let mut next = reference;

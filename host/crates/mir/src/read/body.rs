@@ -59,7 +59,10 @@ impl<'a> Reader<'a, '_> {
     /// Reads `bb.N.name (attributes):`. LLVM prints the name unquoted, whatever it holds.
     fn block_header(&mut self, line: &'a str) -> Parsed<()> {
         let is_end = |&colon: &usize| matches!(Cursor::new(&line[colon + 1..]).peek(), 0 | b';');
-        let Some(colon) = line.match_indices(':').map(|found| found.0).find(is_end) else {
+        // A quoted name may hold a colon. The comment that may follow rarely holds a quote.
+        let quoted = line.ends_with(':').then(|| line.rfind('"')).flatten().unwrap_or(0);
+        let colons = line.match_indices(':').map(|found| found.0);
+        let Some(colon) = colons.filter(|&colon| colon > quoted).find(is_end) else {
             return expected("`:` after the block's name", &line[line.len()..]);
         };
         let mut cursor = Cursor::new(&line["bb.".len()..colon]);

@@ -39,7 +39,7 @@ impl<'a> Reader<'a, '_> {
         self.tables.variable(reference, location)
     }
 
-    pub(super) fn label(&mut self, reference: &'a str, location: Loc) -> Parsed<Label> {
+    fn label(&mut self, reference: &'a str, location: Loc) -> Parsed<Label> {
         if self.recording {
             return recorded_id(reference, self.tables.metadata.labels.len(), "label").map(Label);
         }
@@ -160,7 +160,7 @@ impl<'a> Reader<'a, '_> {
 
     /// Only a virtual register keeps its sub-register index.
     fn debug_register(&self, reg: Reg, sub: SubReg) -> DebugOperand {
-        if reg.is_virtual() {
+        if reg.is_virtual() || (self.recording && reg != Reg::NONE) {
             return DebugOperand::Reg(reg, sub);
         }
         let part = reg.get().and_then(|reg| self.names.target.registers().sub_register(reg, sub));

@@ -13,13 +13,16 @@ use mirpipe_plugin_api::ir::{
 
 impl<'a> Reader<'a, '_> {
     pub(super) fn registers(&mut self) -> Parsed<()> {
-        let keys = &self.document.keys;
-        for entry in keys.list("registers")? {
+        for entry in self.document.keys.list("registers")? {
             let id = entry.require("id")?;
             let reg = self.virtual_register(id.number()?, id.text)?;
             self.set_class(reg, entry.field("class"));
         }
-        for entry in keys.list("liveins")? {
+        Ok(())
+    }
+
+    pub(super) fn live_ins(&mut self) -> Parsed<()> {
+        for entry in self.document.keys.list("liveins")? {
             let reg = self.physical_register(&mut Cursor::new(entry.require("reg")?.scalar()))?;
             self.function.live_ins.push(reg);
         }
@@ -45,6 +48,7 @@ impl<'a> Reader<'a, '_> {
                     ("variable-sized", _) => SlotKind::Unplaced,
                     (_, stack) if !matches!(stack, "" | "default" | "0") => SlotKind::Unplaced,
                     ("spill-slot", _) => SlotKind::Spill,
+                    _ if !entry.field("callee-saved-register").is_empty() => SlotKind::Spill,
                     _ if fixed && entry.flag("isAliased")? != Some(true) => SlotKind::Argument,
                     _ => SlotKind::Object,
                 };
@@ -81,7 +85,7 @@ impl<'a> Reader<'a, '_> {
     }
 
     /// LLVM prints the variables that share an object one after the other, as `'!20!27'`.
-    pub(super) fn stack_variables(&mut self, entry: &Node<'a>, slot: Slot) -> Parsed<()> {
+    fn stack_variables(&mut self, entry: &Node<'a>, slot: Slot) -> Parsed<()> {
         let keys = ["debug-info-variable", "debug-info-expression", "debug-info-location"];
         let [mut variables, mut expressions, mut locations] =
             keys.map(|key| Cursor::new(entry.field(key)));

@@ -2,10 +2,12 @@
 
 mod body;
 mod debug;
+mod facts;
 mod header;
 mod instruction;
 mod memory;
 mod operand;
+mod recording;
 mod register;
 
 use crate::document::Document;
@@ -115,7 +117,11 @@ impl<'a, 'm> Reader<'a, 'm> {
     }
 
     pub fn read(mut self, stage: Stage) -> Parsed<(Function, Places<'a>)> {
-        self.machine_function(stage)?;
+        if self.recording {
+            self.recorded_function()?
+        } else {
+            self.machine_function(stage)?
+        }
         self.function.metadata = self.tables.metadata;
         self.places.spellings = self.tables.spellings;
         Ok((self.function, self.places))
@@ -134,14 +140,17 @@ impl<'a, 'm> Reader<'a, 'm> {
             self.function.scope = self.tables.subprogram(subprogram)?;
         }
         self.registers()?;
+        self.live_ins()?;
         self.frame()?;
         self.constant_pool()?;
         self.body()?;
         self.call_sites()?;
         self.substitutions()?;
         self.settle_numbers()?;
-        //SOURCE
-        subprogram.map_or(Ok(()), |subprogram| self.tables.add_retained(subprogram))
+        match definition {
+            Some(definition) if stage == Stage::Isel => self.source_function(&definition),
+            _ => Ok(()),
+        }
     }
 
     /// Finds the highest number in use, and whether the function uses references.
