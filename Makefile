@@ -6,7 +6,7 @@ CLANG := clang-22 -O2 -g -fPIC -S -emit-llvm -fdebug-compilation-dir=.
 SHELL_SCRIPTS = $(shell git grep -l --untracked -E '^.!(/usr/bin/env |/bin/)(ba)?sh' -- ':!*.rs' ':!*.md')
 CXX_SOURCES = $(shell find host tools -name '*.cpp' -o -name '*.h')
 
-.PHONY: build run test lint package sample toolchain
+.PHONY: campaign build run test lint package sample toolchain
 
 # The program and its plugin libraries. This needs no LLVM.
 build: toolchain
@@ -37,6 +37,11 @@ lint: toolchain
 	$(CARGO) clippy --workspace --all-targets --locked -- -D warnings
 	shellcheck $(SHELL_SCRIPTS)
 	clang-format-22 --dry-run --Werror $(CXX_SOURCES)
+
+# The execution check on many seeds; see docs/judges.md.
+CAMPAIGN ?= --programs 100 --csmith 30
+campaign: build
+	$(CARGO) run --locked -p mirpipe-judge -- --mirpipe $(MIRPIPE) --work $(BUILD)/judge $(CAMPAIGN)
 
 # An archive that runs wherever it is unpacked.
 package: build

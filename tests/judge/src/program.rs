@@ -58,20 +58,14 @@ impl Program {
     pub fn csmith(work: &Path, seed: u64) -> Result<Self> {
         // csmith leaves a file in its working folder.
         let scratch = tempfile::tempdir()?;
-        let options = [
-            "--no-argc",
-            "--no-force-globals-static",
-            "--max-funcs",
-            "6",
-            "--max-block-depth",
-            "4",
-        ];
+        let options = ["--no-argc", "--max-funcs", "6", "--max-block-depth", "4"];
         let source = run(tool("csmith")
             .args(options)
             .arg("--seed")
             .arg(seed.to_string())
             .current_dir(&scratch))?;
-        // Otherwise few calls survive inlining.
+        // Otherwise few calls and arguments survive optimisation.
+        let source = source.replace("\nstatic ", "\n");
         let source = format!(
             "#include <assert.h>\n#include <math.h>\n#include <stdio.h>\n#include <string.h>\n\
              #pragma clang attribute push(__attribute__((noinline)), apply_to = function)\n\

@@ -54,12 +54,12 @@ impl Generator {
                 format!("({wide}){left} {} {}", self.pick(&["+", "+", "-"]), self.rng.u32(1..200))
             }
             42..50 => format!(
-                "({wide}){left} {} {}",
+                "({wide}){left} {} ({wide}){}",
                 self.pick(&["*", "&", "|", "^"]),
                 self.unsigned_constant()
             ),
             50..74 => format!(
-                "({wide}){left} {} {}",
+                "({wide}){left} {} ({wide}){}",
                 self.pick(&["+", "+", "-", "*", "^", "&", "|"]),
                 self.operand()
             ),

@@ -164,4 +164,4 @@ impl Generator {
 }
 
 /// Set on stock LLVM alone, so that it shows 60 to 75% of the values.
-const LONG_LIVED_PERCENT: u32 = 50;
+const LONG_LIVED_PERCENT: u32 = 70;
