@@ -4,6 +4,7 @@ MIRPIPE := $(BUILD)/release/mirpipe
 CLANG := clang-22 -O2 -g -fPIC -S -emit-llvm -fdebug-compilation-dir=.
 
 SHELL_SCRIPTS = $(shell git grep -l --untracked -E '^.!(/usr/bin/env |/bin/)(ba)?sh' -- ':!*.rs' ':!*.md')
+PAGE_SCRIPT := host/crates/report/page/page.js
 CXX_SOURCES = $(shell find host tools -name '*.cpp' -o -name '*.h')
 
 .PHONY: campaign build run test lint package sample toolchain
@@ -35,6 +36,8 @@ lint: toolchain
 	@tools/setup run lint || ! command -v dpkg-query >/dev/null
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --workspace --all-targets --locked -- -D warnings
+	NODE_PATH=/usr/share/nodejs eslint --format unix $(PAGE_SCRIPT)
+	tsc --allowJs --checkJs --noEmit --strict --target es2020 $(PAGE_SCRIPT)
 	shellcheck $(SHELL_SCRIPTS)
 	clang-format-22 --dry-run --Werror $(CXX_SOURCES)
 

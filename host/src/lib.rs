@@ -14,6 +14,7 @@ pub mod pipeline;
 pub mod plugins;
 pub mod recording;
 pub mod runner;
+mod stock;
 pub mod terminal;
 
 pub use error::{Error, Result};

@@ -1,7 +1,9 @@
 //! The command line.
 
+mod compare;
 mod destination;
 mod diagnostics;
+mod explain;
 mod inspect;
 mod run;
 mod setup;
@@ -38,6 +40,10 @@ Exit status: 0 on success, 1 for findings, 2 for input or usage that cannot be u
 enum Command {
     /// Run a pipeline on LLVM IR, MIR files or recordings
     Run(Box<run::Args>),
+    /// Say why a variable or an argument is optimized out
+    Explain(Box<explain::Args>),
+    /// Show what B gains and loses against A, and fail if it covers less
+    Compare(Box<compare::Args>),
     /// List the loaded passes and targets, with their files and options
     Plugins {
         /// Also load this pipeline's plugins
@@ -78,6 +84,8 @@ fn dispatch(Cli { command, verbose, plugins }: Cli) -> Result<Status> {
     logging::start(verbose)?;
     match command {
         Command::Run(args) => run::run(*args, &plugins),
+        Command::Explain(args) => explain::run(*args, &plugins),
+        Command::Compare(args) => compare::run(*args, &plugins),
         Command::Plugins { pipeline } => inspect::plugins(pipeline.as_deref(), &plugins),
         Command::Pipelines { name } => inspect::pipelines(name.as_deref()),
         Command::Doctor => inspect::doctor(&plugins),

@@ -95,6 +95,8 @@ enum Form {
     Text,
     /// The same as data
     Json,
+    /// One page that shows source, instructions, ranges and gaps
+    Html,
     /// No report
     None,
 }
@@ -104,6 +106,7 @@ impl Form {
         match self {
             Self::Summary | Self::None => Detail::Totals,
             Self::Text | Self::Json => Detail::Full,
+            Self::Html => Detail::Listing,
         }
     }
 
@@ -112,9 +115,19 @@ impl Form {
             Self::Summary => report.summary(),
             Self::Text => report.text(),
             Self::Json => report.json(),
+            Self::Html => report.html(source_text),
             Self::None => String::new(),
         }
     }
+}
+
+/// The text of a source file that debug info names, unless it is gone or is no ordinary source.
+fn source_text(path: &str) -> Option<String> {
+    const MAX_BYTES: u64 = 64 << 20;
+    std::fs::metadata(path)
+        .ok()
+        .filter(|file| file.is_file() && (1..MAX_BYTES).contains(&file.len()))?;
+    Some(String::from_utf8_lossy(&std::fs::read(path).ok()?).into_owned())
 }
 
 /// One input, with its files written and its messages ready.

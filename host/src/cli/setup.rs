@@ -40,6 +40,11 @@ impl Setup {
         rayon::ThreadPoolBuilder::new().num_threads(jobs).build_global().map_err(Error::new)
     }
 
+    /// The same, without the changes that name a pass.
+    pub fn without_passes(&self) -> Self {
+        Self { set: Vec::new(), skip: Vec::new(), stop_after: None, ..self.clone() }
+    }
+
     /// Loads the plugins, then changes and checks `spec`.
     pub fn runner(
         &self,

@@ -39,8 +39,6 @@ pub enum Cause {
 }
 
 impl Cause {
-    pub const COUNT: usize = Self::Released as usize + 1;
-
     pub fn phrase(self) -> &'static str {
         match self {
             Self::Unassigned => "not assigned on every path",

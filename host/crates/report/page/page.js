@@ -40,7 +40,10 @@ function element(tag, classes, ...children) {
   return node;
 }
 
-/** A cell whose whole text shows on hover. @type {(classes: string, text: string) => HTMLElement} */
+/**
+ * A cell whose whole text shows on hover.
+ * @type {(classes: string, text: string) => HTMLElement}
+ */
 const cell = (classes, text) => Object.assign(element("span", classes, text), { title: text });
 /** @type {(text: string, href: string) => HTMLElement} */
 const link = (text, href) => Object.assign(element("a", "", text), { href, title: text });
@@ -84,7 +87,10 @@ function segment(classes, extent, size, title) {
   return node;
 }
 
-/** Shows files or functions, least covered first. @type {(entries: Entry[], kind: string, unit: string, prefix: string) => void} */
+/**
+ * Shows files or functions, least covered first.
+ * @type {(entries: Entry[], kind: string, unit: string, prefix: string) => void}
+ */
 function showIndex(entries, kind, unit, prefix) {
   /** @type {[string, (entry: Entry) => number | string][]} */
   const columns = [
@@ -109,12 +115,12 @@ function showIndex(entries, kind, unit, prefix) {
     };
     return Object.assign(element("button", at ? "number" : "", title), { onclick });
   });
-  buttons.splice(1, 0, element("span", ""));
+  const header = element("div", "row", buttons[0], element("span", ""), ...buttons.slice(1));
   const filter = filterBox("Filter by name", (text) => {
     wanted = text;
     draw();
   });
-  byId("view").replaceChildren(filter, element("div", "index", element("div", "row", ...buttons)), list);
+  byId("view").replaceChildren(filter, element("div", "index", header), list);
   draw();
 }
 
@@ -146,7 +152,10 @@ function variableRow(variable, size) {
   return element("div", "row", cell("", title), cell("number", percent(variable.covered, variable.scope_size)), bar);
 }
 
-/** Where `variable` is at `address`, or why it is nowhere. @type {(variable: Variable | undefined, address: number) => HTMLElement} */
+/**
+ * Where `variable` is at `address`, or why it is nowhere.
+ * @type {(variable: Variable | undefined, address: number) => HTMLElement}
+ */
 function stateCell(variable, address) {
   /** @type {(extent: Extent) => boolean} */
   const here = (extent) => extent.start <= address && address < extent.end;
@@ -213,7 +222,10 @@ function showFunction(page, unit) {
   fill(code, rows, (build) => build(chosen));
 }
 
-/** Shows what the address names: `#files`, `#INPUT` or `#INPUT-FUNCTION`. @type {() => void} */
+/**
+ * Shows what the address names: `#files`, `#INPUT` or `#INPUT-FUNCTION`.
+ * @type {() => void}
+ */
 function route() {
   const path = location.hash.slice(1) || (index.inputs.length === 1 ? "0" : "files");
   const [inputAt, functionAt] = path.split("-").map(Number);
