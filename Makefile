@@ -7,7 +7,7 @@ SHELL_SCRIPTS = $(shell git grep -l --untracked -E '^.!(/usr/bin/env |/bin/)(ba)
 PAGE_SCRIPT := host/crates/report/page/page.js
 CXX_SOURCES = $(shell find host tools -name '*.cpp' -o -name '*.h')
 
-.PHONY: campaign build run test lint package sample toolchain
+.PHONY: campaign build run test lint package sample toolchain tables
 
 # The program and its plugin libraries. This needs no LLVM.
 build: toolchain
@@ -55,6 +55,12 @@ sample: toolchain
 	$(CARGO) build --locked -p mirpipe
 	cd examples/sample && $(CLANG) --target=x86_64-linux-gnu sample.c -o $(abspath $(BUILD))/sample.ll
 	$(BUILD)/debug/mirpipe run o2-debug $(BUILD)/sample.ll --record examples/sample/recording
+
+# Regenerates the targets' registers and opcodes from LLVM.
+tables:
+	tools/target-tables/generate \
+		x86_64-linux-gnu plugins/target-x86/src/tables.txt \
+		aarch64-linux-gnu plugins/target-aarch64/src/tables.txt
 
 toolchain:
 	@command -v $(CARGO) >/dev/null || { echo "Rust 1.95 or later is needed: see https://rustup.rs" >&2; exit 1; }

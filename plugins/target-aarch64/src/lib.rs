@@ -35,7 +35,12 @@ impl Target for AArch64 {
     }
 
     fn opcode(&self, name: &str) -> Option<Flags> {
-        TABLES.opcode(name)
+        // Older versions of LLVM have other names for a few.
+        TABLES.opcode(match name {
+            "TCRETURNriBTI" => "TCRETURNrix16x17",
+            "CompilerBarrier" => "MEMBARRIER",
+            _ => name,
+        })
     }
 
     fn describe(&self, function: &Function, instruction: &Instruction, effects: &mut Effects) {

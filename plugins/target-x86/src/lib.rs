@@ -35,7 +35,7 @@ impl Target for X86 {
     }
 
     fn opcode(&self, name: &str) -> Option<Flags> {
-        TABLES.opcode(name).or_else(|| TABLES.opcode(renamed(name)?))
+        TABLES.opcode(name).or_else(|| TABLES.opcode(&renamed(name)))
     }
 
     fn describe(&self, function: &Function, instruction: &Instruction, effects: &mut Effects) {
@@ -51,11 +51,16 @@ impl Target for X86 {
 }
 
 /// Today's name for an opcode of an older LLVM.
-fn renamed(name: &str) -> Option<&'static str> {
-    Some(match name {
-        "RETQ" => "RET64",
-        "RETL" => "RET32",
-        "RETIQ" => "RETI64",
-        _ => return None,
-    })
+fn renamed(name: &str) -> String {
+    match name {
+        "RETQ" => "RET64".into(),
+        "RETIQ" => "RETI64".into(),
+        "Int_MemBarrier" => "MEMBARRIER".into(),
+        "ADD16ri8_DB" | "ADD32ri8_DB" | "ADD64ri8_DB" => "ADD32ri_DB".into(),
+        // Many vector opcodes have since gained an `i` for their immediate.
+        _ => match name.strip_suffix("_Int") {
+            Some(base) => format!("{base}i_Int"),
+            None => format!("{name}i"),
+        },
+    }
 }

@@ -5,10 +5,11 @@ use mirpipe_plugin_api::{Register, RegisterFile, TargetTables, WriteKind};
 
 pub fn complete(tables: &TargetTables) -> RegisterFile {
     let mut file = tables.registers();
-    for register in &mut file.registers {
+    for (index, register) in file.registers.iter_mut().enumerate() {
         let name = register.name.as_str();
         // A write to xmm or ymm keeps the rest of zmm in the SSE encoding, and zeroes it in others.
         register.write = match register.bits {
+            _ if register.root.index() == index => WriteKind::Unspecified,
             8 | 16 => WriteKind::Keeps,
             32 => WriteKind::Zeroes,
             _ => WriteKind::Unspecified,

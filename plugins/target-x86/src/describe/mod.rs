@@ -62,6 +62,9 @@ fn inserts_low_half(d: &Describer) -> bool {
 
 fn spread_sign(d: &mut Describer, bits: u8) -> Option<()> {
     let (low, high) = IMPLIED.halves(bits);
+    // LLVM lists the accumulator as a definition, though it does not change.
+    let accumulator = IMPLIED.halves(64).0;
+    d.write_implied(accumulator, Formula::reg(accumulator));
     d.write_implied(high, integer::shift_signed(Formula::reg(low), constant(63), bits))
 }
 
