@@ -8,6 +8,7 @@
 #include <llvm/CodeGen/MachineFunction.h>
 #include <llvm/CodeGen/SlotIndexes.h>
 #include <llvm/CodeGen/VirtRegMap.h>
+#include <llvm/IR/LegacyPassManager.h>
 
 namespace mirpipe {
 
@@ -46,6 +47,9 @@ void writeBlocks(Writer &Out, const Snapshot &Function);
 // function.cpp
 void writeRegisterNames(Writer &Out, const llvm::TargetRegisterInfo &TRI);
 void writeFunction(Writer &Out, const Snapshot &Function, Stage At);
+
+// records.cpp
+void distinguishRecords(llvm::legacy::PassManagerBase &Passes);
 
 // source.cpp
 void writeSource(Writer &Out, const Snapshot &Function);

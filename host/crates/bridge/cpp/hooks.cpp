@@ -172,7 +172,7 @@ StringRef obstacle(const TargetMachine &TM) {
   return "";
 }
 
-void configure(TargetMachine &TM, PassManagerBase &, TargetPassConfig *Config) {
+void configure(TargetMachine &TM, PassManagerBase &Passes, TargetPassConfig *Config) {
   if (std::exchange(This.Greeted, true) || !This.Host.open())
     return;
   Writer Hello;
@@ -191,8 +191,10 @@ void configure(TargetMachine &TM, PassManagerBase &, TargetPassConfig *Config) {
     Config->disablePass(&LiveDebugValuesID);
     Config->disablePass(&RemoveRedundantDebugValuesID);
   }
-  if (Wanted(Stage::Isel))
+  if (Wanted(Stage::Isel)) {
+    distinguishRecords(Passes);
     Hook<Stage::Isel>::insertAfter(*Config, &FinalizeISelID, "mirpipe-isel");
+  }
   if (Wanted(Stage::PreRegalloc)) {
     Hook<Stage::PreRegalloc>::insertAfter(*Config, &MachineSchedulerID, "mirpipe-pre-regalloc");
     PassRegistry &Registry = *PassRegistry::getPassRegistry();

@@ -17,7 +17,7 @@ macro_rules! sources {
 }
 
 /// The bridge's files, each header before those that include it.
-const SOURCES: [(&str, &str); 13] = sources![
+const SOURCES: [(&str, &str); 14] = sources![
     "wire.h",
     "tables.h",
     "bridge.h",
@@ -25,6 +25,7 @@ const SOURCES: [(&str, &str); 13] = sources![
     "tables.cpp",
     "code.cpp",
     "function.cpp",
+    "records.cpp",
     "source.cpp",
     "allocation.cpp",
     "edits.cpp",

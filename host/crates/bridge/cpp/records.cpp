@@ -1,0 +1,38 @@
+// Makes each debug record recognisable in the machine code.
+#include "bridge.h"
+
+#include <llvm/IR/DebugProgramInstruction.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/Pass.h>
+
+using namespace llvm;
+
+namespace mirpipe {
+namespace {
+
+/// Gives each variable record a distinct copy of its location. Selection hands the location on to
+/// the debug instructions that it makes of the record, which thereby name their origin.
+struct DistinguishRecords final : FunctionPass {
+  static inline char ID = 0;
+
+  DistinguishRecords() : FunctionPass(ID) {}
+
+  StringRef getPassName() const override { return "mirpipe-records"; }
+
+  void getAnalysisUsage(AnalysisUsage &Usage) const override { Usage.setPreservesAll(); }
+
+  bool runOnFunction(Function &F) override {
+    for (Instruction &I : instructions(F))
+      for (DbgVariableRecord &Record : filterDbgVars(I.getDbgRecordRange()))
+        if (const DILocation *Location = Record.getDebugLoc())
+          Record.setDebugLoc(MDNode::replaceWithDistinct(Location->clone()));
+    return false;
+  }
+};
+
+} // namespace
+
+void distinguishRecords(legacy::PassManagerBase &Passes) { Passes.add(new DistinguishRecords); }
+
+} // namespace mirpipe

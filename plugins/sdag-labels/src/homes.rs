@@ -1,0 +1,177 @@
+//! The machine operand that certainly holds each IR value, where one is known.
+
+use crate::Context;
+use crate::dag::{Kind, Order, State};
+use crate::matching::Match;
+use crate::selected::{Selected, is_verbatim};
+use mirpipe_plugin_api::facts::SourceValue;
+use mirpipe_plugin_api::ir::{Block, DebugOperand, Inst, Instruction, Reg, SubReg};
+use mirpipe_plugin_api::{Effect, Effects, Op};
+
+/// By node, then by parameter: a register or a reference whose low bits are the value. A physical
+/// register stands for what it held on entry.
+pub struct Homes {
+    all: Vec<Option<DebugOperand>>,
+    nodes: usize,
+}
+
+impl Homes {
+    pub fn new(context: &Context, selected: &Selected, matches: &[Match]) -> Self {
+        let dag = &context.dag;
+        let nodes = dag.nodes.len();
+        let mut homes = Self { all: vec![None; nodes + dag.source.parameters.len()], nodes };
+        homes.learn_from_records(context, selected);
+        for block in 0..dag.blocks.len() {
+            homes.learn_from_phis(context, block);
+            homes.learn_from_chain(context, block, matches);
+        }
+        homes.learn_from_extensions(context);
+        homes
+    }
+
+    fn index(&self, value: SourceValue) -> Option<usize> {
+        match value {
+            SourceValue::Instruction(order) => Some(order as usize).filter(|&at| at < self.nodes),
+            SourceValue::Parameter(index) => Some(self.nodes + index as usize),
+            _ => None,
+        }
+        .filter(|&index| index < self.all.len())
+    }
+
+    pub fn get(&self, value: SourceValue) -> Option<DebugOperand> {
+        self.all[self.index(value)?]
+    }
+
+    fn learn(&mut self, value: SourceValue, home: DebugOperand) {
+        if let Some(index) = self.index(value)
+            && self.all[index].is_none_or(is_argument_register)
+        {
+            self.all[index] = Some(home);
+        }
+    }
+
+    fn learn_register(&mut self, order: Order, reg: Reg) {
+        self.learn(SourceValue::Instruction(order), DebugOperand::Reg(reg, SubReg::NONE));
+    }
+
+    fn learn_from_records(&mut self, context: &Context, selected: &Selected) {
+        let Context { function, dag, layout, .. } = context;
+        for (value, insts) in dag.values.iter().zip(&selected.by_value) {
+            let block = dag.nodes[value.order as usize].block;
+            if !selected.is_ours(block, value.var) {
+                continue;
+            }
+            let theirs = insts.iter().filter_map(|&inst| function[inst].debug_value());
+            for theirs in theirs.filter(|theirs| is_verbatim(value, theirs)) {
+                for (&source, &operand) in value.operands.iter().zip(theirs.operands.iter()) {
+                    // What another block computes again is not there on every path.
+                    let own = dag.node(source).map_or(0, |node| node.block);
+                    let defined =
+                        context.definition(operand).and_then(|inst| layout.block_of(inst));
+                    let in_register =
+                        matches!(operand, DebugOperand::Reg(..) | DebugOperand::Ref(_));
+                    if in_register && (own == block || defined != Some(block)) {
+                        self.learn(source, operand);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Each `phi` that has a use becomes at least one `PHI`, in order.
+    fn learn_from_phis(&mut self, context: &Context, block: usize) {
+        let Context { function, dag, .. } = context;
+        let Some(&head): Option<&Block> = dag.source.blocks[block].selected.first() else { return };
+        let node = |order: &Order| &dag.nodes[*order as usize];
+        let phis = dag.blocks[block].nodes.clone().take_while(|each| node(each).kind == Kind::Phi);
+        let phis = phis.filter(|each| node(each).uses > 0);
+        let selected = || {
+            let all = function.block_insts(head).map(|(_, instruction)| instruction);
+            all.take_while(|each| function.opcode(each) == "PHI").filter_map(|each| each.reg(0))
+        };
+        if phis.clone().all(|each| node(&each).source.bits > 0)
+            && phis.clone().count() == selected().count()
+        {
+            phis.zip(selected()).for_each(|(order, def)| self.learn_register(order, def.reg));
+        }
+    }
+
+    fn learn_from_chain(&mut self, context: &Context, block: usize, matches: &[Match]) {
+        let Context { function, dag, layout, .. } = context;
+        let points = layout.blocks[block].clone();
+        let mut effects = Effects::default();
+        for point in points.clone() {
+            let Match { order: Some(order), exact: true, .. } = matches[point] else { continue };
+            let node = &dag.nodes[order as usize];
+            let value = SourceValue::Instruction(order);
+            if !(1..=64).contains(&node.source.bits) || self.get(value).is_some() {
+                continue;
+            }
+            let instruction = &function[layout.points[point].inst];
+            let result = match node.kind {
+                Kind::Load => loaded(context, instruction, node.source.bits, &mut effects),
+                Kind::Call => {
+                    let same =
+                        |&at: &usize| matches[at].barrier && matches[at].order == Some(order);
+                    let sequence = (point + 1..points.end).take_while(same);
+                    returned(context, sequence.map(|at| layout.points[at].inst))
+                }
+                _ => None,
+            };
+            if let Some(reg) = result {
+                self.learn_register(order, reg);
+            }
+        }
+    }
+
+    /// A value is the low bits of its extension, if that is in the same block.
+    fn learn_from_extensions(&mut self, context: &Context) {
+        let dag = &context.dag;
+        for (order, node) in dag.nodes.iter().enumerate().rev() {
+            if matches!(node.opcode, "zext" | "sext")
+                && node.state == State::Live
+                && node.source.bits > 0
+                && let Some(home) = self.all[order]
+                && let Some(narrow) = dag.operand(order as Order, 0)
+                && dag.node(narrow).is_some_and(|narrow| narrow.block == node.block)
+            {
+                self.learn(narrow, home);
+            }
+        }
+    }
+}
+
+pub fn is_argument_register(operand: DebugOperand) -> bool {
+    matches!(operand, DebugOperand::Reg(reg, _) if reg.is_physical())
+}
+
+/// The register whose low bits are the `bits` that `instruction` loads.
+fn loaded(
+    context: &Context,
+    instruction: &Instruction,
+    bits: u32,
+    effects: &mut Effects,
+) -> Option<Reg> {
+    effects.0.clear();
+    context.target.describe(context.function, instruction, effects);
+    let mut loads = effects.0.iter().filter_map(|effect| {
+        let Effect::Write { reg, value, .. } = effect else { return None };
+        let keeps = |op: &&Op| {
+            matches!(op, Op::ZeroExtend(width) | Op::SignExtend(width) if u32::from(*width) >= bits)
+        };
+        match value.ops().iter().rev().find(|op| !keeps(op))? {
+            Op::Load(bytes) => Some((*reg, u32::from(*bytes))),
+            _ => None,
+        }
+    });
+    let (reg, bytes) = loads.next()?;
+    (loads.next().is_none() && reg.is_virtual() && bytes == bits.div_ceil(8)).then_some(reg)
+}
+
+/// The register that takes a call's result, if it has just one.
+fn returned(context: &Context, sequence: impl Iterator<Item = Inst>) -> Option<Reg> {
+    let function = context.function;
+    let mut copies = sequence.filter(|&inst| function.opcode(&function[inst]) == "COPY");
+    let result = function[copies.next()?].reg(0)?.reg;
+    (copies.next().is_none() && result.is_virtual()).then_some(result)
+}

@@ -1,0 +1,303 @@
+//! Emits each variable record at its place in source order.
+
+use crate::Context;
+use crate::dag::{DagValue, Kind};
+use crate::homes::{Homes, is_argument_register};
+use crate::matching::{Cursor, Match, Place};
+use crate::restore::express;
+use crate::selected::{Selected, is_verbatim};
+use mirpipe_analysis::References;
+use mirpipe_analysis::expressions::{computation, rewrite_arguments};
+use mirpipe_plugin_api::facts::{EarlyValue, EarlyValues, Loss, Losses, SourceValue};
+use mirpipe_plugin_api::ir::{
+    DebugForm, DebugOperand, DebugValue, Expression, Fragment, Inst, Loc, Var, dw,
+};
+use mirpipe_plugin_api::{Anchor, Output, Result, Stage};
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::{SmallVec, smallvec};
+
+/// Replaces LLVM's debug values.
+pub fn emit(
+    context: &Context,
+    matches: &[Match],
+    references: &mut References,
+    output: &mut Output,
+) -> Result<()> {
+    let selected = Selected::new(context);
+    let homes = Homes::new(context, &selected, matches);
+    let mut emitter = Emitter {
+        context,
+        selected: &selected,
+        homes: &homes,
+        entries: Vec::new(),
+        variables: FxHashMap::default(),
+        kept: FxHashSet::default(),
+        losses: context.function.fact().unwrap_or_default(),
+        restored: 0,
+    };
+    for block in 0..context.dag.blocks.len() {
+        emitter.block(block, matches, output);
+    }
+    let Emitter { mut entries, kept, losses, restored, .. } = emitter;
+    selected
+        .replaced
+        .iter()
+        .filter(|inst| !kept.contains(inst))
+        .for_each(|&inst| output.remove(inst));
+    entries.retain(|entry| !entry.superseded);
+    entries.sort_by_key(|entry| entry.point);
+    let mut early = Vec::new();
+    for Entry { point, mut value, location, is_early, .. } in entries {
+        let at = context.layout.points[point];
+        let mut placeholder = is_early;
+        if context.function.uses_instr_refs
+            && value
+                .operands
+                .iter()
+                .any(|operand| matches!(operand, DebugOperand::Reg(..) | DebugOperand::Ref(_)))
+        {
+            value = references.convert(&value, output)?.unwrap_or_else(|| value.to_undef());
+            placeholder = false;
+        }
+        if placeholder {
+            let (expression, operands) =
+                (rewrite_arguments(&value, |_, _| {}), value.operands.to_vec());
+            early.push(EarlyValue {
+                block: at.block,
+                before: at.inst,
+                var: value.var,
+                expression,
+                operands,
+            });
+            value = value.to_undef();
+        }
+        output.insert_value(at.anchor(), value, location);
+    }
+    output.count("values restored", restored);
+    output.count("values ended before their successor is computed", early.len());
+    output.publish(&EarlyValues(early));
+    output.publish(&losses);
+    Ok(())
+}
+
+/// A debug instruction to be.
+struct Entry {
+    point: usize,
+    value: DebugValue,
+    location: Loc,
+    /// Whether one of its registers does not hold its value here.
+    is_early: bool,
+    superseded: bool,
+}
+
+/// One variable's records so far in the current block.
+#[derive(Default)]
+struct Track {
+    /// The last one's point.
+    point: usize,
+    /// The last one's index in the side table.
+    value: Option<usize>,
+    /// The entries that a later one may yet supersede.
+    entries: SmallVec<[usize; 2]>,
+}
+
+struct Emitter<'a> {
+    context: &'a Context<'a>,
+    selected: &'a Selected,
+    homes: &'a Homes,
+    entries: Vec<Entry>,
+    variables: FxHashMap<Var, Track>,
+    /// LLVM's instructions that stay.
+    kept: FxHashSet<Inst>,
+    losses: Losses,
+    restored: usize,
+}
+
+impl Emitter<'_> {
+    fn block(&mut self, block: usize, matches: &[Match], output: &mut Output) {
+        let Context { dag, layout, .. } = self.context;
+        let mut cursor = Cursor::new(matches, layout.blocks[block].clone());
+        let first_call =
+            dag.blocks[block].nodes.clone().find(|&at| dag.nodes[at as usize].kind == Kind::Call);
+        self.variables = FxHashMap::default();
+        for index in dag.blocks[block].values.clone() {
+            let value = &dag.values[index];
+            let Some(place) = cursor.place(value.order) else { break };
+            if !self.selected.is_ours(block, value.var) {
+                continue;
+            }
+            let track = self.variables.entry(value.var).or_default();
+            let previous = track.value.replace(index).map(|previous| dag.values[previous].record);
+            if previous.is_some_and(|previous| {
+                previous.operands == value.record.operands
+                    && previous.expression == value.record.expression
+            }) && self.selected.by_value[index].is_empty()
+            {
+                continue;
+            }
+            let at_entry = block == 0
+                && track.entries.is_empty()
+                && (first_call.is_none_or(|call| value.order <= call)
+                    || self.is_own_argument(value));
+            if !(at_entry && self.keep_argument(index, place, output)) {
+                self.record(block, index, place);
+            }
+        }
+    }
+
+    fn is_own_argument(&self, value: &DagValue) -> bool {
+        let function = self.context.function;
+        let variable = &function.metadata[value.var];
+        variable.scope == function.scope
+            && value.operands[..] == [SourceValue::Parameter(variable.argument.wrapping_sub(1))]
+    }
+
+    /// Leaves a parameter's first location at the function's start, ahead of the prologue.
+    fn keep_argument(&mut self, index: usize, place: Place, output: &mut Output) -> bool {
+        let Context { function, dag, layout, .. } = self.context;
+        let value = &dag.values[index];
+        if !matches!(value.operands[..], [SourceValue::Parameter(_)]) {
+            return false;
+        }
+        let mut any = false;
+        for &inst in &self.selected.by_value[index] {
+            let Some(theirs) = function[inst].debug_value() else { continue };
+            if layout.after(inst, 0).is_none_or(|point| point > place.point) {
+                continue;
+            }
+            any = true;
+            match self
+                .verbatim(value, theirs)
+                .filter(|ours| !computation(&ours.expression).eq(computation(&theirs.expression)))
+            {
+                Some(ours) if matches!(theirs.operands[..], [DebugOperand::Reg(..)]) => {
+                    output.insert_value(Anchor::Before(inst), ours, function[inst].location);
+                }
+                Some(_) => return false,
+                None => drop(self.kept.insert(inst)),
+            }
+        }
+        self.variables.entry(value.var).or_default().point = place.point;
+        any
+    }
+
+    /// The record with LLVM's operands, and their widths spelled out.
+    fn verbatim(&self, value: &DagValue, theirs: &DebugValue) -> Option<DebugValue> {
+        is_verbatim(value, theirs)
+            .then(|| express(self.context, self.homes, value, &theirs.operands))?
+    }
+
+    fn record(&mut self, block: usize, index: usize, place: Place) {
+        let Context { dag, layout, .. } = self.context;
+        let value = &dag.values[index];
+        // LLVM knows each instruction's order exactly, so its place is better wherever it is in time.
+        let theirs =
+            self.selected.by_value[index].last().and_then(|&inst| layout.after(inst, block));
+        let point =
+            theirs.filter(|&at| at >= place.earliest).map_or(place.point, |at| at.min(place.point));
+        let track = self.variables.entry(value.var).or_default();
+        track.point = track.point.max(point);
+        let (point, fragment) = (track.point, value.record.expression.fragment());
+        track.entries.retain(|&mut earlier| {
+            let entry = &mut self.entries[earlier];
+            let part = entry.value.expression.fragment();
+            entry.superseded = (entry.point > point && Fragment::overlap(part, fragment))
+                || (entry.point == point && part == fragment);
+            !entry.superseded && entry.point >= point
+        });
+        let pieces = self.pieces(index);
+        let location = value.record.location;
+        if pieces.iter().all(|piece| piece.expression.fragment() != fragment) {
+            let whole = Expression::default().with_fragment(fragment);
+            let undef = DebugValue::new(value.var, DebugForm::Direct, whole, [DebugOperand::Undef]);
+            self.push(point, undef, location, false);
+        }
+        if pieces.is_empty() {
+            self.lose(value);
+        }
+        for piece in pieces {
+            self.place(block, point, piece, location);
+        }
+    }
+
+    /// The value of a record, in several fragments if selection split it.
+    fn pieces(&mut self, index: usize) -> SmallVec<[DebugValue; 1]> {
+        let Context { function, dag, .. } = self.context;
+        let value = &dag.values[index];
+        let mut theirs = SmallVec::<[&DebugValue; 2]>::new();
+        // Of several for one fragment the last is the best: an argument's copy, not its register.
+        for each in self.selected.by_value[index]
+            .iter()
+            .rev()
+            .filter_map(|&inst| function[inst].debug_value())
+        {
+            if theirs.iter().all(|later| later.expression.fragment() != each.expression.fragment())
+            {
+                theirs.push(each);
+            }
+        }
+        if let [only] = theirs[..]
+            && let Some(ours) = self.verbatim(value, only)
+        {
+            return smallvec![ours];
+        }
+        let narrow = value.operands.iter().any(|&operand| (1..32).contains(&dag.bits(operand)));
+        let reliable =
+            !theirs.is_empty() && (!narrow || theirs.iter().all(|each| ignores_width(each)));
+        let is_constant =
+            value.operands.iter().all(|each| matches!(each, SourceValue::Constant(_)));
+        if (!reliable || is_constant)
+            && let Some(ours) = express(self.context, self.homes, value, &[])
+        {
+            self.restored += usize::from(theirs.is_empty());
+            return smallvec![ours];
+        }
+        theirs.into_iter().rev().filter(|_| reliable).cloned().collect()
+    }
+
+    fn place(&mut self, block: usize, point: usize, value: DebugValue, location: Loc) {
+        let Context { function, layout, .. } = self.context;
+        if value.operands.iter().any(|&operand| is_argument_register(operand)) {
+            return self.push(point, value, location, true);
+        }
+        let defs = value.operands.iter().filter_map(|&operand| self.context.definition(operand));
+        match defs.filter_map(|def| layout.after(def, block)).max() {
+            Some(ready) if ready > point && !function.uses_instr_refs => {
+                self.push(point, value.clone(), location, true);
+                if ready < layout.blocks[block].end {
+                    self.push(ready, value, location, false);
+                }
+            }
+            _ => self.push(point, value, location, false),
+        }
+    }
+
+    fn push(&mut self, point: usize, value: DebugValue, location: Loc, is_early: bool) {
+        self.variables.entry(value.var).or_default().entries.push(self.entries.len());
+        self.entries.push(Entry { point, value, location, is_early, superseded: false });
+    }
+
+    fn lose(&mut self, value: &DagValue) {
+        let Context { function, dag, .. } = self.context;
+        let cause = if value.operands.contains(&SourceValue::Undef) {
+            "optimised out in the IR"
+        } else if value.invalid {
+            "dead at instruction selection"
+        } else {
+            "dropped by instruction selection"
+        };
+        let blamed = value.operands.iter().find_map(|&operand| dag.node(operand));
+        let location = blamed.unwrap_or(&dag.nodes[value.order as usize]).source.location;
+        let line = location.get().map_or(0, |location| function.metadata[location].line);
+        let loss =
+            Loss { stage: Stage::Isel, cause: cause.into(), from: None, inst: Inst::NONE, line };
+        self.losses.0.push((value.var, loss));
+    }
+}
+
+/// Whether the low bits of its result depend only on the low bits of its operands.
+fn ignores_width(value: &DebugValue) -> bool {
+    let sees_upper_bits =
+        [dw::SHR, dw::SHRA, dw::DIV, dw::MOD, dw::EQ, dw::NE, dw::LT, dw::LE, dw::GT, dw::GE];
+    !value.expression.ops().any(|op| sees_upper_bits.contains(&op.code))
+}
