@@ -11,11 +11,12 @@ pub const STB: [&str; 5] =
     ["stb_sprintf", "stb_image_write", "stb_truetype", "stb_vorbis", "stb_image"];
 
 /// Every program: C, then Rust and C++.
-pub const ALL: [&str; 7] = [STB[0], STB[1], STB[2], STB[3], STB[4], "words", "json"];
+pub const ALL: [&str; 8] = [STB[0], STB[1], STB[2], STB[3], STB[4], "interpreter", "words", "json"];
 
 /// The IR of the program `name`.
 pub fn ir(name: &str, target: Target) -> Result<PathBuf> {
     let (extension, text) = match name {
+        "interpreter" => ("c", include_str!("../corpus/interpreter.c").to_owned()),
         "json" => ("cpp", include_str!("../corpus/json.cpp").to_owned()),
         "words" => ("rs", include_str!("../corpus/words.rs").to_owned()),
         _ if STB.contains(&name) => {
