@@ -1,0 +1,259 @@
+//! The ranges and call-site values under judgement, and the verdict on each.
+
+use crate::machine::{Machine, low};
+use crate::variables::{Meaning, Variables};
+use mirpipe_plugin_api::facts::{CallSite, CallSites, History, Place, Point, Range, Span};
+use mirpipe_plugin_api::ir::{Block, Function, Inst, Var};
+use mirpipe_plugin_api::{Effect, Formula, Output};
+use rustc_hash::FxHashMap;
+
+#[derive(Clone, Default)]
+enum Verdict {
+    /// No path gave it anything to be compared with.
+    #[default]
+    Undecided,
+    Right,
+    Wrong(Inst, String),
+}
+
+impl Verdict {
+    fn note(&mut self, holds: Option<bool>, inst: Inst, message: impl FnOnce() -> String) {
+        match (&self, holds) {
+            (Self::Wrong(..), _) | (_, None) => {}
+            (_, Some(true)) => *self = Self::Right,
+            (_, Some(false)) => *self = Self::Wrong(inst, message()),
+        }
+    }
+}
+
+/// Where on a path the claims are being read.
+#[derive(Clone, Copy)]
+pub struct Visit {
+    pub inst: Inst,
+    pub point: Point,
+    /// The block before this one on the path.
+    pub from: Option<Block>,
+}
+
+/// The ranges over one block, swept in order.
+pub struct Sweep {
+    block: Block,
+    started: usize,
+    open: Vec<(Span, usize)>,
+}
+
+pub struct Claims<'a> {
+    function: &'a Function,
+    ranges: Vec<(Var, &'a Range, Verdict)>,
+    /// By block, its first ordinal; then the function's end.
+    starts: Vec<u32>,
+    /// By block, the parts of `ranges` that are in scope and touch it, by start.
+    by_block: Vec<Vec<(Span, usize)>>,
+    sites: &'a [CallSite],
+    site_at: FxHashMap<u32, usize>,
+    /// By site, for each argument and then for the target.
+    values: Vec<Vec<Verdict>>,
+}
+
+impl<'a> Claims<'a> {
+    pub fn new(
+        function: &'a Function,
+        history: &'a History,
+        CallSites(sites): &'a CallSites,
+    ) -> Self {
+        let mut starts = vec![0];
+        for block in function.block_ids() {
+            let size = function
+                .block_insts(block)
+                .filter(|(_, instruction)| instruction.emits_code())
+                .count();
+            starts.push(starts[block.index()] + size as u32);
+        }
+        let mut claims = Self {
+            function,
+            ranges: Vec::new(),
+            starts,
+            by_block: vec![Vec::new(); function.blocks.len()],
+            sites,
+            site_at: sites.iter().enumerate().map(|(index, site)| (site.ordinal, index)).collect(),
+            values: sites
+                .iter()
+                .map(|site| vec![Verdict::Undecided; site.arguments.len() + 1])
+                .collect(),
+        };
+        for variable in &history.variables {
+            variable
+                .ranges
+                .iter()
+                .for_each(|range| claims.add(variable.var, range, &variable.scope));
+        }
+        claims.by_block.iter_mut().for_each(|parts| parts.sort_by_key(|(span, _)| span.start));
+        claims
+    }
+
+    fn add(&mut self, var: Var, range: &'a Range, scope: &[Span]) {
+        let first = scope.partition_point(|part| part.end <= range.span.start);
+        for part in scope[first..].iter().take_while(|part| part.start < range.span.end) {
+            let span =
+                Span { start: part.start.max(range.span.start), end: part.end.min(range.span.end) };
+            let first = self.starts[1..].partition_point(|&end| Point::before(end) <= span.start);
+            for block in (first..self.by_block.len())
+                .take_while(|&block| Point::before(self.starts[block]) < span.end)
+                .collect::<Vec<_>>()
+            {
+                self.by_block[block].push((span, self.ranges.len()));
+            }
+        }
+        self.ranges.push((var, range, Verdict::Undecided));
+    }
+
+    /// The block's first ordinal, and a sweep from there.
+    pub fn start(&self, block: Block) -> (u32, Sweep) {
+        (self.starts[block.index()], Sweep { block, started: 0, open: Vec::new() })
+    }
+
+    pub fn read_ranges(
+        &mut self,
+        sweep: &mut Sweep,
+        visit: Visit,
+        machine: &mut Machine<'_>,
+        variables: &Variables<'_>,
+    ) {
+        let waiting = &self.by_block[sweep.block.index()][sweep.started..];
+        let starting = waiting.partition_point(|(span, _)| span.start <= visit.point);
+        sweep.open.extend(&waiting[..starting]);
+        sweep.started += starting;
+        sweep.open.retain(|(span, _)| visit.point < span.end);
+        for &(_, index) in &sweep.open {
+            let (var, range, verdict) = &mut self.ranges[index];
+            let variable = &self.function.metadata[*var];
+            let size = range.fragment.map_or(variable.bits, |fragment| fragment.bits);
+            let meaning = variables.meaning(*var, range.fragment);
+            let holds = holds(&range.place, meaning, size, visit.point, machine);
+            verdict.note(holds, visit.inst, || {
+                let part = range.fragment.map(|part| {
+                    format!(" (bits {}..{})", part.offset, part.offset.saturating_add(part.bits))
+                });
+                let fault = match (meaning, &range.place) {
+                    (Meaning::Ended, _) => "has a location after its value was lost".into(),
+                    (_, Place::Register(reg)) => {
+                        format!("is not in ${}", machine.registers[*reg].name)
+                    }
+                    (_, Place::Memory(_)) => "is not in the memory that its range names".into(),
+                    (_, Place::Value(_) | Place::Constant(_)) => {
+                        "does not have the value that its range gives".into()
+                    }
+                };
+                let name = &self.function.metadata[variable.name];
+                format!(
+                    "`{name}`{} {fault}{}",
+                    part.unwrap_or_default(),
+                    visit.describe(self.function)
+                )
+            });
+        }
+    }
+
+    /// What the call at `visit` passes, read before it: each argument, and then the target.
+    pub fn passed(&self, visit: Visit, machine: &mut Machine<'_>) -> Vec<Option<u128>> {
+        let Some(&index) = self.site_at.get(&visit.point.ordinal()) else { return Vec::new() };
+        let target =
+            machine.effects(&self.function[visit.inst]).0.iter().find_map(|effect| match effect {
+                Effect::Call { target } => machine.evaluate(target),
+                _ => None,
+            });
+        let arguments = self.sites[index].arguments.iter();
+        arguments
+            .map(|argument| argument.reg.is_physical().then(|| machine.register(argument.reg)))
+            .chain([target])
+            .collect()
+    }
+
+    pub fn read_call_site(
+        &mut self,
+        visit: Visit,
+        passed: &[Option<u128>],
+        machine: &mut Machine<'_>,
+    ) {
+        let Some(&index) = self.site_at.get(&visit.point.ordinal()) else { return };
+        let site = &self.sites[index];
+        for (position, formula) in formulas(site).enumerate() {
+            let (Some(formula), Some(passed)) = (formula, passed[position]) else { continue };
+            let register =
+                site.arguments.get(position).map(|argument| &machine.registers[argument.reg]);
+            let bits = register.map_or(64, |register| register.bits.min(64));
+            let holds = machine.evaluate(formula).map(|value| low(value ^ passed, bits) == 0);
+            self.values[index][position].note(holds, visit.inst, || {
+                let what = register.map_or("the call's target".into(), |register| {
+                    format!("the argument in ${}", register.name)
+                });
+                format!("the call-site value is not {what}{}", visit.describe(self.function))
+            });
+        }
+    }
+
+    pub fn report(&self, output: &mut Output) {
+        let ranges = self.ranges.iter().map(|(.., verdict)| ("ranges", verdict));
+        let values = self
+            .sites
+            .iter()
+            .zip(&self.values)
+            .flat_map(|(site, verdicts)| formulas(site).zip(verdicts));
+        let values =
+            values.filter_map(|(formula, verdict)| formula.map(|_| ("call-site values", verdict)));
+        for (what, verdict) in ranges.chain(values) {
+            let outcome = match verdict {
+                Verdict::Undecided => "undecided",
+                Verdict::Right => "right",
+                Verdict::Wrong(inst, message) => {
+                    output.finding(*inst, message);
+                    "wrong"
+                }
+            };
+            output.count(&format!("{what} {outcome}"), 1);
+        }
+    }
+}
+
+impl Visit {
+    fn describe(self, function: &Function) -> String {
+        let when = if self.point.is_in_call() { " while the callee runs" } else { " here" };
+        let from =
+            self.from.map(|block| format!(", on a path through bb.{}", function[block].number));
+        format!("{when}{}", from.unwrap_or_default())
+    }
+}
+
+fn formulas(site: &CallSite) -> impl Iterator<Item = Option<&Formula>> {
+    site.arguments.iter().map(|argument| argument.value.as_ref().ok()).chain([site.target.as_ref()])
+}
+
+/// Whether `place` holds the `size` bits that `meaning` gives, where 0 is an unknown size.
+fn holds(
+    place: &Place,
+    meaning: Meaning,
+    size: u64,
+    point: Point,
+    machine: &mut Machine<'_>,
+) -> Option<bool> {
+    let size = if size == 0 { 8 } else { size.min(128) as u16 };
+    let bytes = size.div_ceil(8);
+    let (truth, known) = match meaning {
+        Meaning::Unassigned | Meaning::Unknown | Meaning::Awaiting(_) => return None,
+        Meaning::Ended => return Some(false),
+        Meaning::Bits(bits) => (bits.value, bits.known()),
+        Meaning::Memory(address) => (machine.load(address, bytes), size),
+    };
+    let (shown, given) = match place {
+        Place::Register(reg) => (machine.register_and_above(*reg), 128),
+        Place::Value(formula) => (machine.evaluate(formula)?, 64),
+        Place::Constant(constant) => {
+            (u128::from(constant.words[1]) << 64 | u128::from(constant.words[0]), constant.bits)
+        }
+        Place::Memory(formula) => match machine.evaluate(formula)? as u64 {
+            address if point.is_in_call() && machine.is_below_stack(address) => return Some(false),
+            address => (machine.load(address, bytes), 128),
+        },
+    };
+    Some(low(shown ^ truth, size.min(known).min(given)) == 0)
+}
