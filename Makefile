@@ -61,6 +61,8 @@ tables:
 	tools/target-tables/generate \
 		x86_64-linux-gnu plugins/target-x86/src/tables.txt \
 		aarch64-linux-gnu plugins/target-aarch64/src/tables.txt
+	tools/target-tables/generate --omit PseudoV \
+		riscv64-linux-gnu examples/target-riscv64/src/tables.txt
 
 toolchain:
 	@command -v $(CARGO) >/dev/null || { echo "Rust 1.95 or later is needed: see https://rustup.rs" >&2; exit 1; }

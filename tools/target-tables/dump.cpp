@@ -67,8 +67,7 @@ void printRegister(const TargetRegisterInfo &TRI, MCRegister Reg) {
       Root == Reg ? Run{0, widestClass(TRI, Reg)} : selected(TRI, TRI.getSubRegIndex(Root, Reg));
   const int64_t Dwarf = TRI.getDwarfRegNum(Root, false);
   outs() << "register " << StringRef(TRI.getName(Reg)).lower() << ' ' << Place.Bits << ' '
-         << position(Root.id()) << ' ' << Place.Offset << ' '
-         << (Dwarf < 0 ? UINT16_MAX : Dwarf);
+         << position(Root.id()) << ' ' << Place.Offset << ' ' << (Dwarf < 0 ? UINT16_MAX : Dwarf);
   for (MCSubRegIndexIterator Sub(Reg, &TRI); Sub.isValid(); ++Sub)
     outs() << ' ' << position(Sub.getSubRegIndex()) << ':' << position(Sub.getSubReg().id());
   outs() << '\n';
@@ -135,10 +134,12 @@ std::string properties(const MCInstrDesc &Desc) {
   return Result;
 }
 
-void printOpcodes(const TargetInstrInfo &TII) {
+void printOpcodes(const TargetInstrInfo &TII, StringRef Omitted) {
   std::map<StringRef, std::map<std::string, std::vector<StringRef>>> Stems;
   for (unsigned Opcode = 0; Opcode < TII.getNumOpcodes(); ++Opcode) {
     const StringRef Name = TII.getName(Opcode);
+    if (!Omitted.empty() && Name.starts_with(Omitted))
+      continue;
     const StringRef Stem = Name.take_until(isLower);
     Stems[Stem][properties(TII.get(Opcode))].push_back(Name.drop_front(Stem.size()));
   }
@@ -154,8 +155,8 @@ void printOpcodes(const TargetInstrInfo &TII) {
 } // namespace
 
 int main(int Count, char **Arguments) {
-  if (Count != 2) {
-    errs() << "usage: dump TRIPLE\n";
+  if (Count != 3) {
+    errs() << "usage: dump TRIPLE OMITTED-OPCODE-PREFIX\n";
     return 2;
   }
   InitializeAllTargetInfos();
@@ -181,6 +182,6 @@ int main(int Count, char **Arguments) {
   outs() << "mirpipe-target-tables 1\n# Generated from LLVM " << LLVM_VERSION_MAJOR << " for "
          << Arguments[1] << " by tools/target-tables/generate. Do not edit.\n";
   printRegisterFile(*Subtarget.getRegisterInfo());
-  printOpcodes(*Subtarget.getInstrInfo());
+  printOpcodes(*Subtarget.getInstrInfo(), Arguments[2]);
   return 0;
 }

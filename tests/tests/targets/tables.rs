@@ -29,9 +29,15 @@ pub fn opcodes() -> [(&'static dyn Target, Vec<String>); 2] {
 #[test]
 fn regenerating_changes_nothing() {
     let scratch = tempfile::tempdir().unwrap();
-    let tables = [("x86_64-linux-gnu", X86_TABLES), ("aarch64-linux-gnu", AARCH64_TABLES)];
+    let tables = [
+        ("x86_64-linux-gnu", X86_TABLES),
+        ("aarch64-linux-gnu", AARCH64_TABLES),
+        ("riscv64-linux-gnu", "examples/target-riscv64/src/tables.txt"),
+    ];
+    // Only RISC-V has such opcodes, so one run serves all three.
     let mut command = Command::new(root().join("tools/target-tables/generate"));
-    run(command.args(tables.iter().flat_map(|(triple, _)| [triple; 2])).current_dir(&scratch));
+    command.args(["--omit", "PseudoV"]).current_dir(&scratch);
+    run(command.args(tables.iter().flat_map(|(triple, _)| [triple; 2])));
     for (triple, path) in tables {
         let fresh = read_to_string(scratch.path().join(triple)).unwrap();
         assert!(fresh == read_to_string(root().join(path)).unwrap(), "run `make tables`: {path}");
