@@ -11,6 +11,8 @@ mod references;
 mod scopes;
 mod slot_indexes;
 mod ssa;
+#[cfg(test)]
+mod testing;
 mod typed_stack;
 pub mod values;
 
@@ -19,7 +21,7 @@ pub use clobbers::{clobbers, registers_read};
 pub use dominators::Dominators;
 pub use live_intervals::{Access, LiveInterval, LiveIntervals, Segment};
 pub use lower::{Input, Lowered, lower, place_of};
-pub use raise::raise;
+pub use raise::{raise, raise_undef};
 pub use references::{Numbered, References};
 pub use scopes::Scopes;
 pub use slot_indexes::{SlotIndex, SlotIndexes};

@@ -112,3 +112,53 @@ pub fn place_of(value: &DebugValue, registers: &RegisterFile) -> Option<Place> {
         (Lowered::Memory(address), _) => Place::Memory(address),
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::run;
+    use dw::*;
+    use mirpipe_plugin_api::ir::{Expression, Var};
+
+    /// The value of a list expression whose operands have these values and widths.
+    fn value(operands: &[(i64, u16)], elements: &[u64]) -> Option<i64> {
+        let expression =
+            Expression::new([LLVM_ARG, 0].iter().chain(elements).chain(&[STACK_VALUE]).copied());
+        let value = DebugValue::new(
+            Var(0),
+            DebugForm::List,
+            expression,
+            operands.iter().map(|_| DebugOperand::Undef),
+        );
+        let input =
+            |index| Some(Input { value: Formula::reg(Reg::new(index)), bits: operands[index].1 });
+        let Lowered::Value(formula) = lower(&value, input)? else { panic!("not a value") };
+        run(&formula, &operands.iter().map(|operand| operand.0).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn narrow_operands_wrap_and_keep_their_sign() {
+        let minus_seven = (0xffff_fff9, 32);
+        assert_eq!(value(&[minus_seven], &[CONSTU, 1, SHRA]), Some(-4));
+        assert_eq!(value(&[minus_seven], &[CONSTU, 2, DIV]), Some(-3));
+        assert_eq!(value(&[minus_seven], &[CONSTU, 4, MOD]), Some(-3));
+        assert_eq!(value(&[minus_seven], &[PLUS_UCONST, 9, CONSTU, 1, SHR]), Some(1));
+        assert_eq!(value(&[minus_seven], &[CONSTS, 0, LT]), Some(1));
+        assert_eq!(value(&[minus_seven], &[CONSTU, 5, LT]), Some(0));
+        assert_eq!(value(&[minus_seven], &[CONSTU, -7i64 as u64, EQ]), Some(1));
+    }
+
+    #[test]
+    fn operands_of_two_widths_meet_at_the_wider() {
+        let widen = [LLVM_CONVERT, 32, ATE_SIGNED, LLVM_CONVERT, 64, ATE_SIGNED, LLVM_ARG, 1, PLUS];
+        assert_eq!(value(&[(0xffff_ffff, 32), (5 << 32, 64)], &widen), Some((5 << 32) - 1));
+    }
+
+    #[test]
+    fn an_uncertain_or_malformed_expression_has_no_value() {
+        assert_eq!(value(&[(1, 32), (2, 32)], &[LLVM_ARG, 1, LT]), None);
+        assert_eq!(value(&[(1, 32)], &[PLUS]), None);
+        assert_eq!(value(&[(1, 32)], &[LLVM_ARG, 7, PLUS]), None);
+        assert_eq!(value(&[(1, 32)], &[DUP, PLUS].repeat(40)), None);
+    }
+}

@@ -35,6 +35,21 @@ pub fn raise(var: Var, fragment: Option<Fragment>, place: &Place, as_list: bool)
     DebugValue::new(var, form, expression, operands)
 }
 
+/// The assignment that leaves `var` without a place.
+pub fn raise_undef(var: Var, fragment: Option<Fragment>, as_list: bool) -> DebugValue {
+    let (form, elements) = if as_list {
+        (DebugForm::List, &[dw::LLVM_ARG, 0][..])
+    } else {
+        (DebugForm::Direct, &[][..])
+    };
+    DebugValue::new(
+        var,
+        form,
+        Expression(elements.into()).with_fragment(fragment),
+        [DebugOperand::Undef],
+    )
+}
+
 #[derive(Default)]
 struct Builder {
     elements: SmallVec<[u64; 32]>,
@@ -135,5 +150,41 @@ impl Builder {
             Sgt | Ugt => dw::GT,
             Sge | Uge => dw::GE,
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::place_of;
+    use crate::testing::{random_formula, run};
+    use mirpipe_plugin_api::ir::Reg;
+    use mirpipe_plugin_api::{Register, RegisterFile};
+
+    #[test]
+    fn a_raised_formula_reads_back_with_the_same_value() {
+        let register = |index| Register { bits: 64, root: Reg(index), ..Register::default() };
+        let registers =
+            RegisterFile { registers: (0..2).map(register).collect(), ..RegisterFile::default() };
+        let mut random = fastrand::Rng::with_seed(3);
+        let mut compared = 0;
+        for _ in 0..10_000 {
+            let formula = random_formula(&mut random, 4);
+            let inputs = [random.i64(..), random.i64(-70..70)];
+            let Some(expected) = run(&formula, &inputs) else { continue };
+            let place = if random.bool() { Place::Value(formula) } else { Place::Memory(formula) };
+            match (&place, place_of(&raise(Var(0), None, &place, random.bool()), &registers)) {
+                (Place::Value(_), Some(Place::Value(back)))
+                | (Place::Memory(_), Some(Place::Memory(back))) => {
+                    assert_eq!(run(&back, &inputs), Some(expected), "{place:?}");
+                }
+                (Place::Value(_), Some(Place::Register(reg))) => {
+                    assert_eq!(inputs[reg.index()], expected)
+                }
+                (_, back) => panic!("{place:?} came back as {back:?}"),
+            }
+            compared += 1;
+        }
+        assert!(compared > 5_000);
     }
 }

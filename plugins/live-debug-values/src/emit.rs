@@ -8,9 +8,9 @@ use crate::losses::Gaps;
 use crate::timeline::{Presence, Writes, presence_changes};
 use crate::watch::Watch;
 use mirpipe_analysis::values::{Cell, Cursor, Renderer, Sources, Trace, Value, Write};
-use mirpipe_analysis::{Scopes, clobbers, raise, registers_read};
+use mirpipe_analysis::{Scopes, clobbers, raise, raise_undef, registers_read};
 use mirpipe_plugin_api::facts::{Place, Point};
-use mirpipe_plugin_api::ir::{Block, DebugForm, DebugOperand, DebugValue, Expression, Flags, Inst};
+use mirpipe_plugin_api::ir::{Block, DebugForm, DebugOperand, Flags, Inst};
 use mirpipe_plugin_api::{Anchor, Output};
 
 #[derive(Clone)]
@@ -304,12 +304,7 @@ impl Emitter<'_, '_> {
         let info = &self.assignments.units[unit as usize];
         let mut value = match &place {
             Some(place) => raise(info.var, info.fragment, place, state.as_list),
-            None => DebugValue::new(
-                info.var,
-                DebugForm::Direct,
-                Expression::default().with_fragment(info.fragment),
-                [DebugOperand::Undef],
-            ),
+            None => raise_undef(info.var, info.fragment, state.as_list),
         };
         value.for_call = here.point.is_in_call();
         self.stated += usize::from(place.is_some());

@@ -202,45 +202,7 @@ impl Graph {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use mirpipe_plugin_api::ir::Reg;
-
-    const INPUTS: u32 = 2;
-
-    fn random_formula(random: &mut fastrand::Rng, depth: u32) -> Formula {
-        use BinaryOp::*;
-        let bits = [1, 8, 16, 32][random.usize(..4)];
-        let constants = [0, 1, -1, 4, 31, 255, 256, 0xffff_ffff, 1 << 32, i64::MIN, -128];
-        match random.u32(if depth == 0 { 0..2 } else { 0..9 }) {
-            0 => Formula::reg(Reg(random.u32(..INPUTS))),
-            1 => Formula::constant(constants[random.usize(..constants.len())]),
-            2 | 3 => random_formula(random, depth - 1).zero_extend(bits),
-            4 => random_formula(random, depth - 1).sign_extend(bits),
-            _ => {
-                let ops = [Add, Add, Sub, Mul, And, Or, Xor, Shl, LShr, AShr, URem, Ult, Slt, Eq];
-                let op = ops[random.usize(..ops.len())];
-                random_formula(random, depth - 1).binary(op, random_formula(random, depth - 1))
-            }
-        }
-    }
-
-    fn run(formula: &Formula, inputs: &[i64]) -> Option<i64> {
-        let mut stack = Vec::new();
-        for &op in formula.ops() {
-            let value = match op {
-                Op::Const(constant) => constant,
-                Op::Reg(reg) => inputs[reg.index()],
-                Op::ZeroExtend(bits) => stack.pop()? & mask(bits.into()),
-                Op::SignExtend(bits) => wrap(stack.pop()?, bits.into()),
-                Op::Binary(op) => {
-                    let right = stack.pop()?;
-                    op.apply(stack.pop()?, right)?
-                }
-                _ => unreachable!(),
-            };
-            stack.push(value);
-        }
-        stack.pop()
-    }
+    use crate::testing::{random_formula, run};
 
     fn meaning(graph: &Graph, value: Value, inputs: &[i64]) -> Option<i64> {
         let of = |value| meaning(graph, value, inputs);
