@@ -1,5 +1,6 @@
 //! The `mirpipe` program, as a user runs it.
 
+mod answers;
 mod compatibility;
 mod inputs;
 mod installing;
