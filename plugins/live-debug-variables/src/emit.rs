@@ -24,6 +24,8 @@ pub struct Emitted {
     pub index: SlotIndex,
     pub kind: InstKind,
     pub location: Loc,
+    /// Whether it only names a new place for a variable's unchanged value.
+    pub restates: bool,
 }
 
 /// Emits everything in `saved`; with `mark`, between the markers that [`folding`] looks for.
@@ -65,7 +67,7 @@ pub fn emit(
     if mark {
         emitted = folding::mark(function, &indexes, &places, emitted, output)?;
     }
-    for Emitted { index, kind, location } in emitted {
+    for Emitted { index, kind, location, .. } in emitted {
         let at = indexes.anchor(index);
         match kind {
             InstKind::Value(value) => output.insert_value(at, value, location),
@@ -115,7 +117,7 @@ impl Emitter<'_> {
         let index = self.find(at).min(self.indexes.exit(at.block));
         match kind {
             RecordKind::Label(label) => {
-                self.push(index, InstKind::Label(DebugLabel { label }), location)
+                self.push(index, InstKind::Label(DebugLabel { label }), location);
             }
             RecordKind::Phi(phi) => self.phi(phi, index)?,
             RecordKind::Value(value, pieces) if pieces.is_empty() => {
@@ -137,9 +139,9 @@ impl Emitter<'_> {
         }
     }
 
-    fn push(&mut self, index: SlotIndex, kind: InstKind, location: Loc) {
+    fn push(&mut self, index: SlotIndex, kind: InstKind, location: Loc) -> &mut Emitted {
         let index = if matches!(kind, InstKind::Phi(_)) { index } else { self.past_labels(index) };
-        self.emitted.push(Emitted { index, kind, location });
+        self.emitted.push_mut(Emitted { index, kind, location, restates: false })
     }
 
     /// A landing pad must begin with its label.

@@ -22,6 +22,7 @@ mod places;
 mod report;
 mod rewrite;
 mod saved;
+mod unfolded;
 mod user_values;
 
 use losses::Cause;
@@ -41,8 +42,8 @@ mirpipe_plugin_api::register_pass!(LiveDebugVariables);
 impl Pass for LiveDebugVariables {
     fn info() -> PassInfo {
         let summary = "Carries variables, labels and references across register allocation";
-        let stages = [Stage::PreRegalloc, Stage::PostRegalloc, Stage::Final];
-        PassInfo::new("live-debug-variables", summary, &stages)
+
+        PassInfo::new("live-debug-variables", summary, &Stage::ALL)
             .option("emit", true, "Put the debug instructions back after allocation")
             .option("mend", true, "End the values that branch folding makes wrong")
             .provides::<Losses>()
@@ -55,21 +56,23 @@ impl Pass for LiveDebugVariables {
 
     fn run(&self, function: &Function, target: &dyn Target, output: &mut Output) -> Result<()> {
         match function.stage {
-            Stage::PreRegalloc => before_allocation(function, target, output),
+            Stage::Isel => unfolded::remember(function, output),
+            Stage::PreRegalloc => before_allocation(function, target, output)?,
             Stage::PostRegalloc if self.emit => {
                 after_allocation(function, target, self.mend, output)?
             }
             Stage::Final => after_folding(function, output),
-            _ => {}
+            Stage::PostRegalloc => {}
         }
         Ok(())
     }
 }
 
-fn before_allocation(function: &Function, target: &dyn Target, output: &mut Output) {
+fn before_allocation(function: &Function, target: &dyn Target, output: &mut Output) -> Result<()> {
     let Some(positions) = function.fact::<Positions>() else {
         // No allocator follows, so whatever was removed would never come back.
-        return output.artifact("intervals.txt", report::intervals(function, target.registers()));
+        output.artifact("intervals.txt", report::intervals(function, target.registers()));
+        return Ok(());
     };
     for (inst, _) in function.insts().filter(|(_, instruction)| instruction.is_debug()) {
         output.remove(inst);
@@ -79,6 +82,7 @@ fn before_allocation(function: &Function, target: &dyn Target, output: &mut Outp
         output.count("debug instructions collected", saved.records.len());
         output.publish(&saved);
     }
+    unfolded::recover(function, output)
 }
 
 fn after_allocation(

@@ -47,7 +47,7 @@ impl Emitter<'_> {
     ) {
         let mut current = self.locate(&pieces[0].operands, own).0;
         match current.as_ref().map(|operands| rewrite(value, operands)) {
-            Some(Some(rewritten)) => self.push(own, InstKind::Value(rewritten), at),
+            Some(Some(rewritten)) => _ = self.push(own, InstKind::Value(rewritten), at),
             Some(None) => self.undef(value, own, at, Cause::TooWide),
             None => self.undef(value, own, at, Cause::Unplaced),
         }
@@ -63,7 +63,7 @@ impl Emitter<'_> {
                 let (operands, next) = self.locate(&piece.operands, index);
                 let changed = operands.as_ref().filter(|_| operands != current);
                 if let Some(rewritten) = changed.and_then(|operands| rewrite(value, operands)) {
-                    self.push(index, InstKind::Value(rewritten), at);
+                    self.push(index, InstKind::Value(rewritten), at).restates = true;
                 }
                 (current, index) = (operands, next);
             }

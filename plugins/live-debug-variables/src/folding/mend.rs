@@ -1,16 +1,14 @@
 //! Follows the final code from each marker to the next, and ends the variables that went wrong.
 
 use super::markers::{self, Item, Marker};
-use super::{Assignment, Outline};
+use super::{Assignment, Outline, Unit};
 use mirpipe_analysis::Cfg;
 use mirpipe_plugin_api::ir::{
-    Block, DebugForm, DebugOperand, DebugValue, Expression, Fragment, Function, Inst, Var,
+    Block, DebugForm, DebugOperand, DebugValue, Expression, Function, Inst, Var,
 };
 use mirpipe_plugin_api::{Anchor, Output};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeSet;
-
-type Unit = (Var, Option<Fragment>);
 
 /// Removes the markers and mends the assignments. Returns the variables that it ended.
 pub fn mend(function: &Function, outline: &Outline, output: &mut Output) -> BTreeSet<Var> {
@@ -119,9 +117,8 @@ impl Mender<'_> {
             match way {
                 Some(way) if from.is_end => {
                     let at = path.share(Anchor::Before(inst));
-                    let lost =
-                        way.iter().flat_map(|it| &self.outline.blocks[it.index()].assignments);
-                    self.repairs.ends.extend(lost.map(|it| (at, (it.var, it.fragment))));
+                    let lost = way.iter().flat_map(|it| &self.outline.blocks[it.index()].changes);
+                    self.repairs.ends.extend(lost.map(|it| (at, it.unit())));
                 }
                 None if !marker.is_end => {
                     path.share(Anchor::Before(inst));
@@ -166,22 +163,22 @@ impl Mender<'_> {
                 self.repairs.foreign.insert(inst);
                 at.get_or_insert(Anchor::Before(inst));
             }
-            last.insert((made.var, made.fragment), (made.value.filter(|_| right), is_private));
+            last.insert(made.unit(), (made.value.filter(|_| right), is_private));
         }
 
         let at = at.unwrap_or(Anchor::Before(end));
         for block in own.iter().chain(&beyond.vanished) {
-            let mut done = FxHashSet::default();
-            for due in self.outline.blocks[block.index()].assignments.iter().rev() {
-                let unit = (due.var, due.fragment);
+            for due in &self.outline.blocks[block.index()].changes {
+                let unit = due.unit();
                 let made = last.get(&unit).is_some_and(|&(value, is_private)| match due.value {
                     Some(_) => value == due.value,
                     None => is_private && Some(*block) == own,
                 });
-                if done.insert(unit) && !made {
+                if !made {
                     self.repairs.ends.push((at, unit));
                     // One that was right in passing must not outlast the assignment that is gone.
-                    self.repairs.ends.extend(last.get(&unit).map(|_| (Anchor::Before(end), unit)));
+                    let passing = last.get(&unit).filter(|(value, _)| value.is_some());
+                    self.repairs.ends.extend(passing.map(|_| (Anchor::Before(end), unit)));
                 }
             }
         }

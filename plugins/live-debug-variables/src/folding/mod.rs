@@ -22,7 +22,7 @@ use mirpipe_plugin_api::ir::{
     Loc, Operand, Var,
 };
 use mirpipe_plugin_api::{Fact, Output, Result};
-use rustc_hash::FxHasher;
+use rustc_hash::{FxHashSet, FxHasher};
 use serde::{Deserialize, Serialize};
 use std::hash::{Hash, Hasher};
 
@@ -43,8 +43,10 @@ pub struct BlockOutline {
     pub successors: Vec<Block>,
     /// A digest that blocks with equal code share, unless it has none.
     pub code: Option<u64>,
-    /// In order.
+    /// Its assignments and restatements.
     pub assignments: Vec<Assignment>,
+    /// The last of those for each variable or fragment to which it gives a new value.
+    pub changes: Vec<Assignment>,
 }
 
 /// Enough of an assignment to know it again.
@@ -56,7 +58,14 @@ pub struct Assignment {
     pub value: Option<u64>,
 }
 
+/// A variable, or a fragment of one.
+type Unit = (Var, Option<Fragment>);
+
 impl Assignment {
+    fn unit(&self) -> Unit {
+        (self.var, self.fragment)
+    }
+
     pub fn of(value: &DebugValue) -> Self {
         let lasts = !value.operands.iter().any(|it| matches!(it, DebugOperand::Slot(_)));
         let mut digest = FxHasher::default();
@@ -84,9 +93,10 @@ pub fn mark(
     let mut marked = Vec::with_capacity(emitted.len() + 2 * function.blocks.len());
     let mut emitted = emitted.into_iter().peekable();
     let mut outline = Outline { first_marker: 0, blocks: Vec::new() };
+    let mut changed = FxHashSet::default();
     let marker = |index, number| {
         let kind = InstKind::Phi(DebugPhi { place: DebugOperand::Undef, number, bits: 0 });
-        Emitted { index, kind, location: Loc::NONE }
+        Emitted { index, kind, location: Loc::NONE, restates: false }
     };
     for block in function.block_ids() {
         let (range, start, end) =
@@ -96,18 +106,24 @@ pub fn mark(
         }
         marked.push(marker(range.start, start));
         let mut assignments = Vec::new();
+        changed.clear();
         while let Some(next) = emitted.next_if(|it| it.index < range.end) {
             if let InstKind::Value(value) = &next.kind {
-                assignments.push(Assignment::of(value));
+                let made = Assignment::of(value);
+                changed.extend((!next.restates).then_some(made.unit()));
+                assignments.push(made);
             }
             marked.push(next);
         }
         marked.push(marker(indexes.exit(block), end));
+        let changes =
+            assignments.iter().rev().filter(|it| changed.remove(&it.unit())).copied().collect();
         let successors = function[block].successors.to_vec();
         outline.blocks.push(BlockOutline {
             successors,
             code: digest(function, places, block),
             assignments,
+            changes,
         });
     }
     output.publish(&outline);

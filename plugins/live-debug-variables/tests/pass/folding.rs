@@ -1,0 +1,102 @@
+//! What is mended in the final code. There `<N` and `>N` are the markers of block `N`.
+
+use crate::{Case, LiveDebugVariables, assert_outline, expand, read};
+use mirpipe_plugin_api::Stage;
+
+/// Allocates a diamond with these sides, and mends `folded`, its lines separated by `/`.
+#[track_caller]
+fn check(left: &str, right: &str, folded: &str, expected: &str) {
+    let listing = format!(
+        "bb.0: / successors: %bb.1, %bb.2 / b = 0 / c = 0 / {BRANCH} \
+         / bb.1: / successors: %bb.3 / {left} / bb.2: / successors: %bb.3 / {right} / bb.3: / RET64"
+    );
+    let allocated = Case { listing: &listing.replace(" / ", "\n"), ..Case::default() }.run();
+    let spell = |line: &str| match (line.split_at(1), line[1..].parse::<u32>()) {
+        (("<", _), Ok(block)) => format!("DBG_PHI $noreg, {}\n", 101 + 2 * block),
+        ((">", _), Ok(block)) => format!("DBG_PHI $noreg, {}\n", 102 + 2 * block),
+        _ => expand(line) + "\n",
+    };
+    let folded =
+        format!("bb.0: / successors: %bb.1, %bb.2 / <0 / b = 0 / c = 0 / >0 / {BRANCH} / {folded}");
+    let text: String = folded.split('/').map(str::trim).map(spell).collect();
+    let mut last = read(&text, Stage::Final);
+    last.function.facts = allocated.function.facts;
+    last.run::<LiveDebugVariables>();
+    assert_outline(&last, &format!("| [0 b] [0 c] JCC_1 {expected}"));
+}
+
+const BRANCH: &str = "JCC_1 %bb.2, 4, implicit undef $eflags";
+
+#[test]
+fn blocks_that_were_left_alone_only_lose_their_markers() {
+    check(
+        "NOOP / b = 1",
+        "INT3 / b = 2",
+        "bb.1: / successors: %bb.3 / <1 / NOOP / b = 1 / >1 /
+         bb.2: / successors: %bb.3 / <2 / INT3 / b = 2 / >2 / bb.3: / <3 / >3 / RET64",
+        "| NOOP [1 b] | INT3 [2 b] | RET64",
+    );
+}
+
+#[test]
+fn a_duplicated_tail_is_no_harm_even_if_its_markers_were_shuffled() {
+    check(
+        "NOOP / b = 1",
+        "INT3 / b = 2",
+        "bb.1: / <1 / >3 / NOOP / b = 1 / >1 / <3 / RET64 / bb.2: / <2 / INT3 / b = 2 / >2 / <3 / >3 / RET64",
+        "| NOOP [1 b] RET64 | INT3 [2 b] RET64",
+    );
+}
+
+#[test]
+fn an_assignment_in_a_deleted_block_ends_the_old_value() {
+    check(
+        "NOOP",
+        "b = 2",
+        "bb.1: / successors: %bb.2 / <1 / NOOP / >1 / bb.2: / <3 / >3 / RET64",
+        "| NOOP | [$noreg b] RET64",
+    );
+}
+
+#[test]
+fn a_merged_tail_keeps_neither_path_s_assignment() {
+    check(
+        "NOOP / PAUSE / b = 1",
+        "INT3 / PAUSE / c = 2",
+        "bb.1: / successors: %bb.3 / <1 / NOOP / bb.2: / successors: %bb.3 / <2 / INT3 /
+         bb.3: / PAUSE / b = 1 / >1 / <3 / >3 / RET64",
+        "| NOOP | INT3 | [$noreg c] PAUSE [$noreg b] RET64",
+    );
+}
+
+#[test]
+fn a_merged_tail_keeps_what_both_paths_assign_and_the_heads_keep_their_own() {
+    check(
+        "NOOP / c = 1 / PAUSE / b = 5",
+        "INT3 / c = 2 / PAUSE / b = 5",
+        "bb.1: / successors: %bb.3 / <1 / NOOP / c = 1 / bb.2: / successors: %bb.3 / <2 / INT3 / c = 2 /
+         bb.3: / PAUSE / b = 5 / >1 / <3 / >3 / RET64",
+        "| NOOP [1 c] | INT3 [2 c] | PAUSE [5 b] RET64",
+    );
+}
+
+#[test]
+fn a_merged_tail_that_was_duplicated_again_is_mended_on_the_other_path_only() {
+    check(
+        "NOOP / PAUSE / b = 1",
+        "INT3 / PAUSE / b = 2",
+        "bb.1: / <1 / NOOP / PAUSE / b = 1 / >1 / <3 / >3 / RET64 /
+         bb.2: / <2 / INT3 / PAUSE / b = 1 / >1 / <3 / >3 / RET64",
+        "| NOOP PAUSE [1 b] RET64 | INT3 PAUSE [$noreg b] RET64",
+    );
+}
+
+#[test]
+fn a_block_that_now_runs_for_its_twin_loses_its_own_assignment() {
+    check(
+        "b = 1 / PAUSE",
+        "b = 2 / PAUSE",
+        "bb.1: / successors: %bb.2 / bb.2: / <1 / b = 1 / PAUSE / >1 / <3 / >3 / RET64",
+        "| | [$noreg b] [$noreg b] PAUSE RET64",
+    );
+}
