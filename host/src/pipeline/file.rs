@@ -14,7 +14,7 @@ impl Spec {
     pub fn parse(name: &str, text: &str, folder: &Path) -> Result<Self> {
         let mut spec = Self { text: text.into(), ..Self::empty(name) };
         let root = DeTable::parse(text)
-            .map_err(|error| spec.locate(Error::new(error.message()), &error.span()))?;
+            .map_err(|error| spec.locate(syntax_error(&error, text), &error.span()))?;
         let reader = Reader { name, text };
         let root = root.get_ref();
         // A later version's keys are not mistakes, so the version is judged first.
@@ -40,6 +40,18 @@ impl Spec {
                 .help("list the passes in order, as in passes = [\"first\", \"second\"]"));
         }
         Ok(spec)
+    }
+}
+
+/// Text pasted from a web page brings characters that look like TOML's, so those are named.
+fn syntax_error(error: &toml::de::Error, text: &str) -> Error {
+    let start = text.floor_char_boundary(error.span().unwrap_or_default().start);
+    let line = text[..start].rsplit('\n').take(1).chain(text[start..].lines().take(1));
+    let lookalike = |c: &char| (c.is_whitespace() && !c.is_ascii()) || "“”‘’".contains(*c);
+    let error = Error::new(error.message());
+    match line.flat_map(str::chars).find(lookalike) {
+        Some(c) => error.help(format!("replace U+{:04X} by a plain space or quote", u32::from(c))),
+        None => error,
     }
 }
 

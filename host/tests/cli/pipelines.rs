@@ -23,6 +23,8 @@ fn a_mistake_gets_its_line_and_a_suggestion_before_any_work() {
         ("passes = 'history'", &["p.toml:2:10", "expected an array"]),
         ("passes = ['history'", &["p.toml:2:"]),
         ("version = 2\nnovelty = 1", &["p.toml:2:11", "version 1, not 2"]),
+        ("passes =\u{a0}[]", &["p.toml:2:", "U+00A0"]),
+        ("passes = [“history”]", &["p.toml:2:", "U+201C"]),
         ("", &["has no `passes`"]),
     ];
     let scratch = Scratch::new();
