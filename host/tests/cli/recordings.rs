@@ -11,10 +11,9 @@ fn a_replay_gives_the_edits_and_the_report_of_the_live_run() {
             let run = format!("mirpipe run {pipeline} --print-after-all --report json");
             let live = scratch.ok(&format!("{run} sample.ll --record rec")).says(&["DBG_VALUE"]);
             let replay = scratch.ok(&format!("PATH=$(dirname \"$(type -P mirpipe)\"); {run} rec"));
-            scratch.write("live", &live.stderr);
-            scratch.write("replay", &replay.stderr);
+            scratch.write("live", live.stderr + &live.stdout.replace("\"sample.ll\"", "\"rec\""));
+            scratch.write("replay", replay.stderr + &replay.stdout);
             scratch.ok("diff live replay");
-            assert_eq!(live.report().inputs[0].functions, replay.report().inputs[0].functions);
         }
     }
 }

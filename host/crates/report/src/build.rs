@@ -9,7 +9,7 @@ use crate::{
 };
 use mirpipe_plugin_api::Target;
 use mirpipe_plugin_api::facts::{CallSite, CallSites, History, Point, Span, VariableHistory};
-use mirpipe_plugin_api::ir::{Function, Label, Loc, Scope, ScopeKind};
+use mirpipe_plugin_api::ir::{Function, Label, Loc, Scope, ScopeKind, Var};
 
 /// How much a report holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,7 +56,10 @@ impl FunctionReport {
                 gaps: gaps.of(each, |span| builder.extent(span)),
                 ..builder.variable(each)
             };
-            report.variables = history.variables.iter().map(variable).collect();
+            let declared = |var: Var| function.metadata.variables.get(var.index());
+            let mut variables: Vec<_> = history.variables.iter().collect();
+            variables.sort_by_key(|each| declared(each.var).map(|variable| variable.argument));
+            report.variables = variables.into_iter().map(variable).collect();
             report.labels =
                 history.labels.iter().map(|each| builder.label(each.0, each.1)).collect();
             report.calls = calls.iter().map(|call| builder.call(call)).collect();
@@ -71,9 +74,10 @@ impl FunctionReport {
     }
 }
 
+/// Parameters of one line compare equal, and so keep the order of their positions.
 fn variable_order(variable: &VariableReport) -> impl Ord {
     let VariableReport { inlined, parameter, line, name, scope, .. } = variable;
-    (inlined.len(), inlined, !parameter, line, name, scope)
+    (inlined.len(), inlined, !parameter, line, (!parameter).then_some(name), scope)
 }
 
 struct Builder<'a> {
