@@ -7,7 +7,7 @@ SHELL_SCRIPTS = $(shell git grep -l --untracked -E '^.!(/usr/bin/env |/bin/)(ba)
 PAGE_SCRIPT := host/crates/report/page/page.js
 CXX_SOURCES = $(shell find host tools -name '*.cpp' -o -name '*.h')
 
-.PHONY: campaign build run test lint package sample toolchain tables
+.PHONY: coverage bench csmith campaign build run test lint package sample toolchain tables
 
 # The program and its plugin libraries. This needs no LLVM.
 build: toolchain
@@ -45,6 +45,11 @@ lint: toolchain
 CAMPAIGN ?= --programs 100 --csmith 30
 campaign: build
 	$(CARGO) run --locked -p mirpipe-judge -- --mirpipe $(MIRPIPE) --work $(BUILD)/judge $(CAMPAIGN)
+
+# Each measures the release build against stock llc; ARGS=--help lists the options.
+coverage bench csmith: build
+	@tools/setup run test || ! command -v dpkg-query >/dev/null
+	MIRPIPE=$(MIRPIPE) $(CARGO) run --quiet --locked -p mirpipe-tests --bin measure -- $@ $(ARGS)
 
 # An archive that runs wherever it is unpacked.
 package: build

@@ -2,9 +2,9 @@
 
 #![allow(non_upper_case_globals, reason = "DWARF's names appear in patterns")]
 
-use crate::Result;
+use crate::{Result, Target};
 use gimli::constants::*;
-use gimli::{AttributeValue, EndianSlice, LittleEndian, Operation, UnitRef};
+use gimli::{AttributeValue, EndianSlice, LittleEndian, UnitRef};
 use object::{Object, ObjectSection};
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -37,8 +37,8 @@ pub struct Identity {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Entity {
-    /// Where in its scope a variable has a location, in order, and the register if that is all.
-    pub locations: Vec<(Span, Option<u16>)>,
+    /// Where in its scope a variable has a location, in order.
+    pub locations: Vec<Span>,
     /// A label's address.
     pub address: Option<u64>,
 }
@@ -52,6 +52,14 @@ struct Context {
 }
 
 impl Summary {
+    /// Links `object` by itself with lld, and reads the result.
+    pub fn of_object(object: &Path, target: Target) -> Result<Self> {
+        let folder = tempfile::tempdir()?;
+        let library = folder.path().join("library.so");
+        target.link_with_lld(object, &library)?;
+        Self::read(&library)
+    }
+
     pub fn read(linked: &Path) -> Result<Self> {
         let bytes = std::fs::read(linked)?;
         let file = object::File::parse(&*bytes)?;
@@ -169,33 +177,22 @@ fn code<'a>(unit: UnitRef<Reader<'a>>, die: &Die<'a>) -> Result<Vec<Span>> {
     Ok(spans)
 }
 
-fn locations<'a>(
-    unit: UnitRef<Reader<'a>>,
-    die: &Die<'a>,
-    scope: &[Span],
-) -> Result<Vec<(Span, Option<u16>)>> {
-    let register = |mut expression: gimli::Expression<Reader>| match Operation::parse(
-        &mut expression.0,
-        unit.encoding(),
-    ) {
-        Ok(Operation::Register { register }) if expression.0.is_empty() => Some(register.0),
-        _ => None,
-    };
+fn locations<'a>(unit: UnitRef<Reader<'a>>, die: &Die<'a>, scope: &[Span]) -> Result<Vec<Span>> {
     let mut entries = Vec::new();
     match die.attr_value(DW_AT_location) {
-        None => entries.extend(die.attr(DW_AT_const_value).map(|_| ((0, u64::MAX), None))),
-        Some(AttributeValue::Exprloc(only)) => entries.push(((0, u64::MAX), register(only))),
+        None => entries.extend(die.attr(DW_AT_const_value).map(|_| (0, u64::MAX))),
+        Some(AttributeValue::Exprloc(_)) => entries.push((0, u64::MAX)),
         Some(list) => {
             let mut list = unit.attr_locations(list)?.ok_or("a location has an unknown form")?;
             while let Some(entry) = list.next()? {
                 if !entry.data.0.is_empty() {
-                    entries.push(((entry.range.begin, entry.range.end), register(entry.data)));
+                    entries.push((entry.range.begin, entry.range.end));
                 }
             }
         }
     }
-    let clipped = entries.into_iter().flat_map(|((start, end), register)| {
-        scope.iter().map(move |&(from, to)| ((start.max(from), end.min(to)), register))
+    let clipped = entries.into_iter().flat_map(|(start, end)| {
+        scope.iter().map(move |&(from, to)| (start.max(from), end.min(to)))
     });
-    Ok(clipped.filter(|((start, end), _)| start < end).collect())
+    Ok(clipped.filter(|(start, end)| start < end).collect())
 }

@@ -1,6 +1,10 @@
 //! Measures mirpipe against stock llc.
 
+mod bench;
+mod cost;
 mod coverage;
+mod csmith;
+mod generate;
 
 use clap::Parser;
 use mirpipe_tests::{Result, Target, corpus};
@@ -13,6 +17,10 @@ use std::process::ExitCode;
 enum Command {
     /// Covered bytes, described arguments and linked debug size
     Coverage(coverage::Args),
+    /// Time and memory
+    Bench(bench::Args),
+    /// Identical code and valid DWARF, for many random programs
+    Csmith(csmith::Args),
 }
 
 #[derive(clap::Args)]
@@ -56,6 +64,8 @@ impl Inputs {
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Coverage(args) => coverage::run(&args),
+        Command::Bench(args) => bench::run(&args),
+        Command::Csmith(args) => csmith::run(&args),
     };
     result
         .inspect_err(|error| eprintln!("error: {error}"))

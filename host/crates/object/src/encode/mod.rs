@@ -2,6 +2,8 @@
 
 mod expression;
 mod formula;
+#[cfg(test)]
+mod tests;
 mod variable;
 
 pub(crate) use expression::{Expression, Hole};

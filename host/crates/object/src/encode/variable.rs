@@ -186,3 +186,77 @@ fn compose(parts: &[Part], variable_bits: u64) -> Option<Expression> {
     }
     Some(expression)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::encode::tests::{BH, EBX, R12, RBX, XMM0, with_machine};
+    use mirpipe_plugin_api::Formula;
+    use mirpipe_plugin_api::ir::{Fragment, Loc, Scope, Sym};
+
+    fn span(start: u32, end: u32) -> Span {
+        Span { start: Point::before(start), end: Point::before(end) }
+    }
+
+    fn range(start: u32, end: u32, part: Option<(u64, u64)>, place: Place) -> Range {
+        let fragment = part.map(|(offset, bits)| Fragment { offset, bits });
+        Range { span: span(start, end), fragment, place }
+    }
+
+    /// The location of a signed variable whose scope is instructions 2 to 4 and 6 to 8.
+    fn locate(bits: u64, ranges: &[Range]) -> Location {
+        let (name, scope, location) = (Sym::NONE, Scope::NONE, Loc::NONE);
+        let variable =
+            Variable { name, scope, location, line: 0, argument: 0, node: 0, bits, signed: true };
+        with_machine(|machine| {
+            super::location(machine, &variable, ranges, &[span(2, 4), span(6, 8)])
+        })
+    }
+
+    fn code(bytes: &[u8]) -> Expression {
+        Expression { bytes: bytes.into(), holes: Vec::new() }
+    }
+
+    #[test]
+    fn one_place_needs_no_list_only_if_it_covers_the_scope() {
+        let in_rbx = |start, end| range(start, end, None, Place::Register(RBX));
+        let rbx = code(&[DW_OP_reg3.0]);
+        assert_eq!(
+            locate(64, &[in_rbx(2, 3), in_rbx(3, 4), in_rbx(5, 8)]),
+            Location::Single(rbx.clone())
+        );
+        assert_eq!(locate(64, &[in_rbx(2, 7)]), Location::List(vec![(span(2, 7), rbx)]));
+        let constant = range(0, 9, None, Place::Value(Formula::constant(0xfe)));
+        assert_eq!(locate(8, &[constant]), Location::Signed(-2));
+    }
+
+    #[test]
+    fn fragments_become_pieces_with_their_gaps() {
+        let low = range(0, 5, Some((0, 32)), Place::Register(EBX));
+        let high = range(3, 6, Some((64, 64)), Place::Register(R12));
+        let [rbx, r12, piece] = [DW_OP_reg3.0, DW_OP_reg12.0, DW_OP_piece.0];
+        let entries = vec![
+            (span(0, 3), code(&[rbx, piece, 4, piece, 12])),
+            (span(3, 5), code(&[rbx, piece, 4, piece, 4, r12, piece, 8])),
+            (span(5, 6), code(&[piece, 8, r12, piece, 8])),
+        ];
+        assert_eq!(locate(128, &[low, high]), Location::List(entries));
+    }
+
+    #[test]
+    fn a_place_gives_no_more_bits_than_it_has() {
+        let single = |bits, reg| locate(bits, &[range(0, 9, None, Place::Register(reg))]);
+        let piece = DW_OP_piece.0;
+        assert_eq!(single(128, XMM0), Location::Single(code(&[DW_OP_reg17.0])));
+        assert_eq!(single(128, RBX), Location::Single(code(&[DW_OP_reg3.0, piece, 8, piece, 8])));
+        let shifted = [DW_OP_breg3.0, 0, DW_OP_lit8.0, DW_OP_shr.0, DW_OP_stack_value.0];
+        assert_eq!(single(8, BH), Location::Single(code(&shifted)));
+    }
+
+    #[test]
+    fn fragments_that_clash_or_lie_outside_give_nothing() {
+        let part = |offset, reg| range(0, 9, Some((offset, 32)), Place::Register(reg));
+        assert_eq!(locate(64, &[part(0, RBX), part(16, R12)]), Location::List(Vec::new()));
+        assert_eq!(locate(64, &[part(48, RBX)]), Location::List(Vec::new()));
+    }
+}

@@ -1,0 +1,166 @@
+//! Every shipped pipeline, on real programs, for both targets.
+//!
+//! A trial is `PIPELINE::TARGET::PROGRAM`, or `PIPELINE::TARGET::totals` for the figures that hold
+//! for the corpus as a whole.
+
+use libtest_mimic::{Arguments, Trial};
+use mirpipe_tests::dwarf::{Entity, Span, Summary};
+use mirpipe_tests::{
+    Result, Statistics, Target, assert_same_code, compile, corpus, mirpipe, root, verify_dwarf,
+};
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::{Arc, OnceLock};
+
+/// One pipeline on one program, run once for all the trials that need it.
+struct Case {
+    pipeline: String,
+    target: Target,
+    program: &'static str,
+    /// Stock's figures and ours, if every check passed.
+    outcome: OnceLock<std::result::Result<[Statistics; 2], String>>,
+}
+
+fn main() -> Result<ExitCode> {
+    let (mut trials, mut totals) = (Vec::new(), Vec::new());
+    for target in Target::ALL {
+        for pipeline in pipelines()? {
+            let case = |program| Case {
+                pipeline: pipeline.clone(),
+                target,
+                program,
+                outcome: OnceLock::new(),
+            };
+            let cases = corpus::ALL.map(case).map(Arc::new);
+            for case in cases.clone() {
+                let name = format!("{pipeline}::{target}::{}", case.program);
+                trials.push(trial(name, move || case.outcome().map(drop)));
+            }
+            totals
+                .push(trial(format!("{pipeline}::{target}::totals"), move || check_totals(&cases)));
+        }
+        for program in corpus::ALL {
+            let name = format!("ranges::{target}::{program}");
+            trials.push(trial(name, move || check_ranges(program, target)));
+        }
+    }
+    trials.append(&mut totals);
+    Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())
+}
+
+fn trial(name: String, check: impl FnOnce() -> Result<()> + Send + 'static) -> Trial {
+    Trial::test(name, || Ok(check()?))
+}
+
+fn pipelines() -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    for entry in root().join("pipelines").read_dir()? {
+        names.extend(entry?.file_name().to_string_lossy().strip_suffix(".toml").map(String::from));
+    }
+    names.sort();
+    Ok(names)
+}
+
+impl Case {
+    fn outcome(&self) -> Result<[Statistics; 2]> {
+        Ok(self.outcome.get_or_init(|| self.check().map_err(|error| error.to_string())).clone()?)
+    }
+
+    fn check(&self) -> Result<[Statistics; 2]> {
+        let (target, folder) = (self.target, tempfile::tempdir()?);
+        let (ir, ours) = (corpus::ir(self.program, target)?, folder.path().join("ours.o"));
+        let stock = corpus::stock_object(
+            &ir,
+            match &*self.pipeline {
+                "o2-varloc" => &["-experimental-debug-variable-locations=false"],
+                _ => &[],
+            },
+        )?;
+        self.compile(&ir, &ours)?;
+        if std::fs::read(&ours)? == std::fs::read(&stock)? {
+            return Err("the compile was left to LLVM".into());
+        }
+        assert_same_code(&stock, &ours)?;
+        verify_dwarf(&ours)?;
+        let summary = |object: &Path| Summary::of_object(object, target);
+        summary(&ours)?.assert_keeps(&summary(&stock)?)?;
+        // This links each with GNU ld.
+        Ok([Statistics::of(&stock, target)?, Statistics::of(&ours, target)?])
+    }
+
+    fn compile(&self, ir: &Path, object: &Path) -> Result<()> {
+        if self.pipeline != "verify" {
+            return compile(&self.pipeline, ir, &["--verify-each"], object);
+        }
+        // It judges LLVM's own locations, some of which are wrong.
+        let mut command = mirpipe();
+        command.args(["run", "verify", "--report=none"]).arg(ir).arg("-o").arg(object);
+        let output = command.output()?;
+        let printed = String::from_utf8_lossy(&output.stderr);
+        match output.status.code() {
+            Some(0 | 1) if !printed.contains("verify-substitutions") => Ok(()),
+            _ => Err(format!("{}\n{printed}", output.status).into()),
+        }
+    }
+}
+
+fn check_totals(cases: &[Arc<Case>]) -> Result<()> {
+    let pairs = cases.iter().map(|case| case.outcome()).collect::<Result<Vec<_>>>()?;
+    let [stock, ours]: [Statistics; 2] = [0, 1].map(|side| pairs.iter().map(|it| it[side]).sum());
+    let [covered, directly, arguments] = match (&*cases[0].pipeline, cases[0].target) {
+        ("o2-debug", Target::X86_64) => [1.04, 1.00, 1.35],
+        ("o2-debug", Target::Aarch64) => [1.10, 1.03, 1.35],
+        _ => [0.99, 0.99, 0.97],
+    };
+    let checks = [
+        ("covered bytes", stock.covered, ours.covered, covered..f64::MAX),
+        ("without entry values", stock.covered_directly, ours.covered_directly, directly..f64::MAX),
+        ("arguments", stock.arguments, ours.arguments, arguments..f64::MAX),
+        ("linked size", stock.linked_size, ours.linked_size, 0.0..1.3),
+    ];
+    for (what, stock, ours, wanted) in checks {
+        let ratio = ours as f64 / stock as f64;
+        if !wanted.contains(&ratio) {
+            return Err(format!("{what}: {ours} is {ratio:.3} times stock's {stock}").into());
+        }
+    }
+    Ok(())
+}
+
+/// Without its corrections, late-only must give each variable the ranges that stock does.
+fn check_ranges(program: &str, target: Target) -> Result<()> {
+    let (ir, folder) = (corpus::ir(program, target)?, tempfile::tempdir()?);
+    let ours = folder.path().join("ours.o");
+    compile("late-only", &ir, &["--set", "history.corrections=false"], &ours)?;
+    let stock = Summary::of_object(&corpus::stock_object(&ir, &[])?, target)?;
+    let ours = Summary::of_object(&ours, target)?;
+    let mut differences = Vec::new();
+    for (identity, theirs) in &stock.entities {
+        let (theirs, ours) =
+            (coverage(theirs), coverage(ours.entities.get(identity).map_or(&[], |it| it)));
+        if theirs != ours {
+            let (function, name) = (&identity.function, &identity.name);
+            differences.push(format!("{function}: {name}: stock {theirs:x?}, ours {ours:x?}"));
+        }
+    }
+    match differences.len() {
+        0 => Ok(()),
+        count => Err(format!(
+            "{count} of {} differ:\n{}",
+            stock.entities.len(),
+            differences[..count.min(8)].join("\n")
+        )
+        .into()),
+    }
+}
+
+/// The code that each of `entities` has a location for, if there is any.
+fn coverage(entities: &[Entity]) -> Vec<Vec<Span>> {
+    let joined = |entity: &Entity| {
+        let runs = entity.locations.chunk_by(|a, b| a.1 == b.0);
+        runs.map(|run| (run[0].0, run[run.len() - 1].1)).collect::<Vec<_>>()
+    };
+    let mut all: Vec<_> = entities.iter().map(joined).filter(|it| !it.is_empty()).collect();
+    all.sort();
+    all
+}
