@@ -3,7 +3,7 @@
 //! Readers disagree about that stack. gdb's values are signed and 64 bits wide. lldb's have a
 //! type: mostly unsigned, 32 bits after a comparison, 128 from a vector register, and its
 //! `DW_OP_shra`, `DW_OP_mod` and comparisons follow that type. The operators chosen here mean the
-//! same to both, and none is `DW_OP_convert`.
+//! same to both, and never leave the generic type.
 //!
 //! A backward pass finds how many low bits of each step's result are ever read. The forward pass
 //! leaves out the masks and extensions that could only change other bits.
@@ -92,7 +92,7 @@ impl<'a> Machine<'a> {
         }
         let root = self.registers.registers.get(register.root.index()).unwrap_or(register);
         if root.bits > 64 && !is_last {
-            item = item.written().with(64, |code| code.op(DW_OP_lit0).op(DW_OP_not).op(DW_OP_and));
+            item = item.written().with(64, |code| code.op(DW_OP_convert).uleb(0));
         }
         if offset > 0 {
             item = item.binary(BinaryOp::LShr, Item::Constant(offset.into()), false)?;

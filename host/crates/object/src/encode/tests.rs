@@ -161,6 +161,9 @@ fn evaluate(code: &[u8]) -> gimli::Result<u64> {
                 run.resume_with_memory(Value::Generic(memory(address, size)))
             }
             EvaluationResult::RequiresRelocatedAddress(at) => run.resume_with_relocated_address(at),
+            EvaluationResult::RequiresBaseType(gimli::UnitOffset(0)) => {
+                run.resume_with_base_type(gimli::ValueType::Generic)
+            }
             other => panic!("{other:?}"),
         }?;
     }
