@@ -8,7 +8,7 @@ use mirpipe_object::{Encoded, Placement, SymbolAddress, Unsupported};
 use mirpipe_plugin_api::Target;
 use mirpipe_plugin_api::abi::LoadedTarget;
 use mirpipe_plugin_api::ir::{BasicBlock, Flags, Function, Inst, Instruction};
-use mirpipe_report::Extent;
+use mirpipe_report::{Detail, Extent};
 
 /// Runs the pipeline on what the bridge sends.
 pub struct Passes<'a> {
@@ -40,11 +40,12 @@ impl Client for Passes<'_> {
     fn finish(&self, mut function: Function, mut trace: Trace) -> Result<Done, Stop> {
         self.edit(&mut function, &mut trace)?;
         let encoded = mirpipe_object::encode(&function, self.target.registers());
-        Ok(Done { outline: outline(function), trace, encoded })
+        let quotes_code = self.runner.settings.detail > Detail::Totals;
+        Ok(Done { outline: if quotes_code { function } else { outline(function) }, trace, encoded })
     }
 }
 
-/// Only what a report reads: tables, facts, and the instructions that emit code without their
+/// Only what totals need: tables, facts, and the instructions that emit code without their
 /// operands. Every function of the module is held at once.
 fn outline(function: Function) -> Function {
     let code = function.insts().map(|(_, each)| each).filter(|each| each.emits_code());

@@ -7,7 +7,7 @@ use crate::twins::Twins;
 use mirpipe_analysis::values::{Machine, Trace, Value, early_exit};
 use mirpipe_analysis::{Input, Lowered, Scopes, lower};
 use mirpipe_plugin_api::ir::{
-    Block, DebugForm, DebugOperand, DebugValue, Fragment, Function, Inst, InstKind, Reg,
+    Block, DebugForm, DebugOperand, DebugValue, Fragment, Function, Inst, InstKind, Reg, SlotKind,
     StackVariable, Var,
 };
 use mirpipe_plugin_api::{Formula, Op};
@@ -239,6 +239,8 @@ fn spilled(
     let (slot, offset) = machine.layout.object_at(&machine.graph, machine.function, address)?;
     machine.cells.of_slot(slot)?;
     let left = machine.function[slot].size.saturating_sub(offset as u64).min(bytes.into());
+    // An argument may go on in the next object, while a narrow spill is all of its value.
+    (left == u64::from(bytes) || machine.function[slot].kind == SlotKind::Spill).then_some(())?;
     Some(machine.cells.read_slot(&mut machine.graph, state, slot, offset, left as u16))
 }
 
