@@ -44,7 +44,7 @@ pub struct SourceBlock {
 pub struct SourceInstruction {
     /// The debug records that stand before it.
     pub records: Vec<SourceRecord>,
-    /// Its opcode as IR prints it, such as `sext`.
+    /// Its opcode as IR prints it, such as `sext`. An `icmp` has its predicate: `icmp slt`.
     pub opcode: Sym,
     /// The width of an integer, pointer or floating-point result, else 0.
     pub bits: u32,
@@ -56,8 +56,10 @@ pub struct SourceInstruction {
     pub ordered: bool,
     /// The stack object of a static `alloca`.
     pub slot: Slot,
-    /// The bytes that a `getelementptr` adds, if they are constant and known.
+    /// The bytes that the constant indices of a `getelementptr` add, if its layout is known.
     pub offset: Option<i64>,
+    /// If it also has variable indices: by index, the bytes that each unit adds beyond `offset`.
+    pub strides: Vec<i64>,
 }
 
 /// An operand in the IR.

@@ -96,6 +96,11 @@ impl<'a> References<'a> {
         Some((definition, *self.numbered.get(&definition.number)?))
     }
 
+    /// The instruction of its block that wrote the physical register which `copy` reads.
+    pub fn writer(&self, copy: Inst) -> Option<Inst> {
+        self.writers.get(&copy).map(|writer| writer.0)
+    }
+
     fn number(&mut self, inst: Inst, out: &mut Output) -> Result<u32> {
         let number = out.number(self.ssa.function, inst)?;
         self.numbered.insert(number, inst);

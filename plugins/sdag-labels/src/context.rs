@@ -5,7 +5,7 @@ use crate::layout::Layout;
 use mirpipe_analysis::{References, Ssa};
 use mirpipe_plugin_api::Target;
 use mirpipe_plugin_api::facts::SourceFunction;
-use mirpipe_plugin_api::ir::{DebugOperand, Function, Inst, InstKind, Operand, Sym};
+use mirpipe_plugin_api::ir::{DebugOperand, Function, Inst, InstKind, InstrRef, Operand, Reg, Sym};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub struct Context<'a> {
@@ -17,9 +17,9 @@ pub struct Context<'a> {
     /// The symbols whose address the debug info can name without changing what is linked.
     pub addresses: FxHashSet<Sym>,
     /// LLVM's own numbering, which stays as it is while ours grows.
-    numbering: References<'a>,
-    /// The width of each `DBG_PHI`, by number.
-    phis: FxHashMap<u32, u16>,
+    pub numbering: References<'a>,
+    /// The register of each `DBG_PHI`, by number.
+    phis: FxHashMap<u32, Reg>,
 }
 
 impl<'a> Context<'a> {
@@ -28,8 +28,10 @@ impl<'a> Context<'a> {
         let mut used = FxHashSet::default();
         let mut phis = FxHashMap::default();
         for (_, instruction) in function.insts() {
-            if let InstKind::Phi(phi) = instruction.kind {
-                phis.insert(phi.number, ssa.operand_bits(phi.place));
+            if let InstKind::Phi(phi) = instruction.kind
+                && let DebugOperand::Reg(reg, _) = phi.place
+            {
+                phis.insert(phi.number, reg);
             }
             used.extend(instruction.operands.iter().filter_map(|operand| match operand {
                 Operand::Symbol(symbol) => Some(symbol.name),
@@ -63,13 +65,22 @@ impl<'a> Context<'a> {
     /// The width of a register or a reference, or 0 if it is unknown.
     pub fn bits(&self, operand: DebugOperand) -> u16 {
         let DebugOperand::Ref(reference) = operand else { return self.ssa.operand_bits(operand) };
-        let Some(resolved) = self.numbering.resolve(reference) else { return 0 };
-        let whole = match self.numbering.definition(reference) {
+        let whole = self.register(reference).map(|(reg, _)| self.ssa.bits(reg));
+        let part = self.numbering.resolve(reference).and_then(|resolved| resolved.bits);
+        [whole, part].into_iter().flatten().min().unwrap_or(0)
+    }
+
+    /// The register that a reference means all or part of, and the instruction that writes it,
+    /// which is [`Inst::NONE`] for a `DBG_PHI`.
+    pub fn register(&self, reference: InstrRef) -> Option<(Reg, Inst)> {
+        match self.numbering.definition(reference) {
             Some((def, inst)) => {
-                self.function[inst].reg(def.operand as usize).map(|def| self.ssa.bits(def.reg))
+                Some((self.function[inst].reg(def.operand as usize)?.reg.get()?, inst))
             }
-            None => self.phis.get(&resolved.definition.number).copied(),
-        };
-        [whole, resolved.bits].into_iter().flatten().min().unwrap_or(0)
+            None => {
+                let number = self.numbering.resolve(reference)?.definition.number;
+                Some((*self.phis.get(&number)?, Inst::NONE))
+            }
+        }
     }
 }

@@ -173,7 +173,9 @@ impl<'a> Dag<'a> {
         for order in 0..self.next_order() {
             let node = &self.nodes[order as usize];
             let copies = matches!(node.opcode, "bitcast" | "ptrtoint" | "inttoptr" | "freeze")
-                || (node.opcode == "getelementptr" && node.source.offset == Some(0));
+                || (node.opcode == "getelementptr"
+                    && node.source.offset == Some(0)
+                    && node.source.strides.is_empty());
             let Some(operand) = self.operand(order, 0).filter(|_| copies) else { continue };
             let distinct = operand != SourceValue::Instruction(order);
             if distinct && node.source.bits != 0 && node.source.bits == self.bits(operand) {

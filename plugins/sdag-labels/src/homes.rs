@@ -1,8 +1,10 @@
 //! The machine operand that certainly holds each IR value, where one is known.
 
 use crate::Context;
-use crate::dag::{Kind, Order, State};
+use crate::dag::{Kind, Order, State, order_of};
+use crate::demand;
 use crate::matching::Match;
+use crate::samples::Sampler;
 use crate::selected::{Selected, is_verbatim};
 use mirpipe_plugin_api::facts::SourceValue;
 use mirpipe_plugin_api::ir::{Block, DebugOperand, Inst, Instruction, Reg, SubReg};
@@ -13,20 +15,34 @@ use mirpipe_plugin_api::{Effect, Effects, Op};
 pub struct Homes {
     all: Vec<Option<DebugOperand>>,
     nodes: usize,
+    /// By node, whether LLVM may have computed only some of its bits.
+    suspects: Vec<bool>,
 }
 
 impl Homes {
     pub fn new(context: &Context, selected: &Selected, matches: &[Match]) -> Self {
         let dag = &context.dag;
         let nodes = dag.nodes.len();
-        let mut homes = Self { all: vec![None; nodes + dag.source.parameters.len()], nodes };
-        homes.learn_from_records(context, selected);
+        let all = vec![None; nodes + dag.source.parameters.len()];
+        let mut homes = Self { all, nodes, suspects: demand::suspects(dag) };
+        let mut claims = homes.learn_from_records(context, selected);
         for block in 0..dag.blocks.len() {
             homes.learn_from_phis(context, block);
             homes.learn_from_chain(context, block, matches);
         }
         homes.learn_from_extensions(context);
+        let mut sampler = Sampler::new(context, &homes);
+        claims.retain(|&(order, home)| sampler.confirms(order, home));
+        for (order, home) in claims {
+            homes.learn(SourceValue::Instruction(order), home);
+        }
+        homes.learn_from_extensions(context);
         homes
+    }
+
+    /// Whether LLVM's register for `value` must not be taken on trust.
+    pub fn is_suspect(&self, value: SourceValue) -> bool {
+        order_of(value).is_some_and(|order| self.suspects.get(order as usize) == Some(&true))
     }
 
     fn index(&self, value: SourceValue) -> Option<usize> {
@@ -54,7 +70,13 @@ impl Homes {
         self.learn(SourceValue::Instruction(order), DebugOperand::Reg(reg, SubReg::NONE));
     }
 
-    fn learn_from_records(&mut self, context: &Context, selected: &Selected) {
+    /// Returns the homes that LLVM claims for suspect nodes.
+    fn learn_from_records(
+        &mut self,
+        context: &Context,
+        selected: &Selected,
+    ) -> Vec<(Order, DebugOperand)> {
+        let mut claims = Vec::new();
         let Context { function, dag, layout, .. } = context;
         for (value, insts) in dag.values.iter().zip(&selected.by_value) {
             let block = dag.nodes[value.order as usize].block;
@@ -70,12 +92,15 @@ impl Homes {
                         context.definition(operand).and_then(|inst| layout.block_of(inst));
                     let in_register =
                         matches!(operand, DebugOperand::Reg(..) | DebugOperand::Ref(_));
-                    if in_register && (own == block || defined != Some(block)) {
-                        self.learn(source, operand);
+                    match order_of(source) {
+                        _ if !in_register || (own != block && defined == Some(block)) => {}
+                        Some(order) if self.is_suspect(source) => claims.push((order, operand)),
+                        _ => self.learn(source, operand),
                     }
                 }
             }
         }
+        claims
     }
 
     /// Each `phi` that has a use becomes at least one `PHI`, in order.

@@ -13,12 +13,14 @@
 
 mod context;
 mod dag;
+mod demand;
 mod graphviz;
 mod homes;
 mod labels;
 mod layout;
 mod matching;
 mod restore;
+mod samples;
 mod selected;
 mod values;
 

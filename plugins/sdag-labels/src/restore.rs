@@ -6,6 +6,7 @@
 use crate::Context;
 use crate::dag::{DagValue, Order};
 use crate::homes::Homes;
+use crate::selected::is_computed;
 use mirpipe_analysis::expressions::{computation, computes, convert, replace_arguments};
 use mirpipe_plugin_api::facts::SourceValue;
 use mirpipe_plugin_api::ir::{
@@ -43,7 +44,7 @@ pub fn express(
         let is_constant = matches!(source, SourceValue::Constant(_));
         let typed = (computes(expression) && !leads_with_conversion) || (widens && !is_constant);
         match given.get(index) {
-            Some(&home @ (DebugOperand::Reg(..) | DebugOperand::Ref(_))) => {
+            Some(&home) if is_computed(source) && !homes.is_suspect(source) => {
                 builder.home(home, bits, typed, out)?;
             }
             _ => builder.value(source, typed, out)?,
@@ -98,7 +99,7 @@ impl Builder<'_> {
             (SourceValue::Global(name, offset), _) if self.has_address(name) => {
                 self.operand(DebugOperand::Symbol(name, offset), out);
             }
-            (SourceValue::Constant(constant), _) if constant.float || bits > 64 => {
+            (SourceValue::Constant(constant), _) if (constant.float && !typed) || bits > 64 => {
                 (!typed).then(|| self.operand(DebugOperand::Constant(constant), out))?;
             }
             (SourceValue::Constant(constant), _) => {
@@ -155,9 +156,72 @@ impl Builder<'_> {
             "getelementptr" => {
                 self.value(first, true, out)?;
                 add(node.source.offset?, out);
+                for (index, &stride) in dag.operands(order).skip(1).zip(&node.source.strides) {
+                    if stride != 0 {
+                        self.extended(index, true, out)?;
+                        if stride != 1 {
+                            out.extend([dw::CONSTS, stride as u64, dw::MUL]);
+                        }
+                        out.push(dw::PLUS);
+                    }
+                }
+            }
+            "fneg" => {
+                self.value(first, true, out)?;
+                out.extend([dw::CONSTU, 1 << (bits - 1), dw::XOR]);
+            }
+            // otherwise ^ ((otherwise ^ then) * condition)
+            "select" => {
+                self.value(dag.operand(order, 2)?, true, out)?;
+                out.push(dw::DUP);
+                self.value(dag.operand(order, 1)?, true, out)?;
+                out.push(dw::XOR);
+                self.value(first, true, out)?;
+                out.extend(convert(bits, false));
+                out.extend([dw::MUL, dw::XOR]);
+            }
+            opcode if opcode.starts_with("icmp ") => {
+                self.comparison(&opcode[5..], first, dag.operand(order, 1)?, out)?
             }
             opcode => self.binary(opcode, first, dag.operand(order, 1)?, bits, out)?,
         }
+        Some(())
+    }
+
+    /// Pushes `value`, extended to 64 bits.
+    fn extended(&mut self, value: SourceValue, signed: bool, out: &mut Vec<u64>) -> Option<()> {
+        let bits = Some(self.context.dag.bits(value)).filter(|bits| (1..=64).contains(bits))?;
+        self.value(value, true, out)?;
+        if bits < 64 {
+            out.extend(convert(64, signed));
+        }
+        Some(())
+    }
+
+    fn comparison(
+        &mut self,
+        predicate: &str,
+        left: SourceValue,
+        right: SourceValue,
+        out: &mut Vec<u64>,
+    ) -> Option<()> {
+        let signed = predicate.starts_with('s');
+        let code = match predicate.trim_start_matches(['s', 'u']) {
+            "eq" => dw::EQ,
+            "ne" => dw::NE,
+            "lt" => dw::LT,
+            "le" => dw::LE,
+            "gt" => dw::GT,
+            "ge" => dw::GE,
+            _ => return None,
+        };
+        for operand in [left, right] {
+            self.extended(operand, signed, out)?;
+            // DWARF has one operator for both signs, and takes the sign from the operands' type.
+            out.extend(convert(64, signed));
+        }
+        out.push(code);
+        out.extend(convert(1, false));
         Some(())
     }
 
@@ -183,7 +247,7 @@ impl Builder<'_> {
             "sdiv" => (dw::DIV, false),
             "srem" => (dw::MOD, false),
             "udiv" if bits < 64 => (dw::DIV, true),
-            "urem" if bits < 64 => (dw::MOD, true),
+            "urem" => (dw::MOD, true),
             _ => return None,
         };
         self.value(left, true, out)?;

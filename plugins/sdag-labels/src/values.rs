@@ -242,8 +242,10 @@ impl Emitter<'_> {
             return smallvec![ours];
         }
         let narrow = value.operands.iter().any(|&operand| (1..32).contains(&dag.bits(operand)));
-        let reliable =
-            !theirs.is_empty() && (!narrow || theirs.iter().all(|each| ignores_width(each)));
+        let suspect = value.operands.iter().any(|&operand| self.homes.is_suspect(operand));
+        let reliable = !theirs.is_empty()
+            && !suspect
+            && (!narrow || theirs.iter().all(|each| ignores_width(each)));
         let is_constant =
             value.operands.iter().all(|each| matches!(each, SourceValue::Constant(_)));
         if (!reliable || is_constant)

@@ -5,6 +5,7 @@
 #include <llvm/IR/DataLayout.h>
 #include <llvm/IR/DebugProgramInstruction.h>
 #include <llvm/IR/Function.h>
+#include <llvm/IR/GetElementPtrTypeIterator.h>
 #include <llvm/IR/Instructions.h>
 
 using namespace llvm;
@@ -61,28 +62,52 @@ private:
     Out.number(std::distance(Records.begin(), Records.end()));
     for (const DbgRecord &Each : Records)
       record(Each);
-    auto [Opcode, IsNew] = Opcodes.try_emplace(I.getOpcode());
-    if (IsNew)
-      Opcode->second = Names.string(I.getOpcodeName());
-    Out.id(Opcode->second);
+    Out.id(opcode(I));
     Out.number(width(I.getType()));
     values(make_filter_range(I.operand_values(),
                              [](const Value *Each) { return !isa<BasicBlock>(Each); }));
     Out.id(Names.location(I.getDebugLoc()));
     Out.number(I.isVolatile() || I.isAtomic());
     Out.id(isa<AllocaInst>(I) ? Slots.lookup_or(&I, None) : None);
-    std::optional<int64_t> Offset = constantOffset(I);
-    Out.number(Offset.has_value());
-    if (Offset)
-      Out.integer(*Offset);
+    addressing(I);
   }
 
-  std::optional<int64_t> constantOffset(const Instruction &I) const {
+  Id opcode(const Instruction &I) {
+    const auto *Comparison = dyn_cast<ICmpInst>(&I);
+    auto Predicate = Comparison ? Comparison->getPredicate() : CmpInst::BAD_ICMP_PREDICATE;
+    auto [Known, IsNew] = Opcodes.try_emplace(I.getOpcode() << 8 | Predicate);
+    if (IsNew)
+      Known->second = Comparison
+                          ? Names.string(("icmp " + CmpInst::getPredicateName(Predicate)).str())
+                          : Names.string(I.getOpcodeName());
+    return Known->second;
+  }
+
+  /// Writes what the constant indices of a `getelementptr` add, and the strides of any others.
+  void addressing(const Instruction &I) {
     const auto *Address = dyn_cast<GetElementPtrInst>(&I);
-    if (!Address || !Address->getType()->isPointerTy())
-      return std::nullopt;
-    APInt Offset(Layout.getIndexTypeSizeInBits(Address->getType()), 0);
-    return Address->accumulateConstantOffset(Layout, Offset) ? Offset.trySExtValue() : std::nullopt;
+    bool Known = Address && Address->getType()->isPointerTy() &&
+                 !Address->getSourceElementType()->isScalableTy();
+    Out.number(Known);
+    SmallVector<int64_t> Strides;
+    if (Known) {
+      uint64_t Offset = 0;
+      for (auto Step = gep_type_begin(Address); Step != gep_type_end(Address); ++Step) {
+        const auto *Index = dyn_cast<ConstantInt>(Step.getOperand());
+        Strides.push_back(Index ? 0 : Step.getSequentialElementStride(Layout).getFixedValue());
+        if (StructType *Fields = Step.getStructTypeOrNull())
+          Offset += Layout.getStructLayout(Fields)->getElementOffset(Index->getZExtValue());
+        else if (Index)
+          Offset += Index->getValue().sextOrTrunc(64).getZExtValue() *
+                    Step.getSequentialElementStride(Layout).getFixedValue();
+      }
+      Out.integer(static_cast<int64_t>(Offset));
+      if (Address->hasAllConstantIndices())
+        Strides.clear();
+    }
+    Out.number(Strides.size());
+    for (int64_t Stride : Strides)
+      Out.integer(Stride);
   }
 
   /// LLVM has turned calls of debug intrinsics into records as it read them.

@@ -102,6 +102,7 @@ impl Source<'_> {
             ordered: input.flag()?,
             slot: self.context.optional_slot(input)?,
             offset: input.flag()?.then(|| input.integer()).transpose()?,
+            strides: input.list(|input| input.integer())?,
         })
     }
 

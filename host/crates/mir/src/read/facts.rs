@@ -138,6 +138,7 @@ impl<'a> Reader<'a, '_> {
                     ordered: is_set(entry, "ordered")?,
                     slot: self.optional_slot(entry)?,
                     offset: entry.get("offset").map(Node::number).transpose()?,
+                    strides: each(entry, "strides", Node::number)?,
                 });
             } else if entry.get("dbg").is_some() {
                 records.push(self.source_record(entry, operands)?);

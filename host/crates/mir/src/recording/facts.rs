@@ -93,7 +93,9 @@ fn instruction(printer: &Printer, instruction: &SourceInstruction, id: u32) -> S
         .field("operands", values(printer, &instruction.operands));
     let entry =
         entry.id("location", instruction.location.0).nonzero("ordered", instruction.ordered);
-    entry.optional("slot", slot).optional("offset", instruction.offset).end()
+    let strides = (!instruction.strides.is_empty()).then(|| sequence(instruction.strides.iter()));
+    let entry = entry.optional("slot", slot).optional("offset", instruction.offset);
+    entry.optional("strides", strides).end()
 }
 
 fn record(printer: &Printer, record: &SourceRecord) -> String {

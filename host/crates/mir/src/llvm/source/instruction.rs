@@ -25,9 +25,14 @@ impl<'a> Builder<'a, '_, '_> {
             ..SourceInstruction::default()
         };
         if opcode == "getelementptr" {
-            (instruction.bits, instruction.operands, instruction.offset) =
+            (instruction.bits, instruction.operands, instruction.offset, instruction.strides) =
                 self.element_pointer(&mut cursor)?;
         } else {
+            if opcode == "icmp" {
+                let mut words = cursor;
+                words.eat("samesign");
+                instruction.opcode = self.tables.intern(format!("icmp {}", words.word()));
+            }
             (instruction.bits, instruction.operands) = self.shape(opcode, &mut cursor)?;
         }
         instruction.ordered |= self.is_volatile_copy(&instruction);

@@ -35,6 +35,12 @@ const EXPRESSIONS: [&str; 24] = [
     "asm",
 ];
 
+/// The most indices of a `getelementptr` whose layout is worked out.
+const MAX_INDICES: usize = 64;
+
+/// The width, operands, offset and strides of a `getelementptr`.
+type ElementPointer = (u32, Vec<SourceValue>, Option<i64>, Vec<i64>);
+
 impl<'a> Builder<'a, '_, '_> {
     /// Takes a type and a value, and any attributes around the type.
     pub(super) fn typed_value(
@@ -102,7 +108,7 @@ impl<'a> Builder<'a, '_, '_> {
                 // That was the group of `inrange(…)`.
                 "getelementptr" if cursor.peek() == b'(' => continue,
                 "getelementptr" => match self.element_pointer(&mut inside)? {
-                    (_, operands, Some(more)) => match operands[0] {
+                    (_, operands, Some(more), strides) if strides.is_empty() => match operands[0] {
                         SourceValue::Global(name, offset) => {
                             SourceValue::Global(name, offset.wrapping_add(more))
                         }
@@ -119,16 +125,13 @@ impl<'a> Builder<'a, '_, '_> {
         }
     }
 
-    /// Takes the arguments of a `getelementptr`. Returns its width, its operands and its offset.
-    pub(super) fn element_pointer(
-        &mut self,
-        cursor: &mut Cursor<'a>,
-    ) -> Parsed<(u32, Vec<SourceValue>, Option<i64>)> {
+    /// Takes the arguments of a `getelementptr`.
+    pub(super) fn element_pointer(&mut self, cursor: &mut Cursor<'a>) -> Parsed<ElementPointer> {
         let of = next_type(cursor)?;
         cursor.expect(",")?;
         let (kinds, operands) = self.operand_list(cursor)?;
         if kinds.iter().any(|kind| types::width(kind) == 0) {
-            return Ok((0, operands, None));
+            return Ok((0, operands, None, Vec::new()));
         }
         let indices = operands[1..].iter().map(|index| match index {
             SourceValue::Constant(index) if index.bits <= 64 => {
@@ -137,10 +140,18 @@ impl<'a> Builder<'a, '_, '_> {
             }
             _ => None,
         });
-        let offset = indices
-            .collect::<Option<Vec<_>>>()
-            .and_then(|indices| self.layouts.offset(of, &indices));
-        Ok((64, operands, offset))
+        let indices: Vec<Option<i64>> = indices.collect();
+        // The offset with every variable index 0, except that the one at `unit` is 1.
+        let mut offset_with = |unit: Option<usize>| {
+            let value =
+                |(at, index): (usize, &Option<i64>)| index.unwrap_or((Some(at) == unit).into());
+            self.layouts.offset(of, &indices.iter().enumerate().map(value).collect::<Vec<_>>())
+        };
+        let offset = offset_with(None).filter(|_| indices.len() <= MAX_INDICES);
+        let variable = if offset.is_some() && indices.contains(&None) { indices.len() } else { 0 };
+        let stride = |at| Some(offset_with(Some(at))?.wrapping_sub(offset?));
+        let strides: Option<Vec<_>> = (0..variable).map(stride).collect();
+        Ok((64, operands, offset.filter(|_| strides.is_some()), strides.unwrap_or_default()))
     }
 
     /// Takes one typed value and those that follow it, up to an alignment, index or attachment.
