@@ -35,6 +35,7 @@ test: toolchain
 lint: toolchain
 	@tools/setup run lint || ! command -v dpkg-query >/dev/null
 	$(CARGO) fmt --all --check
+	rustfmt --edition 2024 --check examples/*/src/lib.rs
 	$(CARGO) clippy --workspace --all-targets --locked -- -D warnings
 	NODE_PATH=/usr/share/nodejs eslint --format unix $(PAGE_SCRIPT)
 	tsc --allowJs --checkJs --noEmit --strict --target es2020 $(PAGE_SCRIPT)

@@ -1,10 +1,10 @@
 //! The register files and opcode properties.
 
-use crate::{root, run};
 use mirpipe_plugin_api::ir::{Flags, Reg};
 use mirpipe_plugin_api::{Register, Target, WriteKind};
 use mirpipe_target_aarch64::AArch64;
 use mirpipe_target_x86::X86;
+use mirpipe_tests::{root, run};
 use std::fs::read_to_string;
 use std::process::Command;
 
@@ -37,7 +37,7 @@ fn regenerating_changes_nothing() {
     // Only RISC-V has such opcodes, so one run serves all three.
     let mut command = Command::new(root().join("tools/target-tables/generate"));
     command.args(["--omit", "PseudoV"]).current_dir(&scratch);
-    run(command.args(tables.iter().flat_map(|(triple, _)| [triple; 2])));
+    run(command.args(tables.iter().flat_map(|(triple, _)| [triple; 2]))).unwrap();
     for (triple, path) in tables {
         let fresh = read_to_string(scratch.path().join(triple)).unwrap();
         assert!(fresh == read_to_string(root().join(path)).unwrap(), "run `make tables`: {path}");

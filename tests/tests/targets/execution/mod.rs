@@ -6,14 +6,13 @@
 mod cases;
 mod model;
 
-use crate::{root, run};
 use mirpipe_mir::Module;
 use mirpipe_plugin_api::{Stage, Target};
+use mirpipe_tests::{root, run, tool};
 use model::{MEMORY, Model, STATE_BYTES, SYMBOL, VECTORS};
 use std::fmt::Write;
 use std::fs::{File, read_to_string, write};
 use std::path::Path;
-use std::process::Command;
 
 const STATES_PER_CASE: usize = 24;
 
@@ -146,19 +145,24 @@ fn execute(
     write(path("states"), states).unwrap();
 
     let name = processor.target.name();
-    let tool = |program: &str, arguments: &str| {
-        run(Command::new(program).args(arguments.split(' ')).current_dir(scratch.path()))
+    let build = |program: &str, arguments: &str| {
+        run(tool(program).args(arguments.split(' ')).current_dir(scratch.path())).unwrap()
     };
     let object = format!("{name}-linux-gnu -filetype=obj -o");
-    tool("llc-22", &format!("-O0 -start-before=postrapseudos -mtriple={object} cases.o cases.mir"));
-    tool("llvm-mc-22", &format!("-triple={object} driver.o driver.s"));
+    build(
+        "llc-22",
+        &format!("-O0 -start-before=postrapseudos -mtriple={object} cases.o cases.mir"),
+    );
+    build("llvm-mc-22", &format!("-triple={object} driver.o driver.s"));
     let places = format!("--section-start=.state={STATE:#x} --defsym=g={SYMBOL:#x}");
-    tool("ld.lld-22", &format!("{places} cases.o driver.o -o program"));
+    build("ld.lld-22", &format!("{places} cases.o driver.o -o program"));
 
-    let mut command = Command::new(path("program"));
+    let mut command = tool(path("program"));
     if !processor.native {
-        command = Command::new(format!("qemu-{name}"));
+        command = tool(format!("qemu-{name}"));
         command.args(["-cpu", "max"]).arg(path("program"));
     }
-    run(command.stdin(File::open(path("states")).unwrap()))
+    command.stdin(File::open(path("states")).unwrap());
+    run(command.stdout(File::create(path("results")).unwrap())).unwrap();
+    std::fs::read(path("results")).unwrap()
 }

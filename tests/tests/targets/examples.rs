@@ -1,0 +1,86 @@
+//! The example plugins, built outside the tree and loaded into an unchanged host.
+
+use mirpipe_tests::{Result, mirpipe, root, run, stock, tool};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// Copies an example to `outside`, and builds it there.
+fn build_example(name: &str, outside: &Path) -> Result<PathBuf> {
+    let copy = outside.join(name);
+    run(tool("cp").arg("-R").arg(root().join("examples").join(name)).arg(&copy))?;
+    build(&copy, &fs::read_to_string(copy.join("Cargo.toml"))?, "../..")
+}
+
+/// Tests and builds a crate whose `manifest` calls this checkout `checkout`. Gives its library.
+fn build(folder: &Path, manifest: &str, checkout: &str) -> Result<PathBuf> {
+    fs::write(folder.join("Cargo.toml"), manifest.replace(checkout, &root().to_string_lossy()))?;
+    // The checkout's versions are the ones that Cargo has already fetched.
+    fs::copy(root().join("Cargo.lock"), folder.join("Cargo.lock"))?;
+    let products = Path::new(env!("CARGO_TARGET_TMPDIR")).join("examples");
+    for command in ["test", "build"] {
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.args([command, "--offline"]).current_dir(folder).env("CARGO_TARGET_DIR", &products);
+        run(cargo.env("CARGO_PROFILE_DEV_DEBUG", "false"))?;
+    }
+    let name = folder.file_name().ok_or("the folder has no name")?.to_string_lossy();
+    Ok(products.join(format!("debug/lib{}.so", name.replace('-', "_"))))
+}
+
+#[test]
+fn the_guide_gives_a_tested_and_loaded_pass() -> Result<()> {
+    let guide = fs::read_to_string(root().join("docs/plugins.md"))?;
+    let block = |language: &str| {
+        let rest = guide.split_once(&format!("```{language}\n")).map(|(_, rest)| rest);
+        rest.and_then(|rest| rest.split("```").next()).ok_or("the guide lacks a code block")
+    };
+    let outside = tempfile::tempdir()?;
+    let new = ["new", "--lib", "--vcs=none", "number-calls"];
+    run(Command::new(env!("CARGO")).args(new).current_dir(&outside))?;
+    let folder = outside.path().join("number-calls");
+    fs::write(folder.join("src/lib.rs"), block("rust")?)?;
+    let manifest = fs::read_to_string(folder.join("Cargo.toml"))?;
+    let library =
+        build(&folder, &manifest.replace("[dependencies]", block("toml")?), "../mirpipe")?;
+    let listed = run(mirpipe().args(["plugins", "--plugin"]).arg(library))?;
+    assert!(listed.contains("number-calls"), "{listed}");
+    Ok(())
+}
+
+#[test]
+fn examples_work_outside_the_tree() -> Result<()> {
+    let outside = tempfile::tempdir()?;
+    let target = build_example("target-riscv64", outside.path())?;
+    let pass = build_example("pass-undescribed", outside.path())?;
+    let shell = |line: &str| run(tool("sh").args(["-c", line]).current_dir(&outside));
+    shell("clang-22 --target=riscv64-linux-gnu -O2 -g -S -emit-llvm target-riscv64/calls.c")?;
+    shell("llc-22 -O2 -emit-call-site-info -stop-after=livedebugvalues calls.ll -o calls.mir")?;
+
+    let host = |arguments: &str, plugins: &[&Path]| -> Result<(Option<i32>, String)> {
+        let mut command = mirpipe();
+        command.args(arguments.split(' ')).current_dir(&outside);
+        command.args(plugins.iter().flat_map(|&plugin| ["--plugin".as_ref(), plugin]));
+        let output = command.output()?;
+        Ok((output.status.code(), String::from_utf8([output.stdout, output.stderr].concat())?))
+    };
+    let expect = |(status, text): (Option<i32>, String), code, parts: &[&str]| {
+        assert!(status == Some(code) && parts.iter().all(|part| text.contains(part)), "{text}");
+    };
+
+    let report = "run late-only calls.mir --report text";
+    expect(host(report, &[])?, 2, &["unknown target `riscv64"]);
+    let arguments = ["$x10 = 0x12345678", "$x11 = $x8 + 5", "$x12 = sext32(entry($x11) << 3)"];
+    expect(host(report, &[&target])?, 0, &arguments);
+
+    let strict = "run --passes undescribed --set undescribed.strict=true calls.mir --stats";
+    expect(host(strict, &[&pass, &target])?, 0, &["undescribed (final): described"]);
+    let mir = fs::read_to_string(outside.path().join("calls.mir"))?;
+    fs::write(outside.path().join("calls.mir"), mir.replace("SLLIW", "RORIW"))?;
+    expect(host(strict, &[&pass, &target])?, 1, &["riscv64 does not describe RORIW"]);
+
+    // The linker may shorten RISC-V code, so its objects are not rewritten.
+    let refusal = ["the object keeps LLVM's own debug info"];
+    expect(host("run late-only calls.ll -o ours.o", &[&target])?, 0, &refusal);
+    stock(&outside.path().join("calls.ll"), &[], &outside.path().join("stock.o"))?;
+    shell("cmp ours.o stock.o").map(drop)
+}
