@@ -2,7 +2,7 @@
 
 #![allow(non_upper_case_globals, reason = "DWARF's names appear in patterns")]
 
-use crate::{Result, Target};
+use crate::{Result, Target, run, tool};
 use gimli::constants::*;
 use gimli::{AttributeValue, EndianSlice, LittleEndian, UnitRef};
 use object::{Object, ObjectSection};
@@ -12,7 +12,8 @@ use std::path::Path;
 type Reader<'a> = EndianSlice<'a, LittleEndian>;
 type Die<'a> = gimli::DebuggingInformationEntry<Reader<'a>>;
 
-/// Addresses from the first up to the second.
+/// Addresses from the first up to the second. Neither lies in padding, which LLVM counts with the
+/// code before it or after it according to where it has put labels.
 pub type Span = (u64, u64);
 
 #[derive(Debug, Default)]
@@ -67,11 +68,12 @@ impl Summary {
             let data = file.section_by_name(id.name()).map_or(Ok(&[][..]), |it| it.data());
             data.map(|data| Reader::new(data, LittleEndian))
         })?;
+        let code = Instructions::of(linked)?;
         let (mut summary, mut headers) = (Self::default(), dwarf.units());
         while let Some(header) = headers.next()? {
             let unit = dwarf.unit(header)?;
             summary.read_lines(unit.unit_ref(&dwarf))?;
-            summary.read_dies(unit.unit_ref(&dwarf))?;
+            summary.read_dies(unit.unit_ref(&dwarf), &code)?;
         }
         Ok(summary)
     }
@@ -120,18 +122,18 @@ impl Summary {
         Ok(())
     }
 
-    fn read_dies(&mut self, unit: UnitRef<Reader>) -> Result<()> {
+    fn read_dies(&mut self, unit: UnitRef<Reader>, instructions: &Instructions) -> Result<()> {
         let (mut entries, mut contexts) = (unit.entries(), vec![(-1, Context::default())]);
         while let Some(die) = entries.next_dfs()? {
             contexts.retain(|(depth, _)| *depth < die.depth());
             let around = &contexts[contexts.len() - 1].1;
             let (tag, function) = (die.tag(), around.function.clone());
             if let DW_TAG_subprogram | DW_TAG_inlined_subroutine = tag {
-                let (function, scope) = (name(unit, die)?, code(unit, die)?);
+                let (function, scope) = (name(unit, die)?, instructions.snap(code(unit, die)?));
                 contexts
                     .push((die.depth(), Context { function, function_code: scope.clone(), scope }));
             } else if tag == DW_TAG_lexical_block {
-                let scope = code(unit, die)?;
+                let scope = instructions.snap(code(unit, die)?);
                 let identity =
                     Identity { function, name: String::new(), line: 0, tag, code: scope.clone() };
                 self.entities.entry(identity).or_default().push(Entity::default());
@@ -142,11 +144,39 @@ impl Summary {
                 let identity = Identity { function, name, line: line.unwrap_or(0), tag, code };
                 let address =
                     die.attr_value(DW_AT_low_pc).map_or(Ok(None), |it| unit.attr_address(it))?;
-                let entity = Entity { locations: locations(unit, die, &around.scope)?, address };
+                let entity = Entity {
+                    locations: instructions.snap(locations(unit, die, &around.scope)?),
+                    address,
+                };
                 self.entities.entry(identity).or_default().push(entity);
             }
         }
         Ok(())
+    }
+}
+
+/// The address of each instruction that does something, in order.
+struct Instructions(Vec<u64>);
+
+impl Instructions {
+    fn of(linked: &Path) -> Result<Self> {
+        let listing = run(tool("llvm-objdump-22").args(["-d", "--no-show-raw-insn"]).arg(linked))?;
+        let address = |line: &str| {
+            let (address, rest) = line.trim_start().split_once(':')?;
+            u64::from_str_radix(address, 16).ok().filter(|_| !rest.contains("\tnop"))
+        };
+        let mut addresses: Vec<_> = listing.lines().filter_map(address).collect();
+        addresses.sort();
+        Ok(Self(addresses))
+    }
+
+    /// The same instructions as `spans` hold, in order and in as few spans as possible.
+    fn snap(&self, mut spans: Vec<Span>) -> Vec<Span> {
+        let next = |at| self.0.get(self.0.partition_point(|&it| it < at)).map_or(at, |&it| it);
+        spans = spans.into_iter().map(|(start, end)| (next(start), next(end))).collect();
+        spans.retain(|(start, end)| start < end);
+        spans.sort();
+        spans.chunk_by(|a, b| a.1 == b.0).map(|run| (run[0].0, run[run.len() - 1].1)).collect()
     }
 }
 
@@ -173,7 +203,6 @@ fn code<'a>(unit: UnitRef<Reader<'a>>, die: &Die<'a>) -> Result<Vec<Span>> {
     while let Some(range) = ranges.next()? {
         spans.push((range.begin, range.end));
     }
-    spans.sort();
     Ok(spans)
 }
 

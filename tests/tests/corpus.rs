@@ -155,12 +155,9 @@ fn check_ranges(program: &str, target: Target) -> Result<()> {
 }
 
 /// The code that each of `entities` has a location for, if there is any.
-fn coverage(entities: &[Entity]) -> Vec<Vec<Span>> {
-    let joined = |entity: &Entity| {
-        let runs = entity.locations.chunk_by(|a, b| a.1 == b.0);
-        runs.map(|run| (run[0].0, run[run.len() - 1].1)).collect::<Vec<_>>()
-    };
-    let mut all: Vec<_> = entities.iter().map(joined).filter(|it| !it.is_empty()).collect();
+fn coverage(entities: &[Entity]) -> Vec<&[Span]> {
+    let all = entities.iter().map(|entity| &*entity.locations);
+    let mut all: Vec<_> = all.filter(|it| !it.is_empty()).collect();
     all.sort();
     all
 }

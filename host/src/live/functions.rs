@@ -7,7 +7,7 @@ use mirpipe_bridge::{Client, Layout};
 use mirpipe_object::{Encoded, Placement, SymbolAddress, Unsupported};
 use mirpipe_plugin_api::Target;
 use mirpipe_plugin_api::abi::LoadedTarget;
-use mirpipe_plugin_api::ir::{BasicBlock, Flags, Function, Inst, Instruction};
+use mirpipe_plugin_api::ir::{BasicBlock, Function, Inst, Instruction};
 use mirpipe_report::{Detail, Extent};
 
 /// Runs the pipeline on what the bridge sends.
@@ -94,7 +94,7 @@ impl Served {
         let (mut for_object, mut for_report) = (Vec::new(), Vec::new());
         for (Done { outline, trace, encoded }, layout) in functions {
             let extents = extents(&layout);
-            for_object.push(placement(&outline, layout).map(|placement| (encoded, placement)));
+            for_object.push(placement(layout).map(|placement| (encoded, placement)));
             for_report.push((outline, trace, extents));
         }
         let report = |(function, trace, extents): (Function, Trace, Vec<Extent>)| {
@@ -125,24 +125,19 @@ fn extents(layout: &Layout) -> Vec<Extent> {
     extents
 }
 
-fn placement(outline: &Function, layout: Layout) -> Result<Placement, Unsupported> {
+fn placement(layout: Layout) -> Result<Placement, Unsupported> {
     let Layout { code, symbols, markers } = layout;
     let section = code.first().map_or(0, |first| first.section);
     if code.iter().any(|each| each.section != section) {
         return Err(Unsupported::Construct("functions split over several sections".into()));
     }
-    let starts = code.iter().map(|each| each.start);
-    let calls = (0..).zip(outline.instructions.iter().zip(&code));
     let address = |symbol: mirpipe_bridge::Symbol| match symbol.place {
         Some((section, offset)) => SymbolAddress::Defined { section, offset },
         None => SymbolAddress::Named(symbol.name),
     };
     Ok(Placement {
         section,
-        offsets: starts.chain([code.last().map_or(0, |last| last.end)]).collect(),
-        returns: (calls.filter(|(_, (instruction, _))| instruction.is(Flags::CALL)))
-            .map(|(ordinal, (_, extent))| (ordinal, extent.end))
-            .collect(),
+        code: code.iter().map(|each| each.start..each.end).collect(),
         markers,
         symbols: symbols.into_iter().map(|(name, symbol)| (name, address(symbol))).collect(),
     })

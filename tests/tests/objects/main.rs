@@ -93,7 +93,7 @@ fn check_program(clang: &[&str], llc: &[&str]) -> Result<String> {
 #[test]
 fn dwarf_5() -> Result<()> {
     let dump = check_program(&[], &[])?;
-    assert!(dump.contains("\"memcpy\")"), "a library call has no site:\n{dump}");
+    assert!(dump.contains("\"memset\")"), "a library call has no site:\n{dump}");
     Ok(())
 }
 

@@ -28,7 +28,7 @@ NOINLINE void leaf(int number, const char *text) {
   long kept = in * 3;
   const int limit = -9;
   per_thread++;
-  memcpy(buffer, buffer + 32, in);
+  memset(buffer, 7, in);
 again:
   stop();
   if (in == limit)

@@ -2,18 +2,15 @@
 
 use mirpipe_plugin_api::facts::Point;
 use mirpipe_plugin_api::ir::{Sym, Var};
+use std::ops::Range;
 
 /// Where a function's code is in the object, and which DIEs are its variables.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Placement {
     /// The index of the ELF section that holds all of its code.
     pub section: u32,
-    /// The offset in that section of each instruction that emits code, by ordinal, and then of
-    /// the function's end.
-    pub offsets: Vec<u64>,
-    /// The ordinal of each call, tail calls too, and the offset just past it, by ordinal. A call
-    /// that is missing here ends where the next instruction starts.
-    pub returns: Vec<(u32, u64)>,
+    /// The offsets in that section of each instruction that emits code, by ordinal.
+    pub code: Vec<Range<u64>>,
     /// The constant that LLVM was given as each variable's value. It is unique in the object, and
     /// at least 2³², so that nothing else is taken for it. It may reach the DIE as
     /// `DW_AT_const_value`, or as the operand of a `DW_OP_constu` or `DW_OP_consts` anywhere in its
@@ -38,20 +35,23 @@ pub enum SymbolAddress {
 }
 
 impl Placement {
-    /// The offset of `point` in the section.
-    pub fn offset(&self, point: Point) -> Option<u64> {
-        if point.is_in_call() {
-            self.return_offset(point.ordinal())?.checked_sub(1)
-        } else {
-            self.offsets.get(point.ordinal() as usize).copied()
+    /// The instruction `ordinal`.
+    pub(crate) fn instruction(&self, ordinal: u32) -> Option<Range<u64>> {
+        self.code.get(ordinal as usize).cloned()
+    }
+
+    /// Where a range that starts or ends at `point` does. Padding counts with the instruction
+    /// after it, since the one before it has already done its clobbering.
+    pub(crate) fn boundary(&self, point: Point) -> Option<u64> {
+        match point.ordinal() {
+            call if point.is_in_call() => self.instruction(call)?.end.checked_sub(1),
+            0 => Some(self.instruction(0)?.start),
+            next => Some(self.instruction(next - 1)?.end),
         }
     }
 
-    /// The offset just past the call `ordinal`.
-    pub fn return_offset(&self, ordinal: u32) -> Option<u64> {
-        match self.returns.binary_search_by_key(&ordinal, |&(call, _)| call) {
-            Ok(found) => Some(self.returns[found].1),
-            Err(_) => self.offsets.get(ordinal as usize + 1).copied(),
-        }
+    /// The address of a label at `point`, which every path to it passes.
+    pub(crate) fn label(&self, point: Point) -> Option<u64> {
+        self.instruction(point.ordinal()).map(|next| next.start).or_else(|| self.boundary(point))
     }
 }

@@ -9,8 +9,8 @@ use crate::Error;
 use crate::data::Target;
 use crate::encode::Call;
 use gimli::constants::*;
-use mirpipe_plugin_api::facts::Point;
 use rustc_hash::FxHashMap;
+use std::ops::Range;
 
 /// The names of DWARF 5, or of the GNU extension that it came from.
 struct Dialect {
@@ -106,9 +106,8 @@ impl Writer<'_> {
         for (owner, function) in functions.iter().enumerate() {
             let Some((subprogram, start)) = function.die else { continue };
             for call in function.encoded.calls.iter().flatten() {
-                let first = function.placement.offset(Point::before(call.ordinal));
-                let bounds = first.zip(function.placement.return_offset(call.ordinal));
-                let (first, end) = bounds.ok_or_else(|| function.mismatch())?;
+                let code = function.placement.instruction(call.ordinal);
+                let Range { start: first, end } = code.ok_or_else(|| function.mismatch())?;
                 let die =
                     by_return.remove(&(owner, end)).or_else(|| by_start.remove(&(owner, first)));
                 let return_address = Target { addend: end as i64, ..start };

@@ -35,8 +35,7 @@ impl Writer<'_> {
                 let Some(&[die]) = dies.get(&(owner, key.clone())).map(Vec::as_slice) else {
                     continue;
                 };
-                let offset =
-                    function.placement.offset(*point).ok_or_else(|| function.mismatch())?;
+                let offset = function.placement.label(*point).ok_or_else(|| function.mismatch())?;
                 let target = Target { addend: offset as i64, ..start };
                 let address = self.addresses.attribute(&mut self.tree, DW_AT_low_pc, target);
                 self.tree.edit(die, &[DW_AT_low_pc], [address]);

@@ -76,10 +76,12 @@ impl Writer<'_> {
         let mut functions = Vec::with_capacity(inputs.len());
         let mut starts = BTreeMap::new();
         for (encoded, placement) in inputs {
-            if let [offset, .., end] = placement.offsets[..] {
-                // An empty function shares its address with the next one.
-                let start = (Address { section: placement.section, offset }, end > offset);
-                starts.insert(start, functions.len());
+            // An empty function shares its address with the next one.
+            if let Some(first) = placement.code.iter().find(|code| !code.is_empty()) {
+                starts.insert(
+                    Address { section: placement.section, offset: first.start },
+                    functions.len(),
+                );
             }
             let global = |(symbol, address): &_| Some((*symbol, self.elf.symbols.global(address)?));
             let globals = placement.symbols.iter().filter_map(global).collect();
@@ -94,7 +96,7 @@ impl Writer<'_> {
             let owner = self.address(id, DW_AT_low_pc).and_then(|low| {
                 let size = self.tree.attribute(id, DW_AT_high_pc)?.number;
                 let high = Address { offset: low.offset.checked_add(size)?, ..low };
-                let (_, &index) = starts.range((low, true)..(high, true)).next()?;
+                let (_, &index) = starts.range(low..high).next()?;
                 functions[index].die = Some((id, self.elf.symbols.in_section(low)?));
                 Some(index)
             });

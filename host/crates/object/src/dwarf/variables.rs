@@ -132,7 +132,7 @@ impl Writer<'_> {
     ) -> Result<(), Error> {
         list.entries.clear();
         list.expressions.clear();
-        let offset = |point| function.placement.offset(point).ok_or_else(|| function.mismatch());
+        let offset = |point| function.placement.boundary(point).ok_or_else(|| function.mismatch());
         let mut last = None;
         for (span, expression) in entries {
             let reached = list.entries.last().map_or(0, |entry| entry.code.end);
