@@ -19,8 +19,9 @@ const VERSION: i64 = 1;
 const DEFAULT_LLC_ARGS: [&str; 3] = ["-O2", "-relocation-model=pic", "-emit-call-site-info"];
 
 /// The pipelines that work by name, each with its text.
-pub const SHIPPED: [(&str, &str); 4] = [
+pub const SHIPPED: [(&str, &str); 5] = [
     ("late-only", include_str!("../../../pipelines/late-only.toml")),
+    ("o2-checked", include_str!("../../../pipelines/o2-checked.toml")),
     ("o2-debug", include_str!("../../../pipelines/o2-debug.toml")),
     ("o2-varloc", include_str!("../../../pipelines/o2-varloc.toml")),
     ("verify", include_str!("../../../pipelines/verify.toml")),

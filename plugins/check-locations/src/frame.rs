@@ -17,6 +17,8 @@ pub fn is_on_stack(address: u64) -> bool {
 
 #[derive(Default)]
 pub struct Frame {
+    /// The stack pointer after the prologue.
+    pub bottom: u64,
     /// The registers that the function's body addresses the frame by, with their values there.
     bases: Vec<(Reg, u64)>,
     /// By slot.
@@ -77,7 +79,7 @@ impl Frame {
         {
             bases.remove(0);
         }
-        Self { bases, addresses, private }
+        Self { bottom: body_stack, bases, addresses, private }
     }
 
     /// What `reg` holds throughout the function's body, if it addresses the frame.

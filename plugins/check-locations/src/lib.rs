@@ -25,7 +25,8 @@
 //! 1. An instruction does what the target describes. Its other definitions get new unknowns.
 //! 2. A call gives new unknowns to the registers outside its mask, to all memory but the function's
 //!    private slots, and to the stack below the stack pointer. A tail call spares no memory.
-//! 3. A store that is not described may change the slots that it names, and all shared memory.
+//! 3. A store that is not to a fixed place in the frame may change the slots that it names, and
+//!    all shared memory.
 //! 4. An assignment gives its fragment a meaning, and makes overlapping ones `Unknown`.
 //! 5. A reference means the latest run of its definition, if that dominates it; or the next run, if
 //!    that follows in the block. `DBG_PHI`s that share a number mean whichever ran last.

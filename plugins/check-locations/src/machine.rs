@@ -162,7 +162,11 @@ impl<'a> Machine<'a> {
 
     /// Whether `address` is on the part of the stack that a callee takes for its own.
     pub fn is_below_stack(&self, address: u64) -> bool {
-        let top = self.register(self.registers.stack_pointer) as u64;
+        let mut top = self.register(self.registers.stack_pointer) as u64;
+        if self.cells.get(Cell::Left).is_none() {
+            // An `alloca` of a random size may seem to have moved the stack pointer up.
+            top = top.min(self.frame.bottom);
+        }
         is_on_stack(address) && is_on_stack(top) && address < top
     }
 
@@ -254,7 +258,9 @@ impl<'a> Machine<'a> {
                     writes
                         .extend(self.evaluate(value).map(|value| (*reg, low(value, known) | rest)));
                 }
-                Effect::Store { address, bytes, value } => {
+                Effect::Store { address, bytes, value }
+                    if self.is_in_frame(address, instruction) =>
+                {
                     let value = self.evaluate(value);
                     stores.extend(
                         self.evaluate(address).map(|address| (address as u64, *bytes, value)),
@@ -267,15 +273,26 @@ impl<'a> Machine<'a> {
             self.store_somewhere(instruction);
         }
         for (address, bytes, value) in stores {
-            if !is_on_stack(address) {
-                self.forget_shared_memory();
-            }
             self.store(address, bytes.into(), value);
         }
         let unknown = self.undescribed_defs(instruction, &writes);
         unknown.iter().for_each(|&reg| self.forget(reg));
         writes.into_iter().for_each(|(reg, value)| self.write(reg, value));
         unknown.iter().all(|&reg| self.registers[reg].root != self.registers.stack_pointer)
+    }
+
+    /// Whether a store's address is a fixed place in the frame. Any other might hit a private slot
+    /// only by an index that the program never has.
+    fn is_in_frame(&self, address: &Formula, instruction: &Instruction) -> bool {
+        let is_fixed = |op: &Op| match *op {
+            Op::Reg(reg) => reg == self.registers.stack_pointer || self.frame.base(reg).is_some(),
+            Op::Load(_) | Op::Symbol(_) | Op::Entry(_) => false,
+            _ => true,
+        };
+        let names_private_slot = instruction.memory.iter().any(|access| {
+            self.frame.address(access.slot).is_some_and(|address| self.frame.is_private(address))
+        });
+        names_private_slot || address.ops().iter().all(is_fixed)
     }
 
     fn store_somewhere(&mut self, instruction: &Instruction) {
