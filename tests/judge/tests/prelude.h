@@ -1,6 +1,9 @@
 /* Put before each case. */
 #include "judge.h"
 
+/* Debug information can name a symbol only if the linker settles its address. */
+extern i64 table[16] __attribute__((visibility("hidden")));
+
 /* A stop that is not a tail call. */
 #define STOP(function, variables)                                              \
   FACTS(function, stop, variables)                                             \
