@@ -54,9 +54,11 @@ impl<'a> Module<'a> {
     }
 
     /// The triple of the IR, of the recording, or of a RUN line's `-mtriple` or `-march`.
+    /// Given none, llc compiles for the machine that it runs on and prints only a data layout.
     pub fn triple(&self) -> Option<&str> {
         let recorded = || Some(self.documents.first()?.keys.get("triple")?.scalar());
-        self.ir.triple.or_else(recorded).or_else(|| run_line_triple(self.text))
+        let native = self.ir.has_layout.then_some(std::env::consts::ARCH);
+        self.ir.triple.or_else(recorded).or_else(|| run_line_triple(self.text)).or(native)
     }
 
     /// Whether [`record`](crate::record) wrote it. Each function of a recording has its own stage.
@@ -91,10 +93,9 @@ impl<'a> Module<'a> {
         };
         let functions = in_order(self.documents.par_iter().map(|document| {
             within_budget()?;
-            let function = Reader::new(&self.ir, &names, document, self.budget()).read(stage)?.0;
-            let tables = &function.metadata;
-            let entities = tables.scopes.len() + tables.locations.len() + tables.variables.len();
-            spent.fetch_add(entities + function.classes.len(), Ordering::Relaxed);
+            let reader = Reader::new(&self.ir, &names, document, self.budget());
+            let (function, places) = reader.read(stage)?;
+            spent.fetch_add(places.cost, Ordering::Relaxed);
             Ok(function)
         }));
         within_budget().and(functions).map_err(locate)

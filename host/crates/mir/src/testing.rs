@@ -1,14 +1,27 @@
 //! Tests a pass on a MIR snippet in a few lines. Everything here panics on an error.
 //!
-//! ```ignore
+//! ```
+//! # use mirpipe_plugin_api::{Options, Output, Pass, PassInfo, Result, Stage, Target, ir::Function};
+//! # struct Strip;
+//! # impl Pass for Strip {
+//! #     fn info() -> PassInfo { PassInfo::new("strip", "", &[Stage::Final]) }
+//! #     fn new(_: &Options) -> Result<Self> { Ok(Self) }
+//! #     fn run(&self, f: &Function, _: &dyn Target, out: &mut Output) -> Result<()> {
+//! #         f.insts().filter(|each| each.1.is_debug()).for_each(|each| out.remove(each.0));
+//! #         Ok(())
+//! #     }
+//! # }
+//! use mirpipe_mir::testing::Snippet;
+//! use mirpipe_target_x86::X86;
+//!
 //! let mut test = Snippet::body(X86::default(), "
 //!     bb.0:
 //!       DBG_VALUE $edi, $noreg, !10, !DIExpression(), debug-location !5
 //!       RET64 debug-location !5
 //! ");
-//! let output = test.run::<MyPass>();
-//! assert!(output.findings().is_empty());
-//! assert!(test.print().contains("DBG_VALUE $edi, $noreg, !\"a\""));
+//! assert!(test.print().contains(r#"DBG_VALUE $edi, $noreg, !"a""#));
+//! assert!(test.run::<Strip>().findings().is_empty());
+//! assert!(!test.write().contains("DBG_VALUE"));
 //! ```
 
 use crate::{Error, Module};

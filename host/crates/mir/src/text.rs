@@ -29,8 +29,8 @@ impl<'a> Cursor<'a> {
         let (token, rest) = self.rest.split_at(length);
         self.rest = rest.trim_ascii_start();
         while self.rest.starts_with("/*") {
-            let Some((_, after)) = self.rest.split_once("*/") else { break };
-            self.rest = after.trim_ascii_start();
+            let Some(end) = lines(self.rest).next().and_then(|line| line.find("*/")) else { break };
+            self.rest = self.rest[end + 2..].trim_ascii_start();
         }
         token
     }
@@ -164,6 +164,9 @@ impl<'a> Cursor<'a> {
     /// Takes a reference to metadata: `!7`, `!{…}` or `!DIKind(…)`.
     pub fn metadata(&mut self) -> Parsed<&'a str> {
         let start = *self;
+        if self.rest.starts_with("<0x") {
+            return fail(self.rest, "llc printed an address here, for metadata that its IR lacks");
+        }
         self.expect("!")?;
         if self.peek().is_ascii_digit() {
             self.number::<u32>()?;

@@ -15,6 +15,7 @@ use std::borrow::Cow;
 #[derive(Default)]
 pub struct Ir<'a> {
     pub triple: Option<&'a str>,
+    pub has_layout: bool,
     /// Whether the file has an IR section at all.
     pub present: bool,
     /// The text from each numbered node on.
@@ -75,7 +76,7 @@ impl<'a> Ir<'a> {
                 }
                 [b'd', b'e', ..] if matches!(cursor.peek_word(), "define" | "declare") => {
                     let declared = cursor.word() == "declare";
-                    let keywords = cursor.until(|byte| byte == b'@')?;
+                    let keywords = cursor.until(|byte| matches!(byte, b'@' | b'\n'))?;
                     cursor.expect("@")?;
                     let name = cursor.name()?;
                     let definition = (!declared).then_some(cursor.rest);
@@ -86,6 +87,7 @@ impl<'a> Ir<'a> {
                         text[..end_of(line, text)].get(start_of(cursor.rest, text)..).unwrap_or("");
                     ir.triple = cursor.rest.split('"').nth(1).filter(|triple| !triple.is_empty());
                 }
+                [b't', b'a', ..] if line.starts_with("target datalayout") => ir.has_layout = true,
                 _ => {}
             }
         }

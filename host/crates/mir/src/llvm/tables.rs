@@ -70,13 +70,17 @@ impl<'a, 'm> Tables<'a, 'm> {
         })
     }
 
+    /// How many nodes it has resolved, counting each inlined copy.
+    pub fn resolved(&self) -> usize {
+        self.scopes.len() + self.locations.len() + self.variables.len() + self.types.len()
+    }
+
     /// Interns the name of a global, and notes what the IR says of it.
     pub fn global(&mut self, name: Cow<'a, str>) -> Sym {
         let name = self.intern(name);
-        if self.symbols.insert(name)
-            && let Some(global) = self.ir.global(&self.metadata[name])
-        {
-            let (defined, fixed_address) = global.linkage();
+        if self.symbols.insert(name) {
+            let global = self.ir.global(&self.metadata[name]);
+            let (defined, fixed_address) = global.map_or((false, false), |global| global.linkage());
             self.metadata.symbols.push(SymbolInfo { name, defined, fixed_address });
         }
         name

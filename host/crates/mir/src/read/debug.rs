@@ -81,6 +81,9 @@ impl<'a> Reader<'a, '_> {
         let mut value = DebugValue::new(Var::NONE, DebugForm::List, Expression::default(), []);
         let mut nodes = 0;
         for &item in items {
+            if item.starts_with("<0x") {
+                Cursor::new(item).metadata()?;
+            }
             match (item.starts_with('!'), nodes) {
                 (false, _) => value.operands.push(self.debug_operand(item)?),
                 (true, 0) if !item.starts_with("!DIExpression") => {

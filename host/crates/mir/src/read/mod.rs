@@ -55,6 +55,8 @@ pub struct Places<'a> {
     /// The virtual registers that have a name instead of a number.
     pub named_registers: FxHashMap<&'a str, Reg>,
     pub spellings: Spellings<'a>,
+    /// How much of the file's budget the function takes.
+    pub cost: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -122,6 +124,7 @@ impl<'a, 'm> Reader<'a, 'm> {
         } else {
             self.machine_function(stage)?
         }
+        self.places.cost = self.tables.resolved() + self.function.classes.len();
         self.function.metadata = self.tables.metadata;
         self.places.spellings = self.tables.spellings;
         Ok((self.function, self.places))

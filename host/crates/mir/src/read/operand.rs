@@ -48,7 +48,11 @@ impl<'a> Reader<'a, '_> {
             b'-' | b'0'..=b'9' => Operand::Imm(cursor.integer()?),
             b'@' | b'&' => {
                 let (global, name) = (cursor.take(1) == "@", cursor.name()?);
-                let name = if global { self.tables.global(name) } else { self.tables.intern(name) };
+                let name = if global && !self.recording {
+                    self.tables.global(name)
+                } else {
+                    self.tables.intern(name)
+                };
                 Operand::Symbol(SymbolOperand { name, flags, offset: cursor.offset()? })
             }
             b'"' if self.recording => Operand::Other(self.tables.intern(cursor.name()?)),
