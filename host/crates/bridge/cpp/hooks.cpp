@@ -150,6 +150,36 @@ private:
   }
 };
 
+/// Moves each run of `DBG_PHI $noreg` past the CFI directive that follows it. AArch64 schedules
+/// nothing across the instruction before a directive, but overlooks that if a debug instruction
+/// stands between them. LLVM makes no such `DBG_PHI` itself, so one of ours would change the code.
+class StepAside final : public MachineFunctionPass {
+public:
+  static inline char ID = 0;
+
+  StepAside() : MachineFunctionPass(ID) {}
+
+  void getAnalysisUsage(AnalysisUsage &Usage) const override {
+    Usage.setPreservesAll();
+    MachineFunctionPass::getAnalysisUsage(Usage);
+  }
+
+  bool runOnMachineFunction(MachineFunction &MF) override {
+    for (MachineBasicBlock &Block : MF) {
+      MachineBasicBlock::iterator Run = Block.begin();
+      for (MachineInstr &MI : make_early_inc_range(Block)) {
+        if (MI.isDebugPHI() && MI.getOperand(0).isReg() && !MI.getOperand(0).getReg())
+          continue;
+        if (MI.isCFIInstruction() && &*Run != &MI)
+          Block.splice(Run, &Block, MI);
+        else
+          Run = std::next(MachineBasicBlock::iterator(MI));
+      }
+    }
+    return false;
+  }
+};
+
 /// What rules out rewriting this compile's debug info, or nothing.
 StringRef obstacle(const TargetMachine &TM) {
   if (!TM.getTargetTriple().isOSBinFormatELF())
@@ -203,6 +233,10 @@ void configure(TargetMachine &TM, PassManagerBase &Passes, TargetPassConfig *Con
   }
   if (Wanted(Stage::PostRegalloc))
     Hook<Stage::PostRegalloc>::insertAfter(*Config, &RAGreedyLegacyID, "mirpipe-post-regalloc");
+  if (This.ReplacesVariables) {
+    static RegisterPass<StepAside> Registration("mirpipe-step-aside", "mirpipe-step-aside");
+    Config->insertPass(&ExpandPostRAPseudosID, &StepAside::ID);
+  }
   if (Wanted(Stage::Final)) {
     Hook<Stage::Final>::insertAfter(*Config, &UnpackMachineBundlesID, "mirpipe-final");
     watchPrinter(TM);
