@@ -34,6 +34,7 @@ struct Step {
 }
 
 /// Numbers definitions on demand, each once.
+#[derive(Clone)]
 pub struct References<'a> {
     ssa: &'a Ssa<'a>,
     known: FxHashMap<Reg, Option<Numbered>>,

@@ -57,7 +57,8 @@ impl Pass for DebugNumbers {
                     let key = (block, next, value.var, value.expression.fragment());
                     let meant = if value.is_undef() { early.remove(&key) } else { None };
                     let source = meant.as_ref().or(is_convertible(value).then_some(value));
-                    let Some(new) = source.map_or(Ok(None), |v| references.convert(v, output))?
+                    let Some(new) =
+                        source.map_or(Ok(None), |v| convert(&mut references, v, output))?
                     else {
                         wanted.extend(value.operands.iter().copied());
                         continue;
@@ -81,18 +82,30 @@ impl Pass for DebugNumbers {
     }
 }
 
-/// A physical register stays as it is: it already names a place in the final code.
+/// A physical register stays as it is: it already names a place in the final code. Constants and
+/// undefined values are converted, because LLVM's schedulers move a `DBG_VALUE` with the
+/// instruction before it, even past a later assignment, and leave references in order.
 fn is_convertible(value: &DebugValue) -> bool {
-    let registers = || {
-        value.operands.iter().filter_map(|operand| match operand {
-            DebugOperand::Reg(reg, _) => Some(reg),
-            _ => None,
-        })
-    };
-    registers().next().is_some()
-        && registers().all(|reg| reg.is_virtual())
-        && !value.is_undef()
+    value.form != DebugForm::InstrRef
+        && !value
+            .operands
+            .iter()
+            .any(|each| matches!(each, DebugOperand::Reg(reg, _) if reg.is_physical()))
         && !value.expression.has(dw::LLVM_ENTRY_VALUE)
+}
+
+/// `value` as a `DBG_INSTR_REF`, even if it turns out to be undefined.
+fn convert(
+    references: &mut References,
+    value: &DebugValue,
+    output: &mut Output,
+) -> Result<Option<DebugValue>> {
+    match references.convert(value, output)? {
+        Some(undefined) if undefined.form != DebugForm::InstrRef => {
+            references.convert(&undefined, output)
+        }
+        converted => Ok(converted),
+    }
 }
 
 type Place = (Block, Inst, Var, Option<Fragment>);

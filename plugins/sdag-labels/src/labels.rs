@@ -1,8 +1,9 @@
 //! Emits each label at its place in source order.
 
 use crate::Context;
+use crate::cursor::Cursor;
 use crate::dag::DagLabel;
-use crate::matching::{Cursor, Match};
+use crate::matching::Match;
 use mirpipe_plugin_api::Output;
 use mirpipe_plugin_api::ir::{InstKind, Metadata, Scope, ScopeKind};
 

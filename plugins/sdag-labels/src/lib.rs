@@ -12,8 +12,10 @@
 //! expressed still ends the variable's previous value.
 
 mod context;
+mod cursor;
 mod dag;
 mod demand;
+mod entries;
 mod graphviz;
 mod homes;
 mod labels;
@@ -25,7 +27,7 @@ mod selected;
 mod values;
 
 use context::Context;
-use mirpipe_analysis::{References, Ssa};
+use mirpipe_analysis::Ssa;
 use mirpipe_plugin_api::facts::{EarlyValues, Losses, SourceFunction};
 use mirpipe_plugin_api::ir::Function;
 use mirpipe_plugin_api::{Options, Output, Pass, PassInfo, Result, Stage, Target};
@@ -66,7 +68,7 @@ impl Pass for SdagLabels {
         let matches = matching::run(&context);
         labels::emit(&context, &matches, output);
         if self.values {
-            values::emit(&context, &matches, &mut References::new(&ssa), output)?;
+            values::emit(&context, &matches, output)?;
         }
         Ok(())
     }

@@ -18,12 +18,13 @@ use smallvec::SmallVec;
 const MAX_NODES: u32 = 12;
 
 /// The record of `value` as a debug instruction. `given` has LLVM's choice for each operand, or
-/// is empty.
+/// is empty. Only the homes that are `usable` are used.
 pub fn express(
     context: &Context,
     homes: &Homes,
     value: &DagValue,
     given: &[DebugOperand],
+    usable: &dyn Fn(DebugOperand) -> bool,
 ) -> Option<DebugValue> {
     let expression = &value.record.expression;
     if expression.has(dw::LLVM_ENTRY_VALUE) || expression.has(dw::LLVM_IMPLICIT_POINTER) {
@@ -32,7 +33,8 @@ pub fn express(
     let variable = context.function.metadata.variables.get(value.var.index())?;
     let size = expression.fragment().map_or(variable.bits, |fragment| fragment.bits);
     let is_list = expression.has(dw::LLVM_ARG);
-    let mut builder = Builder { context, homes, operands: SmallVec::new(), budget: MAX_NODES };
+    let mut builder =
+        Builder { context, homes, usable, operands: SmallVec::new(), budget: MAX_NODES };
     let push = |index: usize, out: &mut Vec<u64>| {
         let source = *value.operands.get(index)?;
         let bits = context.dag.bits(source);
@@ -71,6 +73,7 @@ fn simplest_form(mut value: DebugValue) -> DebugValue {
 struct Builder<'a> {
     context: &'a Context<'a>,
     homes: &'a Homes,
+    usable: &'a dyn Fn(DebugOperand) -> bool,
     operands: SmallVec<[DebugOperand; 2]>,
     budget: u32,
 }
@@ -89,7 +92,7 @@ impl Builder<'_> {
         let dag = &self.context.dag;
         let bits = dag.bits(value);
         let slot = dag.node(value).map_or(Slot::NONE, |node| node.source.slot);
-        match (value, self.homes.get(value)) {
+        match (value, self.homes.get(value).filter(|&home| (self.usable)(home))) {
             _ if slot != Slot::NONE => self.operand(DebugOperand::Slot(slot), out),
             (_, Some(home)) => self.home(home, bits, typed, out)?,
             (SourceValue::Instruction(order), None) if (1..=64).contains(&bits) => {

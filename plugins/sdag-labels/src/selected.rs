@@ -6,6 +6,7 @@
 
 use crate::Context;
 use crate::dag::DagValue;
+use crate::homes::is_argument_register;
 use mirpipe_analysis::expressions::computation;
 use mirpipe_plugin_api::facts::{RecordKind, SourceValue};
 use mirpipe_plugin_api::ir::{DebugForm, DebugOperand, DebugValue, Inst, Loc, Var, dw};
@@ -44,7 +45,9 @@ impl Selected {
             groups.entry(key).or_default().records.push(index);
         }
         let mut all = Vec::new();
+        let mut at_entry = true;
         for (inst, instruction) in function.insts() {
+            at_entry &= instruction.is_debug();
             let (Some(value), Some(block)) = (instruction.debug_value(), layout.block_of(inst))
             else {
                 continue;
@@ -52,6 +55,9 @@ impl Selected {
             all.push((inst, block, value.var));
             match groups.get_mut(&(block, value.var, instruction.location)) {
                 _ if value.is_undef() => {}
+                // LLVM follows an argument into the register of a call, where it does not stay.
+                _ if !at_entry && value.operands.iter().any(|&each| is_argument_register(each)) => {
+                }
                 Some(group) => group.insts.push(inst),
                 None => drop(selected.ambiguous.insert((block, value.var))),
             }

@@ -1,14 +1,15 @@
 //! Emits each variable record at its place in source order.
 
 use crate::Context;
+use crate::cursor::{Cursor, Place};
 use crate::dag::{DagValue, Kind};
+use crate::entries::{self, Entry};
 use crate::homes::{Homes, is_argument_register};
-use crate::matching::{Cursor, Match, Place};
+use crate::matching::Match;
 use crate::restore::express;
 use crate::selected::{Selected, is_verbatim};
-use mirpipe_analysis::References;
-use mirpipe_analysis::expressions::{computation, rewrite_arguments};
-use mirpipe_plugin_api::facts::{EarlyValue, EarlyValues, Loss, Losses, SourceValue};
+use mirpipe_analysis::expressions::computation;
+use mirpipe_plugin_api::facts::{Loss, Losses, SourceValue};
 use mirpipe_plugin_api::ir::{
     DebugForm, DebugOperand, DebugValue, Expression, Fragment, Inst, Loc, Var, dw,
 };
@@ -17,12 +18,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 
 /// Replaces LLVM's debug values.
-pub fn emit(
-    context: &Context,
-    matches: &[Match],
-    references: &mut References,
-    output: &mut Output,
-) -> Result<()> {
+pub fn emit(context: &Context, matches: &[Match], output: &mut Output) -> Result<()> {
     let selected = Selected::new(context);
     let homes = Homes::new(context, &selected, matches);
     let mut emitter = Emitter {
@@ -38,56 +34,15 @@ pub fn emit(
     for block in 0..context.dag.blocks.len() {
         emitter.block(block, matches, output);
     }
-    let Emitter { mut entries, kept, losses, restored, .. } = emitter;
+    let Emitter { entries, kept, losses, restored, .. } = emitter;
     selected
         .replaced
         .iter()
         .filter(|inst| !kept.contains(inst))
         .for_each(|&inst| output.remove(inst));
-    entries.retain(|entry| !entry.superseded);
-    entries.sort_by_key(|entry| entry.point);
-    let mut early = Vec::new();
-    for Entry { point, mut value, location, is_early, .. } in entries {
-        let at = context.layout.points[point];
-        let mut placeholder = is_early;
-        if context.function.uses_instr_refs
-            && value
-                .operands
-                .iter()
-                .any(|operand| matches!(operand, DebugOperand::Reg(..) | DebugOperand::Ref(_)))
-        {
-            value = references.convert(&value, output)?.unwrap_or_else(|| value.to_undef());
-            placeholder = false;
-        }
-        if placeholder {
-            let (expression, operands) =
-                (rewrite_arguments(&value, |_, _| {}), value.operands.to_vec());
-            early.push(EarlyValue {
-                block: at.block,
-                before: at.inst,
-                var: value.var,
-                expression,
-                operands,
-            });
-            value = value.to_undef();
-        }
-        output.insert_value(at.anchor(), value, location);
-    }
     output.count("values restored", restored);
-    output.count("values ended before their successor is computed", early.len());
-    output.publish(&EarlyValues(early));
     output.publish(&losses);
-    Ok(())
-}
-
-/// A debug instruction to be.
-struct Entry {
-    point: usize,
-    value: DebugValue,
-    location: Loc,
-    /// Whether one of its registers does not hold its value here.
-    is_early: bool,
-    superseded: bool,
+    entries::insert(context, entries, output)
 }
 
 /// One variable's records so far in the current block.
@@ -99,6 +54,8 @@ struct Track {
     value: Option<usize>,
     /// The entries that a later one may yet supersede.
     entries: SmallVec<[usize; 2]>,
+    /// The fragments that stay at the function's start.
+    arguments: SmallVec<[Option<Fragment>; 1]>,
 }
 
 struct Emitter<'a> {
@@ -137,6 +94,10 @@ impl Emitter<'_> {
             }
             let at_entry = block == 0
                 && track.entries.is_empty()
+                && !track
+                    .arguments
+                    .iter()
+                    .any(|&kept| Fragment::overlap(kept, value.record.expression.fragment()))
                 && (first_call.is_none_or(|call| value.order <= call)
                     || self.is_own_argument(value));
             if !(at_entry && self.keep_argument(index, place, output)) {
@@ -177,14 +138,16 @@ impl Emitter<'_> {
                 None => drop(self.kept.insert(inst)),
             }
         }
-        self.variables.entry(value.var).or_default().point = place.point;
+        let track = self.variables.entry(value.var).or_default();
+        track.point = place.point;
+        track.arguments.push(value.record.expression.fragment());
         any
     }
 
     /// The record with LLVM's operands, and their widths spelled out.
     fn verbatim(&self, value: &DagValue, theirs: &DebugValue) -> Option<DebugValue> {
         is_verbatim(value, theirs)
-            .then(|| express(self.context, self.homes, value, &theirs.operands))?
+            .then(|| express(self.context, self.homes, value, &theirs.operands, &|_| true))?
     }
 
     fn record(&mut self, block: usize, index: usize, place: Place) {
@@ -216,7 +179,7 @@ impl Emitter<'_> {
             self.lose(value);
         }
         for piece in pieces {
-            self.place(block, point, piece, location);
+            self.place(block, point, value, piece);
         }
     }
 
@@ -249,7 +212,7 @@ impl Emitter<'_> {
         let is_constant =
             value.operands.iter().all(|each| matches!(each, SourceValue::Constant(_)));
         if (!reliable || is_constant)
-            && let Some(ours) = express(self.context, self.homes, value, &[])
+            && let Some(ours) = express(self.context, self.homes, value, &[], &|_| true)
         {
             self.restored += usize::from(theirs.is_empty());
             return smallvec![ours];
@@ -257,20 +220,29 @@ impl Emitter<'_> {
         theirs.into_iter().rev().filter(|_| reliable).cloned().collect()
     }
 
-    fn place(&mut self, block: usize, point: usize, value: DebugValue, location: Loc) {
+    /// Emits one piece of `record` at `point`, and again once its registers are all defined.
+    fn place(&mut self, block: usize, point: usize, record: &DagValue, piece: DebugValue) {
         let Context { function, layout, .. } = self.context;
-        if value.operands.iter().any(|&operand| is_argument_register(operand)) {
-            return self.push(point, value, location, true);
+        let location = record.record.location;
+        if piece.operands.iter().any(|&operand| is_argument_register(operand)) {
+            return self.push(point, piece, location, true);
         }
-        let defs = value.operands.iter().filter_map(|&operand| self.context.definition(operand));
-        match defs.filter_map(|def| layout.after(def, block)).max() {
-            Some(ready) if ready > point && !function.uses_instr_refs => {
-                self.push(point, value.clone(), location, true);
-                if ready < layout.blocks[block].end {
-                    self.push(ready, value, location, false);
-                }
-            }
-            _ => self.push(point, value, location, false),
+        // A reference may stand before its definition, but cannot name a stack object.
+        let refers = function.uses_instr_refs
+            && !piece.operands.iter().any(|operand| matches!(operand, DebugOperand::Slot(_)));
+        let ready = |operand| layout.after(self.context.definition(operand)?, block);
+        let last = piece.operands.iter().filter_map(|&operand| ready(operand)).max();
+        let Some(last) = last.filter(|&last| last > point && !refers) else {
+            return self.push(point, piece, location, false);
+        };
+        let usable = |home| !is_argument_register(home) && ready(home).is_none_or(|at| at <= point);
+        let meanwhile = express(self.context, self.homes, record, &[], &usable);
+        match meanwhile.filter(|it| it.expression.fragment() == piece.expression.fragment()) {
+            Some(recomputed) => self.push(point, recomputed, location, false),
+            None => self.push(point, piece.clone(), location, true),
+        }
+        if last < layout.blocks[block].end {
+            self.push(last, piece, location, false);
         }
     }
 
