@@ -46,8 +46,10 @@ impl Fault {
         };
         let length = after.find(['\r', '\n']).unwrap_or(after.len()).min(addresses.len());
         let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
+        let line = text[line_start..].lines().next().unwrap_or("");
+        let hint = if line.contains('\u{a0}') { "; this line has a no-break space" } else { "" };
         Error {
-            message,
+            message: message + hint,
             line: 1 + crate::text::count_lines(before),
             column: 1 + before[line_start..].trim_start_matches('\u{feff}').chars().count() as u32,
             span: start..start + length,

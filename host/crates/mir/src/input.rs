@@ -40,13 +40,21 @@ fn check_bytes(bytes: &[u8]) -> Result<(), Error> {
     Ok(())
 }
 
-/// Fails, naming what `text` is instead, unless it starts as MIR does.
-pub fn check(text: &str) -> Result<(), Error> {
+/// Fails, naming what `text` is instead, unless it starts as MIR does. `whole` is `text`
+/// with any byte-order mark.
+pub fn check(whole: &str, text: &str) -> Result<(), Error> {
     check_bytes(text.as_bytes())?;
+    if !text.contains('\n') && text.trim().contains('\r') {
+        return Err(Error::whole("the lines end with a bare CR; save the file with LF or CRLF"));
+    }
     let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
     let first = lines.clone().find(|line| !line.starts_with('#'));
     if first.is_some_and(|line| ["---", "%YAML", "name:"].iter().any(|s| line.starts_with(s))) {
         return Ok(());
+    }
+    if let Some(stray) = first.filter(|_| lines.clone().any(|line| line.starts_with("body:"))) {
+        let message = "only comments may stand before MIR's first `---` line";
+        return Err(Fault::new(stray, message).locate(whole));
     }
     let message = match lines.by_ref().take(200).find_map(language) {
         Some(message) => message,

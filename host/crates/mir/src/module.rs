@@ -23,7 +23,7 @@ impl<'a> Module<'a> {
     /// Indexes `text`. This needs no target.
     pub fn parse(text: &'a str) -> Result<Self, Error> {
         let content = text.strip_prefix('\u{feff}').unwrap_or(text);
-        input::check(content)?;
+        input::check(text, content)?;
         Self::index(text, content).map_err(|fault| fault.locate(text))
     }
 

@@ -5,11 +5,11 @@
 use crate::document::Document;
 use crate::error::{Parsed, fail};
 use crate::print::{self, Printer, Style};
-use crate::read::{LAYOUT_ORDER, Places};
+use crate::read::{HIDDEN, InstPlace, LAYOUT_ORDER, Places};
 use crate::text::{end_of, start_of};
 use mirpipe_plugin_api::Target;
 use mirpipe_plugin_api::facts::LayoutOrder;
-use mirpipe_plugin_api::ir::{Block, Function, Inst};
+use mirpipe_plugin_api::ir::{Block, Flags, Function, Inst};
 use std::ops::Range;
 
 /// Some bytes of the text, and what replaces them.
@@ -137,12 +137,27 @@ impl<'w> Writer<'w> {
         }
     }
 
+    /// A block's instructions, each with whether it goes in a comment.
+    fn with_hidden<'f>(
+        &self,
+        function: &'f Function,
+        block: Block,
+    ) -> impl Iterator<Item = (Inst, bool)> + use<'f, 'w> {
+        let places = self.places;
+        let mut ended = false;
+        function.block_insts(block).map(move |(inst, instruction)| {
+            ended |= instruction.is(Flags::TERMINATOR);
+            (inst, places.instructions.get(inst.index()).map_or(ended, InstPlace::is_hidden))
+        })
+    }
+
     /// A call site's offset counts debug instructions too.
     fn call_sites(&mut self) {
         let offsets = |function: &Function| {
             let mut offsets = vec![0; function.instructions.len()];
-            for (offset, inst) in function.blocks.iter().flat_map(|b| b.insts.iter().enumerate()) {
-                offsets[inst.index()] = offset;
+            for block in function.block_ids() {
+                let counted = self.with_hidden(function, block).filter(|&(_, hidden)| !hidden);
+                counted.zip(0..).for_each(|((inst, _), offset)| offsets[inst.index()] = offset);
             }
             offsets
         };
@@ -182,12 +197,16 @@ impl<'w> Writer<'w> {
         };
         let mut old = old.iter().copied();
         let mut pending = String::new();
-        for &inst in &self.edited[block].insts {
+        for (inst, hidden) in self.with_hidden(self.edited, block) {
             let instruction = &self.edited[inst];
             if inst.index() >= known {
+                let prefix = if hidden { HIDDEN } else { "" };
                 let line = self.printer.instruction(instruction, false);
-                pending +=
-                    &format!("{indent}{line}{}{}", Printer::marker(instruction), self.newline);
+                pending += &format!(
+                    "{indent}{prefix}{line}{}{}",
+                    Printer::marker(instruction),
+                    self.newline
+                );
                 continue;
             }
             old.by_ref().take_while(|&next| next != inst).for_each(|removed| self.remove(removed));

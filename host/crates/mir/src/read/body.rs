@@ -1,6 +1,6 @@
 //! The blocks of a function's body.
 
-use super::{LAYOUT_ORDER, Reader};
+use super::{HIDDEN, LAYOUT_ORDER, Reader};
 use crate::error::{Parsed, expected, fail};
 use crate::text::{self, Cursor};
 use mirpipe_plugin_api::facts::LayoutOrder;
@@ -47,7 +47,8 @@ impl<'a> Reader<'a, '_> {
         let body = self.document.body;
         let mut lines = Vec::new();
         for (whole, number) in text::lines(body).zip(self.document.section.line_of(body)..) {
-            match whole.trim_ascii() {
+            let content = whole.trim_ascii();
+            match content.strip_prefix(HIDDEN).unwrap_or(content) {
                 LAYOUT_ORDER => self.function.facts.set(&LayoutOrder),
                 content if content.is_empty() || content.starts_with([';', '#']) => {}
                 content => lines.push(Line { whole, content, number }),

@@ -7,8 +7,8 @@ use crate::text::{Cursor, count_lines, start_of};
 use crate::yaml::Node;
 use mirpipe_plugin_api::List;
 use mirpipe_plugin_api::ir::{
-    CallArgument, CallInfo, Flags, FrameObject, InstrRef, Loc, PoolEntry, Reg, Slot, SlotKind,
-    StackVariable, SubReg, Substitution,
+    CallArgument, CallInfo, Flags, FrameObject, Inst, InstrRef, Loc, PoolEntry, Reg, Slot,
+    SlotKind, StackVariable, SubReg, Substitution,
 };
 
 impl<'a> Reader<'a, '_> {
@@ -115,10 +115,14 @@ impl<'a> Reader<'a, '_> {
 
     /// LLVM prints a call site's block by its number, though it reads it by position.
     pub(super) fn call_sites(&mut self) -> Parsed<()> {
+        let counted = |inst: &Inst| !self.places.instructions[inst.index()].is_hidden();
+        let blocks = self.function.blocks.iter();
+        let blocks: Vec<Vec<_>> =
+            blocks.map(|block| block.insts.iter().copied().filter(counted).collect()).collect();
         for entry in self.document.keys.list("callSites")? {
             let block = self.block(&mut Cursor::new(entry.require("bb")?.scalar()))?;
             let offset = entry.require("offset")?;
-            let inst = self.function[block].insts.get(offset.number::<usize>()?).copied();
+            let inst = blocks[block.index()].get(offset.number::<usize>()?).copied();
             let may_call = Flags::CALL | Flags::UNKNOWN;
             let Some(inst) = inst.filter(|&inst| self.function[inst].is(may_call)) else {
                 let message = format!("`bb.{}` has no call at this offset", entry.field("bb"));

@@ -26,6 +26,8 @@ use std::borrow::Cow;
 pub const FOR_CALL: &str = "; mirpipe: for-call";
 /// The comment in a body whose function has the `LayoutOrder` fact.
 pub const LAYOUT_ORDER: &str = "; mirpipe: layout-order";
+/// What starts the comment that holds a debug instruction after a terminator, which llc refuses.
+pub const HIDDEN: &str = "; mirpipe: past-terminator ";
 
 /// A target, with its names hashed.
 pub struct Names<'t> {
@@ -69,6 +71,13 @@ pub struct InstPlace<'a> {
     pub head: &'a str,
     /// Whether `head` ends with an operand, rather than the opcode.
     pub has_operands: bool,
+}
+
+impl InstPlace<'_> {
+    /// Whether it is in a comment, where llc does not count it.
+    pub fn is_hidden(&self) -> bool {
+        self.line.trim_ascii_start().starts_with(HIDDEN)
+    }
 }
 
 pub struct Reader<'a, 'm> {

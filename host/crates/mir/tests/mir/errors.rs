@@ -63,6 +63,9 @@ fn other_kinds_of_file_are_named() {
     refused("int f(int x) {\n  return x;\n}\n", "C or C++ source");
     refused("; ModuleID = 'a.c'\n", "LLVM IR");
     refused("\t.text\n", "assembly");
+    refused(&FEATURES.replace('\n', "\r"), "bare CR");
+    refused(&format!("$ cat a.mir\n{FEATURES}"), "only comments may stand before");
+    refused(&changed(FEATURES, "DBG_PHI $edi", "DBG_PHI\u{a0}$edi"), "no-break space");
     refused("Dear reader\n", "starts with a `---` line");
     for (bytes, message) in [
         (&b"\x7fELF\x02\x01"[..], "ELF object"),

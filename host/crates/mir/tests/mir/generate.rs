@@ -299,6 +299,7 @@ impl Generator {
             ordered: self.0.bool(),
             slot: Slot(self.optional()),
             offset: self.0.bool().then(|| self.integer()),
+            strides: self.some(Self::integer),
         }
     }
 

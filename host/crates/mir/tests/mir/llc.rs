@@ -44,7 +44,7 @@ fn the_ir_means_the_same_with_intrinsics_and_with_records() {
         let all: Vec<_> = source.blocks.iter().flat_map(|block| &block.instructions).collect();
         let of = |opcode| all.iter().position(|each| &metadata[each.opcode] == opcode).unwrap();
         let [alloca, address, load, add, store, call, compare] =
-            ["alloca", "getelementptr", "load", "add", "store", "call", "icmp"]
+            ["alloca", "getelementptr", "load", "add", "store", "call", "icmp sgt"]
                 .map(|name| all[of(name)]);
         assert_eq!((alloca.slot, address.offset, load.ordered), (Slot(0), Some(32 + 16 + 4), true));
         assert_eq!((load.bits, compare.bits, call.bits), (32, 1, 0));

@@ -142,6 +142,26 @@ fn llc_reads_every_kind_of_new_operand_as_it_was_meant() {
 }
 
 #[test]
+fn values_after_a_terminator_are_hidden_from_llc() {
+    let calls = "TAILJMPd64_CC @g, 4, csr_64, implicit $eflags\n    TAILJMPd64 @g, csr_64";
+    let text = changed(FEATURES, "RET64 debug-location !17", calls);
+    let text = changed(&text, "{ bb: 0, offset: 9,", "{ bb: 2, offset: 5,");
+    let text = text.replace("bb.1", "bb.9").replace("bb.2", "bb.1").replace("bb.9", "bb.2");
+    let text = changed(&text, "tracksRegLiveness: true\n", "");
+    let written = write(&text, |function, output| {
+        let value =
+            DebugValue { for_call: true, ..function[Inst(1)].debug_value().unwrap().clone() };
+        for anchor in [Anchor::Before(Inst(20)), Anchor::End(Block(2))] {
+            output.insert_value(anchor, value.clone(), function[Inst(1)].location);
+        }
+    });
+    assert_eq!(written.matches("; mirpipe: past-terminator DBG_VALUE").count(), 2);
+    let again = read(&written);
+    assert_eq!(again.opcode(&again[again.calls[0].inst]), "TAILJMPd64");
+    assert!(through_llc(&written).contains("bb: 2, offset: 5"));
+}
+
+#[test]
 fn random_edits_read_back() {
     for seed in 0..300 {
         let mut rng = fastrand::Rng::with_seed(seed);
