@@ -1,5 +1,7 @@
 // Both branches end in the same code, with different assignments in the middle of it.
 volatile int out, first, second;
+// Stores that differ in the IR keep the tails apart until they are machine code.
+volatile union { long number; void *pointer; } last;
 
 __attribute__((noinline)) void stop(void) { out = 0; }
 
@@ -11,14 +13,14 @@ __attribute__((noinline)) void choose(int left) {
     out = 0;
     side = 1;
     stop();
-    out = 0;
+    last.number = 0;
   } else {
     second = 0;
     out = 0;
     out = 0;
     side = 2;
     stop();
-    out = 0;
+    last.pointer = 0;
   }
 }
 

@@ -12,15 +12,19 @@ use std::collections::BTreeSet;
 
 /// Removes the markers and mends the assignments. Returns the variables that it ended.
 pub fn mend(function: &Function, outline: &Outline, output: &mut Output) -> BTreeSet<Var> {
-    let items = markers::items(function, outline);
+    for (inst, _) in function.insts().filter(|(_, it)| markers::marker(&it.kind, outline).is_some())
+    {
+        output.remove(inst);
+    }
+    let items: Vec<_> =
+        function.block_ids().map(|it| markers::items(function, it, outline)).collect();
     let mut present = vec![[false; 2]; outline.blocks.len()];
     let mut starts = Vec::new();
     for (block, items) in function.block_ids().zip(&items) {
-        for (position, &(inst, item)) in items.iter().enumerate() {
+        for (position, &(_, item)) in items.iter().enumerate() {
             let Item::Marker(marker) = item else { continue };
             present[marker.block.index()][usize::from(marker.is_end)] = true;
             starts.push((marker, block, position + 1));
-            output.remove(inst);
         }
     }
     let (cfg, items) = (Cfg::new(function), &items);

@@ -49,6 +49,17 @@ fn a_duplicated_tail_is_no_harm_even_if_its_markers_were_shuffled() {
 }
 
 #[test]
+fn markers_that_the_scheduler_swapped_or_moved_past_assignments_are_no_harm() {
+    check(
+        "NOOP / b = 1",
+        "INT3 / b = 2",
+        "bb.1: / successors: %bb.3 / >1 / NOOP / b = 1 / <1 /
+         bb.2: / successors: %bb.3 / <2 / >2 / INT3 / b = 2 / bb.3: / >3 / <3 / RET64",
+        "| NOOP [1 b] | INT3 [2 b] | RET64",
+    );
+}
+
+#[test]
 fn an_assignment_in_a_deleted_block_ends_the_old_value() {
     check(
         "NOOP",
