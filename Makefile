@@ -41,6 +41,8 @@ lint: toolchain
 	tsc --allowJs --checkJs --noEmit --strict --target es2020 $(PAGE_SCRIPT)
 	shellcheck $(SHELL_SCRIPTS)
 	clang-format-22 --dry-run --Werror $(CXX_SOURCES)
+	clang-tidy-22 --quiet host/crates/bridge/cpp/*.cpp -- -Wall \
+		-isystem "$$(llvm-config-22 --includedir)" $$(llvm-config-22 --cxxflags)
 
 # The execution check on many seeds; see docs/judges.md.
 CAMPAIGN ?= --programs 100 --csmith 30

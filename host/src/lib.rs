@@ -4,6 +4,7 @@
 #![warn(missing_docs)]
 
 pub mod batch;
+pub mod cc;
 pub mod cli;
 mod error;
 pub mod input;

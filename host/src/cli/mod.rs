@@ -9,7 +9,7 @@ mod run;
 mod setup;
 
 use crate::error::contain;
-use crate::{Result, logging, output, terminal};
+use crate::{Result, cc, logging, output, terminal};
 use clap::{ArgAction, CommandFactory, Parser, Subcommand};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -32,6 +32,7 @@ const AFTER_HELP: &str = "\
 Examples:
   mirpipe run o2-debug                    Run every pass on the embedded sample
   mirpipe run o2-debug foo.ll -o foo.o    Compile LLVM IR to an object
+  make CC='mirpipe cc clang-22'           Use it in a build
   mirpipe run verify foo.mir              Check the debug info of a MIR file
 
 Exit status: 0 on success, 1 for findings, 2 for input or usage that cannot be used.";
@@ -44,6 +45,8 @@ enum Command {
     Explain(Box<explain::Args>),
     /// Show what B gains and loses against A, and fail if it covers less
     Compare(Box<compare::Args>),
+    /// Run a clang command, with better debug info in its objects
+    Cc(cc::Args),
     /// List the loaded passes and targets, with their files and options
     Plugins {
         /// Also load this pipeline's plugins
@@ -86,6 +89,10 @@ fn dispatch(Cli { command, verbose, plugins }: Cli) -> Result<Status> {
         Command::Run(args) => run::run(*args, &plugins),
         Command::Explain(args) => explain::run(*args, &plugins),
         Command::Compare(args) => compare::run(*args, &plugins),
+        // Errors in a source are the compiler's findings, with the same status.
+        Command::Cc(args) => {
+            Ok(if cc::run(&args, &plugins)? { Status::Success } else { Status::Findings })
+        }
         Command::Plugins { pipeline } => inspect::plugins(pipeline.as_deref(), &plugins),
         Command::Pipelines { name } => inspect::pipelines(name.as_deref()),
         Command::Doctor => inspect::doctor(&plugins),

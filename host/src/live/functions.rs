@@ -7,7 +7,7 @@ use mirpipe_bridge::{Client, Layout};
 use mirpipe_object::{Encoded, Placement, SymbolAddress, Unsupported};
 use mirpipe_plugin_api::Target;
 use mirpipe_plugin_api::abi::LoadedTarget;
-use mirpipe_plugin_api::ir::{BasicBlock, Function, Inst, Instruction};
+use mirpipe_plugin_api::ir::{BasicBlock, Function, Inst, Instruction, dw};
 use mirpipe_report::{Detail, Extent};
 
 /// Runs the pipeline on what the bridge sends.
@@ -22,7 +22,7 @@ pub struct Passes<'a> {
 pub struct Done {
     outline: Function,
     trace: Trace,
-    encoded: Encoded,
+    encoded: Result<Encoded, Unsupported>,
 }
 
 impl Client for Passes<'_> {
@@ -39,9 +39,27 @@ impl Client for Passes<'_> {
 
     fn finish(&self, mut function: Function, mut trace: Trace) -> Result<Done, Stop> {
         self.edit(&mut function, &mut trace)?;
-        let encoded = mirpipe_object::encode(&function, self.target.registers());
+        let encoded = match obstacle(&function) {
+            Some(what) => Err(Unsupported::Code(what)),
+            None => Ok(mirpipe_object::encode(&function, self.target.registers())),
+        };
         let quotes_code = self.runner.settings.detail > Detail::Totals;
         Ok(Done { outline: if quotes_code { function } else { outline(function) }, trace, encoded })
+    }
+}
+
+/// What the passes' results would be wrong or incomplete for.
+fn obstacle(function: &Function) -> Option<&'static str> {
+    let Function { metadata, frame, instructions, .. } = function;
+    let values = instructions.iter().filter_map(|each| Some(&each.debug_value()?.expression));
+    let mut expressions = frame.variables.iter().map(|each| &each.expression).chain(values);
+    // The outliner deletes the debug instructions of what it moves, and hides its stores.
+    if metadata.symbols.iter().any(|each| metadata[each.name].starts_with("OUTLINED_FUNCTION_")) {
+        Some("outlined code")
+    } else if expressions.any(|expression| expression.has(dw::LLVM_TAG_OFFSET)) {
+        Some("variables in tagged memory")
+    } else {
+        None
     }
 }
 
@@ -83,8 +101,14 @@ pub struct Served {
 type Rewritten = Result<Vec<u8>, mirpipe_object::Error>;
 
 impl Served {
-    /// Reports on each function, and puts the results into LLVM's `object`.
-    pub fn finish(
+    /// Puts the results into LLVM's `object`.
+    pub fn rewrite(self, object: Vec<u8>) -> Rewritten {
+        let placed = |(done, layout): (Done, _)| Ok((done.encoded?, placement(layout)?));
+        rewrite(object, self.has_markers, self.functions.into_iter().map(placed).collect())
+    }
+
+    /// Likewise, and meanwhile reports on each function.
+    pub fn report_and_rewrite(
         self,
         runner: &Runner,
         recorder: Option<&Recorder>,
@@ -94,7 +118,7 @@ impl Served {
         let (mut for_object, mut for_report) = (Vec::new(), Vec::new());
         for (Done { outline, trace, encoded }, layout) in functions {
             let extents = extents(&layout);
-            for_object.push(placement(layout).map(|placement| (encoded, placement)));
+            for_object.push(encoded.and_then(|encoded| Ok((encoded, placement(layout)?))));
             for_report.push((outline, trace, extents));
         }
         let report = |(function, trace, extents): (Function, Trace, Vec<Extent>)| {
@@ -103,15 +127,22 @@ impl Served {
             }
             runner.finish(&function, &target, trace, Some(&extents))
         };
-        let rewrite = || {
-            if !has_markers || for_object.is_empty() {
-                return Ok(object);
-            }
-            let placed = for_object.into_iter().collect::<Result<Vec<_>, _>>()?;
-            mirpipe_object::rewrite(&object, &placed)
-        };
-        rayon::join(|| for_report.into_iter().filter_map(report).collect(), rewrite)
+        rayon::join(
+            || for_report.into_iter().filter_map(report).collect(),
+            || rewrite(object, has_markers, for_object.into_iter().collect()),
+        )
     }
+}
+
+fn rewrite(
+    object: Vec<u8>,
+    has_markers: bool,
+    functions: Result<Vec<(Encoded, Placement)>, Unsupported>,
+) -> Rewritten {
+    if !has_markers || functions.as_ref().is_ok_and(Vec::is_empty) {
+        return Ok(object);
+    }
+    mirpipe_object::rewrite(&object, &functions?)
 }
 
 /// The bytes of each instruction from the function's start, as if its sections were one.
@@ -129,7 +160,7 @@ fn placement(layout: Layout) -> Result<Placement, Unsupported> {
     let Layout { code, symbols, markers } = layout;
     let section = code.first().map_or(0, |first| first.section);
     if code.iter().any(|each| each.section != section) {
-        return Err(Unsupported::Construct("functions split over several sections".into()));
+        return Err(Unsupported::Code("functions that are split over sections"));
     }
     let address = |symbol: mirpipe_bridge::Symbol| match symbol.place {
         Some((section, offset)) => SymbolAddress::Defined { section, offset },

@@ -77,7 +77,7 @@ impl Llc<'_> {
         };
         terminal::note(&messages);
         let target = served.target.name().to_owned();
-        let (functions, rewritten) = served.finish(self.runner, recorder, object);
+        let (functions, rewritten) = served.report_and_rewrite(self.runner, recorder, object);
         let object = match rewritten {
             Ok(object) => object,
             Err(mirpipe_object::Error::Unsupported(what)) => {

@@ -194,7 +194,7 @@ private:
     SmallString<64> Text;
     raw_svector_ostream Stream(Text);
     MO.print(Stream, &TRI);
-    return Names.string(Text);
+    return Names.string(Text.str().rtrim());
   }
 
   Id targetFlags(const MachineOperand &MO) {

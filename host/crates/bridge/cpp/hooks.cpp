@@ -18,9 +18,10 @@ namespace {
 
 /// What lasts from one stage of a function to the next.
 struct Carried {
-  Carried(const Function &F, const GlobalNumbers &Unnamed, unsigned Number)
-      : Names(F, Unnamed), Number(Number) {}
+  Carried(const MachineFunction &MF, const GlobalNumbers &Unnamed, unsigned Number)
+      : Names(MF.getFunction(), Unnamed), Labels(MF), Number(Number) {}
   Tables Names;
+  LabelOrder Labels;
   unsigned Number;
   SentPositions Positions;
 };
@@ -57,7 +58,7 @@ struct Session {
       beginModule(MF);
     std::unique_ptr<Carried> &State = Functions[&MF.getFunction()];
     if (!State)
-      State = std::make_unique<Carried>(MF.getFunction(), Unnamed, FunctionCount++);
+      State = std::make_unique<Carried>(MF, Unnamed, FunctionCount++);
     return *State;
   }
 
@@ -105,6 +106,8 @@ public:
     writeFunction(Body, Function, At);
     writeFacts(Body, Function, State);
     This.send(State, At, Body);
+    if (At == Stage::PreRegalloc && This.ReplacesVariables)
+      State.Labels.note(MF);
     if (At == Stage::Final) {
       if (This.LeavesMarkers)
         leaveMarkers(Function, This.NextMarker);
@@ -150,14 +153,17 @@ private:
   }
 };
 
-/// Moves each run of `DBG_PHI $noreg` past the CFI directive that follows it. AArch64 schedules
-/// nothing across the instruction before a directive, but overlooks that if a debug instruction
-/// stands between them. LLVM makes no such `DBG_PHI` itself, so one of ours would change the code.
-class StepAside final : public MachineFunctionPass {
+/// A pass that only moves debug instructions, so that they do not change the code.
+template <void (*Run)(MachineFunction &)> class Shift final : public MachineFunctionPass {
 public:
   static inline char ID = 0;
 
-  StepAside() : MachineFunctionPass(ID) {}
+  Shift() : MachineFunctionPass(ID) {}
+
+  static void insertAfter(TargetPassConfig &Config, AnalysisID Previous, StringRef Name) {
+    static RegisterPass<Shift> Registration(Name, Name);
+    Config.insertPass(Previous, &ID);
+  }
 
   void getAnalysisUsage(AnalysisUsage &Usage) const override {
     Usage.setPreservesAll();
@@ -165,20 +171,13 @@ public:
   }
 
   bool runOnMachineFunction(MachineFunction &MF) override {
-    for (MachineBasicBlock &Block : MF) {
-      MachineBasicBlock::iterator Run = Block.begin();
-      for (MachineInstr &MI : make_early_inc_range(Block)) {
-        if (MI.isDebugPHI() && MI.getOperand(0).isReg() && !MI.getOperand(0).getReg())
-          continue;
-        if (MI.isCFIInstruction() && &*Run != &MI)
-          Block.splice(Run, &Block, MI);
-        else
-          Run = std::next(MachineBasicBlock::iterator(MI));
-      }
-    }
+    if (describesVariables(MF))
+      Run(MF);
     return false;
   }
 };
+
+void restoreLabelOrder(MachineFunction &MF) { This.carried(MF).Labels.restore(MF); }
 
 /// What rules out rewriting this compile's debug info, or nothing.
 StringRef obstacle(const TargetMachine &TM) {
@@ -234,8 +233,8 @@ void configure(TargetMachine &TM, PassManagerBase &Passes, TargetPassConfig *Con
   if (Wanted(Stage::PostRegalloc))
     Hook<Stage::PostRegalloc>::insertAfter(*Config, &RAGreedyLegacyID, "mirpipe-post-regalloc");
   if (This.ReplacesVariables) {
-    static RegisterPass<StepAside> Registration("mirpipe-step-aside", "mirpipe-step-aside");
-    Config->insertPass(&ExpandPostRAPseudosID, &StepAside::ID);
+    Shift<restoreLabelOrder>::insertAfter(*Config, &VirtRegRewriterID, "mirpipe-labels");
+    Shift<stepAside>::insertAfter(*Config, &ExpandPostRAPseudosID, "mirpipe-step-aside");
   }
   if (Wanted(Stage::Final)) {
     Hook<Stage::Final>::insertAfter(*Config, &UnpackMachineBundlesID, "mirpipe-final");

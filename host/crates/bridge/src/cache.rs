@@ -33,8 +33,9 @@ pub fn folder() -> Result<PathBuf> {
     Ok(folder)
 }
 
-/// Unless the file at `path` exists, has `make` write it under another name, one process at a time.
-pub fn ensure(path: &Path, make: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+/// Unless the file at `path` exists, has one process at a time `make` it. That gets a folder for
+/// temporary files, and the name there to write to.
+pub fn ensure(path: &Path, make: impl FnOnce(&Path, &Path) -> Result<()>) -> Result<()> {
     if path.exists() {
         return Ok(());
     }
@@ -44,14 +45,15 @@ pub fn ensure(path: &Path, make: impl FnOnce(&Path) -> Result<()>) -> Result<()>
     if path.exists() {
         return Ok(());
     }
-    // One name, so that the next attempt replaces whatever a killed one left.
-    let partial = path.with_file_name("partial");
-    let made = make(&partial).and_then(|()| {
+    // One name, so that the next attempt removes whatever a killed one left.
+    let scratch = path.with_file_name("partial");
+    let _ = fs::remove_dir_all(&scratch);
+    fs::create_dir(&scratch).map_err(failed())?;
+    let partial = scratch.join("output");
+    let made = make(&scratch, &partial).and_then(|()| {
         let synced = File::open(&partial).and_then(|file| file.sync_all());
         synced.and_then(|()| fs::rename(&partial, path)).map_err(failed())
     });
-    if made.is_err() {
-        let _ = fs::remove_file(&partial);
-    }
+    let _ = fs::remove_dir_all(&scratch);
     made
 }

@@ -15,12 +15,20 @@ pub struct Baseline {
     /// By [`Inst`]. Instructions beyond these are new.
     numbers: Vec<u32>,
     substitutions: usize,
+    /// By [`Block`], how many PHIs and labels start it. LLVM inserts code just past them, and a
+    /// debug instruction among them would move that place.
+    leaders: Vec<usize>,
 }
 
 impl Baseline {
     pub fn of(function: &Function) -> Self {
         let numbers = function.instructions.iter().map(|each| each.number).collect();
-        Self { numbers, substitutions: function.substitutions.len() }
+        let leads = |(_, each): &(Inst, &Instruction)| {
+            matches!(function.opcode(each), "PHI" | "EH_LABEL" | "GC_LABEL" | "ANNOTATION_LABEL")
+        };
+        let leaders = |block| function.block_insts(block).take_while(leads).count();
+        let leaders = function.block_ids().map(leaders).collect();
+        Self { numbers, substitutions: function.substitutions.len(), leaders }
     }
 
     fn has(&self, inst: Inst) -> bool {
@@ -87,17 +95,17 @@ impl Editor<'_> {
     }
 
     /// Each new instruction of `block` with the old one that it goes before, or [`Inst::NONE`].
-    /// Nothing may come between PHIs, into a bundle or after a terminator.
+    /// Nothing may come among the leaders, into a bundle or after a terminator.
     fn anchors(&self, block: Block) -> Vec<(Inst, Inst)> {
         let mut anchors = Vec::new();
         let (mut anchored, mut anchor) = (0, Inst::NONE);
+        let mut leaders = self.baseline.leaders[block.index()];
         for (inst, instruction) in self.function.block_insts(block) {
             if !self.baseline.has(inst) {
                 anchors.push((inst, anchor));
-            } else if anchor == Inst::NONE
-                && !instruction.is(Flags::BUNDLED)
-                && self.function.opcode(instruction) != "PHI"
-            {
+            } else if leaders > 0 {
+                leaders -= 1;
+            } else if anchor == Inst::NONE && !instruction.is(Flags::BUNDLED) {
                 anchors[anchored..].iter_mut().for_each(|new| new.1 = inst);
                 anchored = anchors.len();
                 anchor = if instruction.is(Flags::TERMINATOR) { inst } else { Inst::NONE };

@@ -17,7 +17,7 @@ macro_rules! sources {
 }
 
 /// The bridge's files, each header before those that include it.
-const SOURCES: [(&str, &str); 14] = sources![
+const SOURCES: [(&str, &str); 15] = sources![
     "wire.h",
     "tables.h",
     "bridge.h",
@@ -29,6 +29,7 @@ const SOURCES: [(&str, &str); 14] = sources![
     "source.cpp",
     "allocation.cpp",
     "edits.cpp",
+    "labels.cpp",
     "markers.cpp",
     "layout.cpp",
     "hooks.cpp"
@@ -82,7 +83,7 @@ impl Toolchain {
     /// The bridge, which the first call builds.
     pub fn bridge(&self) -> Result<PathBuf> {
         let path = self.bridge_path()?;
-        cache::ensure(&path, |partial| self.build(partial)).map(|()| path)
+        cache::ensure(&path, |scratch, output| self.build(scratch, output)).map(|()| path)
     }
 
     /// Like [`Self::bridge`], and checks that llc can load it.
@@ -113,7 +114,7 @@ impl Toolchain {
         self.library().exists()
     }
 
-    fn build(&self, output: &Path) -> Result<()> {
+    fn build(&self, scratch: &Path, output: &Path) -> Result<()> {
         let flags = self.flags()?;
         let own = Some(self.beside("clang++")).filter(|path| path.exists());
         let compiler = own.or_else(|| search_path("c++".as_ref()));
@@ -122,7 +123,7 @@ impl Toolchain {
         let mut command = Command::new(compiler.ok_or(missing)?);
         command.args(flags.split_whitespace());
         command.args(["-O1", "-DNDEBUG", "-w", "-fPIC", "-shared", "-fvisibility=hidden"]);
-        command.args(["-pipe", "-x", "c++", "-", "-o"]).arg(output);
+        command.args(["-pipe", "-x", "c++", "-", "-o"]).arg(output).env("TMPDIR", scratch);
         command.stdin(Process::input(amalgamation().as_bytes())?);
         run(command).map(drop)
     }

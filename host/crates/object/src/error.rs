@@ -37,6 +37,9 @@ pub enum Unsupported {
     /// A section that refers to DIEs in a way that the writer cannot update.
     #[error("objects with a {0} section")]
     Section(String),
+    /// A kind of code that the caller has no placement or sound results for.
+    #[error("the debug info of {0}")]
+    Code(&'static str),
     /// A form or operator that the writer cannot carry over.
     #[error("DWARF that uses {0}")]
     Construct(String),

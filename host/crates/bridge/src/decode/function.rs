@@ -76,6 +76,8 @@ impl Context<'_> {
                 location: self.location(input)?,
             })
         })?;
+        // MIR text lists them with their objects.
+        self.function.frame.variables.sort_by_key(|each| each.slot);
         Ok(())
     }
 

@@ -1,0 +1,120 @@
+//! One job of clang's driver, and whether mirpipe can improve it.
+
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+use std::process::Command;
+
+/// A program and its arguments. Those of `clang -cc1` are normalised, with the source last.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Job(pub Vec<OsString>);
+
+/// What mirpipe can do for a job.
+#[derive(Debug, PartialEq)]
+pub enum Prospect {
+    /// It makes an optimised object with variables.
+    Gain,
+    /// The user would expect a gain, and there is none, for this reason.
+    Obstacle(&'static str),
+    /// Nobody would expect one.
+    Nothing,
+}
+
+/// The starts of `-cc1` arguments that rule out a gain. The bridge knows those that LLVM can see.
+const OBSTACLES: [(&str, &str); 6] = [
+    ("-flto", "with LTO the linker generates the code"),
+    ("-split-dwarf-file", "split DWARF is in use"),
+    ("-no-integrated-as", "an external assembler makes the object"),
+    ("-save-temps", "with -save-temps the object is made from assembly text"),
+    ("-fembed-bitcode", "the object embeds its bitcode"),
+    ("-fthinlto-index", "it is a ThinLTO back-end compile"),
+];
+
+pub fn starts_with(argument: &OsStr, prefix: &str) -> bool {
+    argument.as_encoded_bytes().starts_with(prefix.as_bytes())
+}
+
+impl Job {
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(&self.0[0]);
+        command.args(&self.0[1..]);
+        command
+    }
+
+    fn is(&self, tool: &str) -> bool {
+        self.0.get(1).is_some_and(|first| first == tool)
+    }
+
+    fn has(&self, argument: &str) -> bool {
+        // A feature that is off looks like a flag: RISC-V has `-v`.
+        self.0.windows(2).any(|pair| pair[1] == argument && pair[0] != "-target-feature")
+    }
+
+    /// What follows `prefix` in the last argument that starts with it.
+    fn last(&self, prefix: &str) -> Option<&str> {
+        self.0.iter().rev().find_map(|each| each.to_str()?.strip_prefix(prefix))
+    }
+
+    pub fn source(&self) -> &OsStr {
+        self.0.last().map_or("".as_ref(), OsString::as_os_str)
+    }
+
+    pub fn reads_stdin(&self) -> bool {
+        self.is_clang() && self.source() == "-"
+    }
+
+    /// Whether it is clang's compiler or assembler, and not a linker or another tool.
+    pub fn is_clang(&self) -> bool {
+        self.is("-cc1") || self.is("-cc1as")
+    }
+
+    pub fn add_color(&mut self) {
+        if self.is("-cc1") {
+            self.add(["-fcolor-diagnostics"]);
+        }
+    }
+
+    /// Adds arguments to a job of clang's.
+    pub fn add(&mut self, arguments: impl IntoIterator<Item = impl Into<OsString>>) {
+        self.0.splice(2..2, arguments.into_iter().map(Into::into));
+    }
+
+    /// Has a job of clang's write straight to `path`, and returns where it would have written.
+    pub fn redirect(&mut self, path: &Path) -> Option<OsString> {
+        let flag = self.0.iter().rposition(|each| each == "-o").filter(|_| self.is_clang())?;
+        let output = std::mem::replace(self.0.get_mut(flag + 1)?, path.into());
+        if self.is("-cc1") {
+            self.add(["-fno-temp-file"]);
+        }
+        Some(output)
+    }
+
+    pub fn prospect(&self) -> Prospect {
+        let kinds = ["constructor", "limited", "standalone", "unused-types"];
+        let has_variables =
+            self.last("-debug-info-kind=").is_some_and(|kind| kinds.contains(&kind));
+        let optimises = self.last("-O").is_some_and(|level| level != "0");
+        // Assembly or bitcode that the user asked for is not on its way to an object here.
+        let indirect = ["-flto", "-no-integrated-as", "-save-temps"].map(|flag| self.last(flag));
+        let generates = self.has("-emit-obj")
+            || (self.has("-emit-llvm-bc") && indirect[0].is_some())
+            || (self.has("-S") && indirect[1..].iter().any(Option::is_some));
+        if !(self.is("-cc1") && has_variables && optimises && generates) {
+            return Prospect::Nothing;
+        }
+        self.obstacle().map_or(Prospect::Gain, Prospect::Obstacle)
+    }
+
+    fn obstacle(&self) -> Option<&'static str> {
+        let listed = OBSTACLES.iter().find(|(flag, _)| self.last(flag).is_some());
+        if let Some((_, why)) = listed {
+            Some(why)
+        } else if self.has("-v") {
+            Some("with -v clang itself must run its jobs")
+        } else if !self.reads_stdin() && !Path::new(self.source()).is_file() {
+            // A pipe cannot be read again when the compile must be repeated.
+            Some("the source is not a regular file")
+        } else {
+            None
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! `mirpipe cc`, beside the same command without it.
+
+use crate::{Project, assert_has, stderr};
+use mirpipe_tests::{Result, Target, assert_same_code, gdb, run, verify_dwarf};
+use std::fs::{self, File};
+use std::process::Output;
+
+/// Runs `command` alone and then through the launcher. The first run's `out` becomes `own`.
+fn both(project: &Project, command: &str) -> Result<(Output, Output)> {
+    let (compiler, arguments) = command.split_once(' ').ok_or("no arguments")?;
+    let stdin = || File::open(project.at("work.c"));
+    let own = project.tool(compiler, arguments).stdin(stdin()?).output()?;
+    if project.at("out").exists() {
+        fs::rename(project.at("out"), project.at("own"))?;
+    }
+    let ours = project.mirpipe(&format!("cc {command}")).stdin(stdin()?).output()?;
+    assert_eq!(own.status.code(), ours.status.code(), "{command}\n{}", stderr(&ours));
+    assert!(own.stdout == ours.stdout, "{command}");
+    Ok((own, ours))
+}
+
+fn check_improved(project: &Project, command: &str) -> Result<()> {
+    let (own, ours) = both(project, command)?;
+    assert_eq!(stderr(&own), stderr(&ours), "{command}");
+    assert!(project.read("own")? != project.read("out")?, "{command} gained nothing");
+    assert_same_code(&project.at("own"), &project.at("out"))?;
+    verify_dwarf(&project.at("out"))
+}
+
+fn check_passed_through(project: &Project, command: &str, why: &str) -> Result<()> {
+    let (own, ours) = both(project, command)?;
+    let messages = stderr(&ours);
+    let (notices, rest): (Vec<_>, Vec<_>) =
+        messages.lines().partition(|it| it.starts_with("mirpipe:"));
+    assert_eq!(stderr(&own).lines().collect::<Vec<_>>(), rest, "{command}");
+    assert_eq!(notices.len(), usize::from(!why.is_empty()), "{command}: {notices:?}");
+    assert_has(&notices.concat(), why);
+    assert!(project.read("own")? == project.read("out")?, "{command}");
+    Ok(())
+}
+
+/// In the caller of `stop`, `scaled` has outlived its register. Only mirpipe recomputes it.
+pub fn check_in_gdb(project: &Project, program: &str) -> Result<()> {
+    let shown = gdb(Target::X86_64, &project.at(program), "stop", &["up", "print scaled"])?;
+    assert_has(&shown, "$1 = 43");
+    Ok(())
+}
+
+#[test]
+fn c_and_cxx_get_clangs_own_code() -> Result<()> {
+    let project = Project::new()?;
+    for target in Target::ALL {
+        let arguments = target.clang_arguments().join(" ");
+        check_improved(&project, &format!("clang-22 {arguments} -c work.c -o out"))?;
+        check_improved(&project, &format!("clang++-22 {arguments} -c shapes.cpp -o out"))?;
+    }
+    Ok(())
+}
+
+#[test]
+fn every_way_of_naming_sources_and_flags_works() -> Result<()> {
+    let project = Project::new()?;
+    fs::write(project.at("flags"), "-O1 -g\n'-DTEXT=\"a $b \\\\ c\"' -c work.c -o out")?;
+    check_improved(&project, "clang-22 @flags")?;
+    check_improved(&project, "clang-22 -Os -g -x c -c - -o out")?;
+    check_improved(&project, "clang-22 -O3 -g -Weverything -lm -c -o out -- work.c")?;
+
+    let before = project.files()?;
+    run(&mut project.mirpipe("cc clang-22 -O2 -g -c work.c main.c"))?;
+    assert_eq!(project.files()?.len(), before.len() + 2);
+    run(&mut project.mirpipe("cc clang-22 -O2 -g work.o main.o -o program"))?;
+    check_in_gdb(&project, "program")
+}
+
+#[test]
+fn one_call_compiles_and_links() -> Result<()> {
+    let project = Project::new()?;
+    fs::write(
+        project.at("empty.S"),
+        "#define NOTE .note.GNU-stack\n.section NOTE,\"\",@progbits\n",
+    )?;
+    let before = project.files()?;
+    let mut command = project.mirpipe("cc clang-22 -O2 -g work.c empty.S main.c -o program");
+    assert_eq!(stderr(&command.env("TMPDIR", project.at("")).output()?), "");
+    assert_eq!(project.files()?.len(), before.len() + 1);
+    check_in_gdb(&project, "program")?;
+
+    run(&mut project.tool("clang-22", "-O2 -g work.c main.c -o own"))?;
+    let stock = gdb(Target::X86_64, &project.at("own"), "stop", &["up", "print scaled"])?;
+    assert_has(&stock, "<optimized out>");
+    Ok(())
+}
+
+#[test]
+fn dependency_files_name_the_real_output() -> Result<()> {
+    let project = Project::new()?;
+    run(&mut project.tool("clang-22", "-O2 -g -MD -MP -c work.c -o out.o"))?;
+    fs::rename(project.at("out.d"), project.at("own.d"))?;
+    run(&mut project.mirpipe("cc clang-22 -O2 -g -MD -MP -c work.c -o out.o"))?;
+    assert_eq!(project.read("own.d")?, project.read("out.d")?);
+    check_improved(&project, "clang-22 -O2 -g -MMD -MF - -c work.c -o out")
+}
+
+#[test]
+fn failures_keep_the_compilers_words_and_status() -> Result<()> {
+    let project = Project::new()?;
+    fs::write(project.at("bad.c"), "int f(void) { return missing; }\n")?;
+    for arguments in
+        ["-c bad.c", "bad.c work.c", "-c absent.c", "-c work.c -fnonsense", "-c work.c -Werror -lm"]
+    {
+        let (own, ours) = both(&project, &format!("clang-22 -O2 -g {arguments} -o out"))?;
+        assert!(!ours.status.success());
+        assert_eq!(stderr(&own), stderr(&ours));
+        assert!(!project.at("out").exists());
+    }
+    // These messages name clang's temporary files.
+    let (_, unlinked) = both(&project, "clang-22 -O2 -g main.c -o out")?;
+    assert_eq!(stderr(&unlinked).matches("linker command failed").count(), 1);
+    let (_, unwritten) = both(&project, "clang-22 -O2 -g -c work.c -o absent/out")?;
+    assert_has(&stderr(&unwritten), "unable to open output file 'absent/out'");
+
+    fs::write(project.at("stale.o"), "")?;
+    assert!(run(&mut project.mirpipe("cc clang-22 -O2 -g -c bad.c -o stale.o")).is_err());
+    assert!(!project.at("stale.o").exists());
+    Ok(())
+}
+
+#[test]
+fn probes_hear_only_the_compiler() -> Result<()> {
+    let project = Project::new()?;
+    fs::copy(project.at("work.c"), project.at("conftest.c"))?;
+    let probes =
+        ["--version", "-v", "-g -O2 -dumpmachine", "-g -O2 -flto -c conftest.c", "-g -O2 -E -"];
+    for arguments in probes {
+        let (own, ours) = both(&project, &format!("clang-22 {arguments}"))?;
+        assert_eq!(stderr(&own), stderr(&ours));
+    }
+    Ok(())
+}
+
+#[test]
+fn what_cannot_gain_passes_through() -> Result<()> {
+    let project = Project::new()?;
+    let cases = [
+        ("-c -g0", ""),
+        ("-c -gline-tables-only", ""),
+        ("-c -O0", ""),
+        ("-S", ""),
+        ("-E", ""),
+        ("-c -emit-llvm", ""),
+        ("-c -flto", "LTO"),
+        ("-c -flto=thin", "LTO"),
+        ("-c -gsplit-dwarf", "split DWARF"),
+        ("-c -MJ entry.json", "compilation database"),
+        ("-c --target=x86_64-apple-darwin", "not ELF"),
+        ("-c --target=powerpc64le-linux-gnu", "unknown target"),
+        ("-c -mbranches-within-32B-boundaries -mpad-max-prefix-size=5", "padding"),
+        ("-c -fbasic-block-sections=all", "split over sections"),
+        ("-c --target=aarch64-linux-gnu -Oz", "outlined code"),
+        ("-c --target=aarch64-linux-gnu -fsanitize=hwaddress", "tagged memory"),
+    ];
+    for (arguments, why) in cases {
+        check_passed_through(&project, &format!("clang-22 -O2 -g {arguments} work.c -o out"), why)?;
+    }
+    check_passed_through(&project, "gcc -O2 -g -c work.c -o out", "gcc is not clang 22")
+}
+
+#[test]
+fn unusual_dwarf_and_code_are_right() -> Result<()> {
+    let project = Project::new()?;
+    run(&mut project.tool("clang-22", "-O2 -g -c main.c"))?;
+    let forms = ["-gdwarf-4", "-gpubnames", "-gdwarf-4 -gpubnames", "-ggnu-pubnames"];
+    for flags in forms.into_iter().chain(["-mbranches-within-32B-boundaries", "-Oz"]) {
+        check_improved(&project, &format!("clang-22 -O2 -g {flags} -c work.c -o out"))?;
+        run(&mut project.tool("clang-22", "out main.o -o program"))?;
+        check_in_gdb(&project, "program")?;
+    }
+    for flags in ["-fdebug-types-section", "-fsanitize=address,undefined", "-fsanitize=thread"] {
+        check_improved(&project, &format!("clang++-22 -O2 -g {flags} -c shapes.cpp -o out"))?;
+    }
+    check_passed_through(&project, "clang-22 -O2 -g -gz -c work.c -o out", "compressed")?;
+    check_passed_through(&project, "clang-22 -O2 -g -gdwarf64 -c work.c -o out", "64-bit DWARF")
+}
+
+#[test]
+fn a_fault_of_mirpipes_does_not_break_the_build() -> Result<()> {
+    let project = Project::new()?;
+    run(&mut project.tool("clang-22", "-O2 -g -c work.c -o own"))?;
+    let mut command = project.mirpipe("cc clang-22 -O2 -g -c work.c -o out");
+    let output = command.env("MIRPIPE_CACHE", project.at("work.c/cache")).output()?;
+    assert!(output.status.success());
+    assert_has(&stderr(&output), "work.c keeps the compiler's debug info: cannot create the cache");
+    assert!(project.read("own")? == project.read("out")?);
+    Ok(())
+}
