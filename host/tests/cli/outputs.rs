@@ -16,6 +16,19 @@ fn a_write_that_fails_leaves_the_earlier_file_and_no_other() {
 }
 
 #[test]
+fn a_signal_during_a_write_ends_the_run_once_no_temporary_file_is_left() {
+    let scratch = Scratch::new();
+    scratch.write("out/result.mir", "earlier");
+    // The temporary file gets the earlier one's permissions just before it replaces it.
+    scratch
+        .write("signal.c", "int raise(int); int fchmod(int file, int mode) { return raise(15); }");
+    scratch.ok("cc -shared -fPIC signal.c -o signal.so");
+    scratch.ok(&format!("LD_PRELOAD=./signal.so {RUN} -o out/result.mir; test $? = 143"));
+    assert_eq!(scratch.list("out"), ["result.mir"]);
+    assert_eq!(scratch.read("out/result.mir"), MIR);
+}
+
+#[test]
 fn links_pipes_and_permissions_survive() {
     let scratch = Scratch::new();
     scratch
