@@ -40,6 +40,8 @@ pub struct Identity {
 pub struct Entity {
     /// Where in its scope a variable has a location, in order.
     pub locations: Vec<Span>,
+    /// Whether one location or constant stands for the whole scope.
+    pub is_single: bool,
     /// A label's address.
     pub address: Option<u64>,
 }
@@ -89,7 +91,7 @@ impl Summary {
         }
         let placed = |all: &[Entity]| all.iter().filter(|it| it.address.is_some()).count();
         let is_lost = |(identity, theirs): &(&Identity, &Vec<Entity>)| {
-            let ours = self.entities.get(identity).map_or(&[][..], Vec::as_slice);
+            let ours = self.counterpart(identity, stock).map_or(&[][..], Vec::as_slice);
             ours.len() < theirs.len() || placed(ours) < placed(theirs)
         };
         let lost: Vec<_> = stock.entities.iter().filter(is_lost).map(|it| it.0).collect();
@@ -99,6 +101,21 @@ impl Summary {
                 Err(format!("{} of stock's DIEs are lost, such as {first:?}", lost.len()).into())
             }
         }
+    }
+
+    /// What we have for `identity` of `stock`. LLVM may give a copy that it sinks the scope of a
+    /// debug instruction beside it, which moves a scope's edge by that instruction.
+    fn counterpart(&self, identity: &Identity, stock: &Self) -> Option<&Vec<Entity>> {
+        let anywhere = |identity: &Identity| Identity { code: Vec::new(), ..identity.clone() };
+        let overlaps = |a: &Span| identity.code.iter().any(|b| a.0 < b.1 && b.0 < a.1);
+        let is_moved =
+            |ours: &Identity| !stock.entities.contains_key(ours) && ours.code.iter().any(overlaps);
+        self.entities.get(identity).or_else(|| {
+            let wanted = anywhere(identity);
+            let mut alike =
+                self.entities.range(&wanted..).take_while(|it| anywhere(it.0) == wanted);
+            alike.find(|it| is_moved(it.0)).map(|it| it.1)
+        })
     }
 
     fn read_lines(&mut self, unit: UnitRef<Reader>) -> Result<()> {
@@ -144,10 +161,10 @@ impl Summary {
                 let identity = Identity { function, name, line: line.unwrap_or(0), tag, code };
                 let address =
                     die.attr_value(DW_AT_low_pc).map_or(Ok(None), |it| unit.attr_address(it))?;
-                let entity = Entity {
-                    locations: instructions.snap(locations(unit, die, &around.scope)?),
-                    address,
-                };
+                let locations = instructions.snap(locations(unit, die, &around.scope)?);
+                let is_single = die.attr(DW_AT_const_value).is_some()
+                    || matches!(die.attr_value(DW_AT_location), Some(AttributeValue::Exprloc(_)));
+                let entity = Entity { locations, is_single, address };
                 self.entities.entry(identity).or_default().push(entity);
             }
         }

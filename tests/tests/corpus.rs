@@ -4,7 +4,7 @@
 //! for the corpus as a whole.
 
 use libtest_mimic::{Arguments, Trial};
-use mirpipe_tests::dwarf::{Entity, Span, Summary};
+use mirpipe_tests::dwarf::{Entity, Summary};
 use mirpipe_tests::{
     Result, Statistics, Target, assert_same_code, compile, corpus, mirpipe, root, verify_dwarf,
 };
@@ -136,9 +136,8 @@ fn check_ranges(program: &str, target: Target) -> Result<()> {
     let ours = Summary::of_object(&ours, target)?;
     let mut differences = Vec::new();
     for (identity, theirs) in &stock.entities {
-        let (theirs, ours) =
-            (coverage(theirs), coverage(ours.entities.get(identity).map_or(&[], |it| it)));
-        if theirs != ours {
+        let ours = ours.entities.get(identity).map_or(&[][..], Vec::as_slice);
+        if !agree(&located(theirs), &located(ours)) {
             let (function, name) = (&identity.function, &identity.name);
             differences.push(format!("{function}: {name}: stock {theirs:x?}, ours {ours:x?}"));
         }
@@ -154,10 +153,20 @@ fn check_ranges(program: &str, target: Target) -> Result<()> {
     }
 }
 
-/// The code that each of `entities` has a location for, if there is any.
-fn coverage(entities: &[Entity]) -> Vec<&[Span]> {
-    let all = entities.iter().map(|entity| &*entity.locations);
-    let mut all: Vec<_> = all.filter(|it| !it.is_empty()).collect();
-    all.sort();
+/// Those of `entities` that have a location, in the order of where it ends.
+fn located(entities: &[Entity]) -> Vec<&Entity> {
+    let mut all: Vec<_> = entities.iter().filter(|it| !it.locations.is_empty()).collect();
+    all.sort_by_key(|it| (it.locations.last().map(|span| span.1), &it.locations));
     all
+}
+
+/// Where LLVM has a variable's only range start early in its scope, such as after the prologue, it
+/// writes one location for all of the scope. Ours starts where the place becomes true.
+fn agree(theirs: &[&Entity], ours: &[&Entity]) -> bool {
+    let same = |(theirs, ours): (&&Entity, &&Entity)| {
+        let start = if theirs.is_single { ours.locations[0].0 } else { 0 };
+        let clipped = theirs.locations.iter().map(|&(from, to)| (from.max(start), to));
+        clipped.filter(|(from, to)| from < to).eq(ours.locations.iter().copied())
+    };
+    theirs.len() == ours.len() && theirs.iter().zip(ours).all(same)
 }

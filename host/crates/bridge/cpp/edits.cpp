@@ -36,9 +36,26 @@ public:
     }
     for (uint64_t Left = In.number(); Left; --Left)
       entry(Function.Instructions, In.id())->eraseFromBundle();
+    for (MachineBasicBlock &MBB : MF)
+      locatePhis(MBB);
   }
 
 private:
+  // LLVM merges the location of an instruction that it sinks with that of whatever starts the
+  // block. So that the line table stays the same, a DBG_PHI that LLVM would not have made takes
+  // the location of the instruction after it.
+  void locatePhis(MachineBasicBlock &MBB) const {
+    bool LLVMMakesPhis = MF.shouldUseDebugInstrRef();
+    DebugLoc Next;
+    for (MachineInstr &MI : reverse(MBB)) {
+      if (MI.isDebugPHI() && (!LLVMMakesPhis || isNoRegister(MI.getOperand(0))))
+        MI.setDebugLoc(Next);
+      Next = MI.getDebugLoc();
+    }
+  }
+
+  static bool isNoRegister(const MachineOperand &MO) { return MO.isReg() && !MO.getReg(); }
+
   template <typename T> static const T &entry(const std::vector<T> &Table, Id Index) {
     if (Index >= Table.size())
       fail("an edit names something that the function lacks");
