@@ -14,6 +14,7 @@
 //! follow the value and notice clobbers, so the end of a live range needs no instruction.
 
 mod collect;
+mod consumed;
 mod emit;
 mod folding;
 mod losses;
@@ -56,7 +57,10 @@ impl Pass for LiveDebugVariables {
 
     fn run(&self, function: &Function, target: &dyn Target, output: &mut Output) -> Result<()> {
         match function.stage {
-            Stage::Isel => unfolded::remember(function, output),
+            Stage::Isel => {
+                unfolded::remember(function, output);
+                consumed::Readers::remember(function, output);
+            }
             Stage::PreRegalloc => before_allocation(function, target, output)?,
             Stage::PostRegalloc if self.emit => {
                 after_allocation(function, target, self.mend, output)?

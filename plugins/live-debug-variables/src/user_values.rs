@@ -9,6 +9,7 @@
 //! cannot be left over from an earlier turn of a loop: the value dominates the copy, and the copy
 //! dominates every place where it is live.
 
+use crate::consumed::Readers;
 use crate::saved::Piece;
 use mirpipe_analysis::{Cfg, LiveIntervals, Scopes, SlotIndex, SlotIndexes};
 use mirpipe_plugin_api::RegisterFile;
@@ -57,6 +58,7 @@ pub struct UserValues<'a> {
     holders: FxHashMap<(Reg, SlotIndex), Holders>,
     scopes: OnceCell<Scopes>,
     scope_blocks: FxHashMap<Scope, Vec<Block>>,
+    readers: Readers,
     steps: usize,
 }
 
@@ -101,6 +103,7 @@ impl<'a> UserValues<'a> {
             holders: FxHashMap::default(),
             scopes: OnceCell::new(),
             scope_blocks: FxHashMap::default(),
+            readers: function.fact().unwrap_or_default(),
             steps: STEPS_PER_INSTRUCTION * (function.instructions.len() + 1024),
         }
     }
@@ -134,7 +137,14 @@ impl<'a> UserValues<'a> {
         let mut holders = SmallVec::new();
         for operand in value.operands.iter() {
             holders.push(match virtual_register(operand) {
-                Some(reg) => self.holders_of(reg, self.intervals.of(reg).at(at)?.value),
+                Some(reg) => {
+                    let number = self.intervals.of(reg).at(at)?.value;
+                    let writer = self.indexes.preceding(number).map(|it| &self.function[it]);
+                    if writer.is_some_and(|it| self.readers.overwrote(value, reg, it)) {
+                        return None;
+                    }
+                    self.holders_of(reg, number)
+                }
                 None => Holders::new(),
             });
         }

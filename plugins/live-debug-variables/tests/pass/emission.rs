@@ -221,6 +221,19 @@ fn an_unfolded_instruction_gets_its_number_back_unless_another_could_be_meant() 
 }
 
 #[test]
+fn a_value_that_its_last_reader_overwrote_is_not_taken_for_the_result() {
+    let selected = "bb.0:\n%0:gr64 = COPY $rdi\n%1:gr64 = NOT64r %0\nb = %0\nc = %1";
+    let listing = "bb.0:\n%0:gr64 = COPY $rdi\n%0:gr64 = NOT64r %0\nb = %0\nc = %0";
+    let (mut selected, _) = Case { listing: selected, ..Case::default() }.side(Stage::Isel);
+    selected.run::<crate::LiveDebugVariables>();
+    let (mut later, _) = Case { listing, ..Case::default() }.side(Stage::PreRegalloc);
+    later.function.facts = selected.function.facts;
+    later.function.facts.remove("positions");
+    let report = later.run::<crate::LiveDebugVariables>().artifacts()[0].text.to_string();
+    assert!(report.contains("b = %0 dead") && report.contains("c = [2,3):%0"), "{report}");
+}
+
+#[test]
 fn a_function_without_debug_info_loses_its_debug_instructions() {
     let (mut before, _) =
         Case { listing: &diamond(""), ..Case::default() }.side(Stage::PreRegalloc);
