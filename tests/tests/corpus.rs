@@ -137,7 +137,8 @@ fn check_ranges(program: &str, target: Target) -> Result<()> {
     let mut differences = Vec::new();
     for (identity, theirs) in &stock.entities {
         let ours = ours.entities.get(identity).map_or(&[][..], Vec::as_slice);
-        if !agree(&located(theirs), &located(ours)) {
+        let entry = identity.code.first().map(|span| span.0);
+if !agree(&located(theirs), &located(ours), entry) {
             let (function, name) = (&identity.function, &identity.name);
             differences.push(format!("{function}: {name}: stock {theirs:x?}, ours {ours:x?}"));
         }
@@ -160,11 +161,12 @@ fn located(entities: &[Entity]) -> Vec<&Entity> {
     all
 }
 
-/// Where LLVM has a variable's only range start early in its scope, such as after the prologue, it
-/// writes one location for all of the scope. Ours starts where the place becomes true.
-fn agree(theirs: &[&Entity], ours: &[&Entity]) -> bool {
+/// LLVM stretches a single location, and a parameter's first, back over the prologue to the
+/// function's `entry`. Ours starts where the place becomes true.
+fn agree(theirs: &[&Entity], ours: &[&Entity], entry: Option<u64>) -> bool {
     let same = |(theirs, ours): (&&Entity, &&Entity)| {
-        let start = if theirs.is_single { ours.locations[0].0 } else { 0 };
+        let is_stretched = theirs.is_single || Some(theirs.locations[0].0) == entry;
+let start = if is_stretched { ours.locations[0].0 } else { 0 };
         let clipped = theirs.locations.iter().map(|&(from, to)| (from.max(start), to));
         clipped.filter(|(from, to)| from < to).eq(ours.locations.iter().copied())
     };
