@@ -28,8 +28,9 @@
 //! 3. A store that is not to a fixed place in the frame may change the slots that it names, and
 //!    all shared memory.
 //! 4. An assignment gives its fragment a meaning, and makes overlapping ones `Unknown`.
-//! 5. A reference means the latest run of its definition, if that dominates it; or the next run, if
-//!    that follows in the block. `DBG_PHI`s that share a number mean whichever ran last.
+//! 5. A reference means the next run of a definition that follows it in its block. Otherwise it
+//!    means the latest run, but from another block only if the definition dominates all its
+//!    references. `DBG_PHI`s that share a number mean whichever ran last.
 //! 6. Ranges are read before each instruction in their scope. They are read again inside each call,
 //!    after rule 2, and so are its call-site values.
 //!

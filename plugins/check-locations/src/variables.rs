@@ -8,8 +8,8 @@ use mirpipe_plugin_api::ir::{
     Block, DebugForm, DebugOperand, DebugPhi, DebugValue, Fragment, Function, Inst, InstKind,
     InstrRef, Instruction, Var, dw,
 };
-use mirpipe_plugin_api::{Op, Register, Substitutions};
-use rustc_hash::FxHashMap;
+use mirpipe_plugin_api::{Op, Register, RegisterFile, Substitutions};
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 /// Who wrote the debug values.
@@ -39,17 +39,26 @@ pub struct Index {
     dominators: Dominators,
     /// By number, the block and position of each instruction or `DBG_PHI` that has it.
     definitions: FxHashMap<u32, SmallVec<[(Block, usize); 1]>>,
+    /// The numbers with a reference that their one definition does not dominate. A copy of that
+    /// reference further round a loop means the next run, though the latest one dominates it.
+    sunk: FxHashSet<u32>,
     /// By variable, the fragments that are assigned.
     fragments: FxHashMap<Var, SmallVec<[Option<Fragment>; 1]>>,
 }
 
 impl Index {
-    pub fn new(function: &Function, blocks: &[Vec<Inst>], origin: Origin) -> Self {
+    pub fn new(
+        function: &Function,
+        registers: &RegisterFile,
+        blocks: &[Vec<Inst>],
+        origin: Origin,
+    ) -> Self {
         let mut index = Self {
             origin,
             substitutions: Substitutions::of(&function.substitutions),
             dominators: Dominators::new(&Cfg::new(function)),
             definitions: FxHashMap::default(),
+            sunk: FxHashSet::default(),
             fragments: FxHashMap::default(),
         };
         for (block, insts) in function.block_ids().zip(blocks) {
@@ -71,7 +80,24 @@ impl Index {
                 }
             }
         }
+        index.find_sunk(function, blocks, registers);
         index
+    }
+
+    fn find_sunk(&mut self, function: &Function, blocks: &[Vec<Inst>], registers: &RegisterFile) {
+        for (block, insts) in function.block_ids().zip(blocks) {
+            let values = insts.iter().filter_map(|&inst| function[inst].debug_value());
+            for operand in values.flat_map(|value| value.operands.iter()) {
+                if let &DebugOperand::Ref(reference) = operand
+                    && let Some(resolved) = self.substitutions.resolve(reference, registers)
+                    && let Some(&[(home, _)]) =
+                        self.definitions.get(&resolved.definition.number).map(SmallVec::as_slice)
+                    && !self.dominators.dominates(home, block)
+                {
+                    self.sunk.insert(resolved.definition.number);
+                }
+            }
+        }
     }
 }
 
@@ -250,7 +276,7 @@ impl<'a> Variables<'a> {
             Some(&[(home, later)]) if home == block && later > position => {
                 return Err(Missing::Until(number));
             }
-            Some(&[(home, _)]) if !self.index.dominators.dominates(home, block) => {
+            Some(&[(home, _)]) if home != block && self.index.sunk.contains(&number) => {
                 return Err(Missing::Unknown);
             }
             _ => {}

@@ -54,7 +54,7 @@ impl<'a> Walk<'a> {
             target,
             blocks,
             frame: Frame::new(function, target),
-            index: Index::new(function, blocks, origin),
+            index: Index::new(function, target.registers(), blocks, origin),
         }
     }
 

@@ -134,6 +134,22 @@ fn a_reference_to_a_later_instruction_waits_for_it() {
 }
 
 #[test]
+fn a_reference_to_a_definition_sunk_into_a_loop_is_undecided() {
+    let body = "bb.0:
+        successors: %bb.1
+        c = #1
+        bb.1:
+        successors: %bb.2
+        $rax = MOV64rr $rdi, debug-instr-number 1
+        bb.2:
+        successors: %bb.1
+        $rdi = LEA64r $rdi, 1, $noreg, 1, $noreg
+        c = #1
+        JMP_1 %bb.1";
+    assert_eq!(in_register(body, 2, "rdi"), "undecided");
+}
+
+#[test]
 fn a_location_after_an_undefined_assignment_is_wrong() {
     let body = "bb.0:\n c = $rdi\n NOOP\n c = $noreg\n RET64";
     assert_eq!(in_register(body, 0, "rdi"), "right");
