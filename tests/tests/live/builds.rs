@@ -104,7 +104,7 @@ fn distcc() -> Result<()> {
 
     let mut client = project.tool("distcc", "");
     client.arg(wrapper).args(["-O2", "-g", "-c", "work.c", "-o", "work.o"]);
-    client.env("DISTCC_HOSTS", address.to_string()).env("DISTCC_DIR", project.at("state"));
+    client.env("DISTCC_HOSTS", address.to_string()).env("DISTCC_DIR", project.at(""));
     run(client.env("DISTCC_FALLBACK", "0").env("DISTCC_SKIP_LOCAL_RETRY", "1"))?;
     run(&mut project.tool("clang-22", "-O2 -g work.o main.c -o program"))?;
     check_in_gdb(&project, "program")

@@ -1,7 +1,7 @@
 //! `mirpipe cc`, beside the same command without it.
 
 use crate::{Project, assert_has, stderr};
-use mirpipe_tests::{Result, Target, assert_same_code, gdb, run, verify_dwarf};
+use mirpipe_tests::{Result, Target, assert_same_code, gdb, lldb, run, verify_dwarf};
 use std::fs::{self, File};
 use std::process::Output;
 
@@ -169,12 +169,16 @@ fn what_cannot_gain_passes_through() -> Result<()> {
 fn unusual_dwarf_and_code_are_right() -> Result<()> {
     let project = Project::new()?;
     run(&mut project.tool("clang-22", "-O2 -g -c main.c"))?;
-    let forms = ["-gdwarf-4", "-gpubnames", "-gdwarf-4 -gpubnames", "-ggnu-pubnames"];
+    let forms = ["-gdwarf-4", "-gdwarf-4 -gpubnames", "-ggnu-pubnames"];
     for flags in forms.into_iter().chain(["-mbranches-within-32B-boundaries", "-Oz"]) {
         check_improved(&project, &format!("clang-22 -O2 -g {flags} -c work.c -o out"))?;
         run(&mut project.tool("clang-22", "out main.o -o program"))?;
         check_in_gdb(&project, "program")?;
     }
+    // gdb 13 cannot use the `.debug_names` of clang alone either.
+    check_improved(&project, "clang-22 -O2 -g -gpubnames -c work.c -o out")?;
+    run(&mut project.tool("clang-22", "out main.o -o program"))?;
+    assert_has(&lldb(&project.at("program"), "stop", &["up", "v scaled"])?, "scaled = 43");
     for flags in ["-fdebug-types-section", "-fsanitize=address,undefined", "-fsanitize=thread"] {
         check_improved(&project, &format!("clang++-22 -O2 -g {flags} -c shapes.cpp -o out"))?;
     }
