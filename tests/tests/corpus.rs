@@ -138,7 +138,7 @@ fn check_ranges(program: &str, target: Target) -> Result<()> {
     for (identity, theirs) in &stock.entities {
         let ours = ours.entities.get(identity).map_or(&[][..], Vec::as_slice);
         let entry = identity.code.first().map(|span| span.0);
-if !agree(&located(theirs), &located(ours), entry) {
+        if !agree(&located(theirs), &located(ours), entry) {
             let (function, name) = (&identity.function, &identity.name);
             differences.push(format!("{function}: {name}: stock {theirs:x?}, ours {ours:x?}"));
         }
@@ -166,7 +166,7 @@ fn located(entities: &[Entity]) -> Vec<&Entity> {
 fn agree(theirs: &[&Entity], ours: &[&Entity], entry: Option<u64>) -> bool {
     let same = |(theirs, ours): (&&Entity, &&Entity)| {
         let is_stretched = theirs.is_single || Some(theirs.locations[0].0) == entry;
-let start = if is_stretched { ours.locations[0].0 } else { 0 };
+        let start = if is_stretched { ours.locations[0].0 } else { 0 };
         let clipped = theirs.locations.iter().map(|&(from, to)| (from.max(start), to));
         clipped.filter(|(from, to)| from < to).eq(ours.locations.iter().copied())
     };

@@ -144,14 +144,15 @@ impl Emitter<'_> {
         self.emitted.push_mut(Emitted { index, kind, location, restates: false })
     }
 
-    /// A landing pad must begin with its label.
-    fn past_labels(&self, index: SlotIndex) -> SlotIndex {
+    /// A landing pad must begin with its label. In any other block too, LLVM sinks copies past the
+    /// first labels only if no debug instruction precedes them, which shows in the exception tables.
+    fn past_labels(&self, mut index: SlotIndex) -> SlotIndex {
         let is_label = |inst: Inst| self.function.opcode(&self.function[inst]) == "EH_LABEL";
-        let starts = self.indexes.preceding(index).is_none();
-        let is_pad = || self.function[self.indexes.block(index)].abnormal_entry;
+        if self.indexes.preceding(index).is_none() {
+            while self.indexes.following(index).is_some_and(is_label) {
+                index += 1;
+            }
+        }
         index
-            + SlotIndex::from(
-                starts && self.indexes.following(index).is_some_and(is_label) && is_pad(),
-            )
     }
 }
