@@ -4,7 +4,7 @@ use super::{Printer, Style};
 use crate::expression::Shown;
 use crate::llvm::constant;
 use crate::read::{FOR_CALL, opcode_flags};
-use crate::text::{is_name_byte, quote, spell_name};
+use crate::text::{Cursor, is_name_byte, quote, spell_name};
 use mirpipe_plugin_api::ir::{
     DebugForm, DebugOperand, DebugValue, Flags, InstKind, Instruction, MemoryAccess, Operand,
     RegOperand, Sym,
@@ -82,9 +82,11 @@ impl Printer<'_> {
             .register_operand(RegOperand { flags: operand.flags & !RegOperand::DEF, ..operand });
         let class =
             operand.reg.virtual_number().and_then(|n| self.function.classes.get(n as usize));
-        match class.and_then(|class| class.get()) {
-            Some(class) => format!("{text}:{}", &self.function.metadata[class]),
-            None => text,
+        match class.map_or("", |&class| &self.function.metadata[class]) {
+            class if !class.is_empty() && Cursor::new(class).identifier() == class => {
+                format!("{text}:{class}")
+            }
+            _ => text,
         }
     }
 

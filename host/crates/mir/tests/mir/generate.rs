@@ -9,7 +9,7 @@ use mirpipe_plugin_api::{Anchor, List, Output, Stage, Target};
 /// The number of entries in each of a generated function's tables.
 const SIZE: u32 = 4;
 
-/// The strings that are fit for opcodes, classes and target flags come first.
+/// The strings that are fit for opcodes and target flags come first.
 const STRINGS: [&str; 14] = [
     "MOV32rr",
     "NOVEL",
@@ -365,7 +365,7 @@ impl Generator {
             instructions,
             metadata: self.metadata(),
             frame: self.frame(),
-            classes: self.table(|g, _| Sym(g.optional())),
+            classes: self.table(|g, _| if g.0.bool() { g.sym() } else { Sym::NONE }),
             live_ins: self.some(Self::physical),
             calls: self.some(|g| CallInfo {
                 inst: Inst(g.id()),

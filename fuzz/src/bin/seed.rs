@@ -1,0 +1,47 @@
+//! Compiles an IR file, and prints what the bridge sends: as a `stream` or as a `recording`.
+
+// cargo-fuzz instruments this program too, and libFuzzer defines the hooks.
+use libfuzzer_sys as _;
+use mirpipe_bridge::{Client, Error, Request, Session, Toolchain, decode_stream};
+use mirpipe_fuzz::TARGET;
+use mirpipe_plugin_api::{Stage, ir::Function};
+use std::io::Write;
+use std::process::Command;
+
+struct Idle;
+
+impl Client for Idle {
+    type State = ();
+    type Done = ();
+    type Error = Error;
+
+    fn edit(&self, _: &mut Function, _: &mut ()) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn finish(&self, _: Function, _: ()) -> Result<(), Error> {
+        Ok(())
+    }
+}
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let [_, kind, input] = &std::env::args().collect::<Vec<_>>()[..] else {
+        return Err("usage: seed stream|recording FILE.ll".into());
+    };
+    let (toolchain, object) = (Toolchain::find()?, tempfile::NamedTempFile::new()?);
+    let mut llc = Command::new(toolchain.program());
+    llc.arg("-load").arg(toolchain.bridge()?).arg(input).arg("-o").arg(object.path());
+    llc.args(["-filetype=obj", "-emit-call-site-info"]);
+    let mut session = Session::start(llc)?;
+    session.keep_stream();
+    session.greeting()?;
+    let request = Request { stages: Stage::ALL.into(), threads: 1, ..Request::default() };
+    session.serve(&request, &*TARGET, &Idle)?;
+    if kind == "stream" {
+        return Ok(std::io::stdout().write_all(session.stream())?);
+    }
+    for function in decode_stream(session.stream(), &*TARGET)? {
+        print!("{}", mirpipe_mir::record(&function, &*TARGET, "x86_64"));
+    }
+    Ok(())
+}
