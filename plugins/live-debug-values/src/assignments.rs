@@ -3,7 +3,7 @@
 use crate::claim::{Cause, Claim, Position, Step};
 use crate::flow::Solver;
 use crate::references::{References, Sized};
-use crate::twins::Twins;
+use crate::twins::{self, Twins};
 use mirpipe_analysis::values::{Machine, Trace, Value, early_exit};
 use mirpipe_analysis::{Input, Lowered, Scopes, lower};
 use mirpipe_plugin_api::ir::{
@@ -94,10 +94,8 @@ fn observe<'f>(trace: &mut Trace<'f>, wanted: &[bool]) -> (References, Vec<Obser
             let machine = &mut trace.machine;
             match &instruction.kind {
                 InstKind::Value(value) if wanted.get(value.var.index()) == Some(&true) => {
-                    let refers = value
-                        .operands
-                        .iter()
-                        .any(|operand| matches!(operand, DebugOperand::Ref(_)));
+                    twins::references(instruction).for_each(|to| references.note_use(to, at));
+                    let refers = twins::references(instruction).next().is_some();
                     values.push((
                         inst,
                         value,

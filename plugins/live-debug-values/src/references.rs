@@ -24,6 +24,8 @@ struct Sites {
     bits: u16,
     /// Whether `DBG_PHI`s define it, which a reference never precedes.
     is_phi: bool,
+    /// Whether a reference follows it in its block, so that it was not sunk there.
+    in_place: bool,
     flow: Option<Box<Flow>>,
 }
 
@@ -100,6 +102,16 @@ impl References {
         self.note(InstrRef { number: phi.number, operand: 0 }, at, value, true);
     }
 
+    /// Notes a reference at `at`.
+    pub fn note_use(&mut self, reference: InstrRef, at: Position) {
+        let chain = std::iter::successors(Some(reference), |&from| {
+            Some(self.substitutions.get(from)?.destination)
+        });
+        if let Some(sites) = chain.take(MAX_LINKS).last().and_then(|end| self.sites.get_mut(&end)) {
+            sites.in_place |= sites.steps.last().is_some_and(|step| step.at.block == at.block);
+        }
+    }
+
     fn note(&mut self, reference: InstrRef, at: Position, (value, bits): Sized, is_phi: bool) {
         let sites = self.sites.entry(reference).or_default();
         let cause = if is_phi { Cause::EmptyPlace } else { Cause::Duplicated };
@@ -162,7 +174,8 @@ impl References {
                 let dominates = |a, b| solver.dominators.dominates(a, b);
                 let reaches = dominates(only.at.block, at.block)
                     && (only.at.block != at.block || only.at < at);
-                let follows = !sites.is_phi && dominates(at.block, only.at.block);
+                let sunk = !sites.in_place && dominates(at.block, only.at.block);
+                let follows = !sites.is_phi && (sunk || at.block == only.at.block);
                 if reaches || follows { only.claim } else { Claim::Lost(Cause::Duplicated) }
             }
             steps

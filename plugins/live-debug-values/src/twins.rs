@@ -5,7 +5,7 @@
 
 use crate::claim::Position;
 use mirpipe_plugin_api::ir::{
-    Block, DebugOperand, Flags, Function, Inst, InstKind, Instruction, Loc, Operand, Sym,
+    Block, DebugOperand, Flags, Function, Inst, InstrRef, Instruction, Loc, Operand, Reg, Sym,
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -50,14 +50,23 @@ impl<'f> Twins<'f> {
             .numbered
             .get(&(instruction.opcode, instruction.location))
             .map_or(&[][..], |alike| alike.as_slice());
-        let originals = alike.iter().take(MAX_ALIKE).filter(|(inst, original)| {
-            original.block != at.block && same_code(&self.function[*inst], instruction)
-        });
-        let twin = |&(inst, original): &(Inst, Position)| {
-            let number = self.function[inst].number;
-            Twin { number, certain: self.same_tail(original, at) }
+        let twin = |&(inst, place): &(Inst, Position)| {
+            let original = &self.function[inst];
+            (place.block != at.block && same_code(original, instruction)).then_some(())?;
+            // A copy made before allocation may have other registers.
+            let same_registers = || {
+                original.operands.iter().map(register).eq(instruction.operands.iter().map(register))
+            };
+            let named = || {
+                self.tail(at.block, at.index)
+                    .take(MAX_COMPARED)
+                    .any(|after| references(after).any(|to| to.number == original.number))
+            };
+            let certain = self.same_tail(place, at);
+            (certain || same_registers() || named())
+                .then_some(Twin { number: original.number, certain })
         };
-        originals.map(twin).collect()
+        alike.iter().take(MAX_ALIKE).filter_map(twin).collect()
     }
 
     /// Whether the same instructions follow both positions, with a reference among them. The
@@ -70,7 +79,7 @@ impl<'f> Twins<'f> {
             if a.kind != b.kind || !same_code(a, b) {
                 return false;
             }
-            refers |= matches!(&a.kind, InstKind::Value(value) if value.operands.iter().any(|operand| matches!(operand, DebugOperand::Ref(_))));
+            refers |= references(a).next().is_some();
         }
         refers
     }
@@ -84,9 +93,23 @@ impl<'f> Twins<'f> {
     }
 }
 
+/// The references that `instruction` makes.
+pub fn references(instruction: &Instruction) -> impl Iterator<Item = InstrRef> {
+    let operands = instruction.debug_value().map_or(&[][..], |value| value.operands.as_slice());
+    operands.iter().filter_map(|operand| match operand {
+        DebugOperand::Ref(reference) => Some(*reference),
+        _ => None,
+    })
+}
+
+fn register(operand: &Operand) -> Option<Reg> {
+    operand.reg().map(|operand| operand.reg)
+}
+
+/// Whether two instructions are the same but for their registers.
 fn same_code(a: &Instruction, b: &Instruction) -> bool {
     let same_operand = |(a, b): (&Operand, &Operand)| match (a, b) {
-        (Operand::Reg(a), Operand::Reg(b)) => a.reg == b.reg,
+        (Operand::Reg(_), Operand::Reg(_)) => true,
         _ => a == b,
     };
     a.opcode == b.opcode
