@@ -111,33 +111,39 @@ impl BinaryOp {
 
 impl Formula {
     /// A constant.
+    #[inline]
     pub fn constant(value: i64) -> Self {
         Op::Const(value).into()
     }
 
     /// What a register holds.
+    #[inline]
     pub fn reg(reg: Reg) -> Self {
         Op::Reg(reg).into()
     }
 
     /// Its steps.
+    #[inline]
     pub fn ops(&self) -> &[Op] {
         &self.0
     }
 
     /// Appends a step.
+    #[inline]
     pub fn then(mut self, op: Op) -> Self {
         self.0.push(op);
         self
     }
 
     /// Appends the formula of the right operand, then the step that joins the two.
+    #[inline]
     pub fn join(mut self, right: Self, op: Op) -> Self {
         self.0.extend_from_copy_slice(right.ops());
         self.then(op)
     }
 
     /// `self op right`.
+    #[inline]
     pub fn binary(self, op: BinaryOp, right: Self) -> Self {
         self.join(right, Op::Binary(op))
     }

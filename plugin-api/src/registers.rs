@@ -113,6 +113,7 @@ impl RegisterFile {
     }
 
     /// Whether two physical registers share a bit.
+    #[inline]
     pub fn overlap(&self, a: Reg, b: Reg) -> bool {
         a == b || self[a].aliases.contains(&b)
     }
@@ -126,6 +127,7 @@ impl RegisterFile {
 
 impl Index<Reg> for RegisterFile {
     type Output = Register;
+    #[inline]
     fn index(&self, reg: Reg) -> &Register {
         &self.registers.as_slice()[reg.index()]
     }

@@ -99,6 +99,7 @@ pub struct RegMask {
 
 impl RegMask {
     /// Whether all of `reg` survives.
+    #[inline]
     pub fn preserves(&self, reg: Reg) -> bool {
         self.preserved.binary_search(&reg).is_ok()
     }
@@ -119,6 +120,7 @@ impl Function {
     }
 
     /// The instructions of one block, in order.
+    #[inline]
     pub fn block_insts(
         &self,
         block: Block,
@@ -127,11 +129,13 @@ impl Function {
     }
 
     /// Every instruction, in layout order.
+    #[inline]
     pub fn insts(&self) -> impl DoubleEndedIterator<Item = (Inst, &Instruction)> {
         self.block_ids().flat_map(|block| self.block_insts(block))
     }
 
     /// LLVM's name for the opcode of a code instruction.
+    #[inline]
     pub fn opcode(&self, instruction: &Instruction) -> &str {
         &self.metadata[instruction.opcode]
     }
@@ -144,6 +148,7 @@ impl Function {
 
 impl Index<Inst> for Function {
     type Output = Instruction;
+    #[inline]
     fn index(&self, inst: Inst) -> &Instruction {
         &self.instructions.as_slice()[inst.index()]
     }
@@ -151,6 +156,7 @@ impl Index<Inst> for Function {
 
 impl Index<Block> for Function {
     type Output = BasicBlock;
+    #[inline]
     fn index(&self, block: Block) -> &BasicBlock {
         &self.blocks.as_slice()[block.index()]
     }
@@ -158,6 +164,7 @@ impl Index<Block> for Function {
 
 impl Index<Slot> for Function {
     type Output = FrameObject;
+    #[inline]
     fn index(&self, slot: Slot) -> &FrameObject {
         &self.frame.objects.as_slice()[slot.index()]
     }

@@ -50,21 +50,25 @@ impl Instruction {
     }
 
     /// Whether it is a `DBG_*` instruction.
+    #[inline]
     pub fn is_debug(&self) -> bool {
         !matches!(self.kind, InstKind::Code)
     }
 
     /// Whether it has any of `flags`.
+    #[inline]
     pub fn is(&self, flags: Flags) -> bool {
         self.flags.intersects(flags)
     }
 
     /// Whether it becomes bytes in the object, and so has a [`Point`](crate::facts::Point).
+    #[inline]
     pub fn emits_code(&self) -> bool {
         !self.is(Flags::META)
     }
 
     /// The variable assignment that it makes.
+    #[inline]
     pub fn debug_value(&self) -> Option<&DebugValue> {
         match &self.kind {
             InstKind::Value(value) => Some(value),
@@ -73,11 +77,13 @@ impl Instruction {
     }
 
     /// Operand `index`, if it is a register or `$noreg`.
+    #[inline]
     pub fn reg(&self, index: usize) -> Option<RegOperand> {
         self.operands.get(index)?.reg()
     }
 
     /// Operand `index`, if it is an immediate.
+    #[inline]
     pub fn imm(&self, index: usize) -> Option<i64> {
         match self.operands.get(index)? {
             Operand::Imm(value) => Some(*value),
@@ -86,15 +92,18 @@ impl Instruction {
     }
 
     /// The registers that it writes, with their operand indices.
+    #[inline]
     pub fn defs(&self) -> impl Iterator<Item = (usize, RegOperand)> + '_ {
         self.registers().filter(|(_, operand)| operand.is(RegOperand::DEF))
     }
 
     /// The register operands that are not definitions, with their indices.
+    #[inline]
     pub fn uses(&self) -> impl Iterator<Item = (usize, RegOperand)> + '_ {
         self.registers().filter(|(_, operand)| !operand.is(RegOperand::DEF))
     }
 
+    #[inline]
     fn registers(&self) -> impl Iterator<Item = (usize, RegOperand)> + '_ {
         let all = self.operands.iter().enumerate();
         all.filter_map(|(index, operand)| Some((index, operand.reg()?)))
@@ -190,6 +199,7 @@ pub enum Operand {
 
 impl Operand {
     /// The register, if it is one.
+    #[inline]
     pub fn reg(&self) -> Option<RegOperand> {
         match self {
             Self::Reg(operand) => Some(*operand),

@@ -120,6 +120,7 @@ pub struct SymbolInfo {
 impl Index<Sym> for Metadata {
     type Output = str;
     /// [`Sym::NONE`] is the empty string.
+    #[inline]
     fn index(&self, sym: Sym) -> &str {
         self.strings.get(sym.index()).map_or("", Text::as_str)
     }
@@ -129,6 +130,7 @@ macro_rules! tables {
     ($($id:ty => $table:ident: $entry:ty,)*) => {$(
         impl Index<$id> for Metadata {
             type Output = $entry;
+            #[inline]
             fn index(&self, id: $id) -> &$entry {
                 &self.$table.as_slice()[id.index()]
             }

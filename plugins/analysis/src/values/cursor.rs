@@ -28,6 +28,7 @@ impl Cursor {
     }
 
     /// By cell, what it holds.
+    #[inline]
     pub fn contents(&self) -> &[Value] {
         &self.contents
     }
@@ -54,6 +55,7 @@ impl Cursor {
     }
 
     /// The cells that hold a value of `family`.
+    #[inline]
     pub fn holders(&self, family: Value) -> impl Iterator<Item = Cell> + use<'_> {
         let link = |index: u32| (index != END).then_some(Cell(index));
         let first = self.first.get(family.index()).copied().and_then(link);

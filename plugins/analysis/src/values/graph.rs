@@ -15,6 +15,7 @@ impl Value {
     pub const ZERO: Self = Self(1);
 
     /// Its position, for side tables.
+    #[inline]
     pub fn index(self) -> usize {
         self.0 as usize
     }
@@ -106,16 +107,19 @@ impl Graph {
     }
 
     /// How `value` comes about.
+    #[inline]
     pub fn node(&self, value: Value) -> Node {
         self.entries[value.index()].node
     }
 
     /// The bit from which `value` is known to be zero.
+    #[inline]
     pub fn width(&self, value: Value) -> u16 {
         self.entries[value.index()].width
     }
 
     /// The representative of all values whose low bits differ from those of `value` by a constant.
+    #[inline]
     pub fn family(&self, value: Value) -> Value {
         self.entries[value.index()].family
     }
@@ -129,6 +133,7 @@ impl Graph {
     }
 
     /// The earliest value and the offset whose sum has the same low `bits` as `value`.
+    #[inline]
     pub fn strip(&self, mut value: Value, bits: u16) -> (Value, i64) {
         let mut offset = 0i64;
         loop {
@@ -142,6 +147,7 @@ impl Graph {
     }
 
     /// The constant that turns the low `bits` of `from` into those of `to`, if there is one.
+    #[inline]
     pub fn distance(&self, from: Value, to: Value, bits: u16) -> Option<i64> {
         let ((a, a_offset), (b, b_offset)) = (self.strip(from, bits), self.strip(to, bits));
         (a == b && a != Value::NOTHING).then(|| wrap(b_offset.wrapping_sub(a_offset), bits))
