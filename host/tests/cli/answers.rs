@@ -12,7 +12,7 @@ long work(long kept) {
   put(kept + 1); // </script><b>text</b>
   return kept;
 }
-long other(long unused) { put(1); put(2); return 0; }
+long other(long given) { put(given); return 0; }
 ";
 
 fn compiled() -> Scratch {

@@ -58,6 +58,7 @@ struct Walk<'f> {
     trace: Trace<'f>,
     cursor: Cursor,
     renderer: Renderer,
+    only_scalars: bool,
     /// By cell, the instruction in this block that last wrote it.
     writers: Vec<Inst>,
     listed: FxHashMap<Inst, &'f [CallArgument]>,
@@ -71,7 +72,13 @@ impl<'f> Walk<'f> {
             function,
             cursor: Cursor::new(&trace.machine.graph, cells),
             trace,
-            renderer: Renderer::new(Sources { cells: true, entry_values, recompute: true }),
+            renderer: Renderer::new(Sources {
+                cells: true,
+                entry_values,
+                recompute: true,
+                frame_address: false,
+            }),
+            only_scalars: has_only_scalars(function),
             writers: vec![Inst::NONE; cells],
             listed: function
                 .calls
@@ -170,9 +177,10 @@ impl<'f> Walk<'f> {
         if call.uses().any(|(_, used)| used.reg == argument.reg && used.is(RegOperand::UNDEF)) {
             return Err("the argument is undefined");
         }
-        // Where a scalar has a narrower name of its own, the wide one passes more than DWARF's stack holds.
-        if register.bits > 64 && registers.part(argument.reg, 0, 64).is_some() {
-            return Err("the argument is wider than 64 bits");
+        // Where a scalar has a narrower name of its own, the wide one passes a vector.
+        let scalar = self.only_scalars && registers.part(argument.reg, 0, 64).is_none();
+        if register.bits > 64 && self.trace.machine.graph.width(value) > 64 && !scalar {
+            return Err("the argument may be wider than 64 bits");
         }
         let bits = register.bits.min(64);
         let formula = self.renderer.value(&self.trace.machine, &self.cursor, value, bits);
@@ -235,4 +243,15 @@ fn implicit_arguments(call: &Instruction, registers: &RegisterFile) -> Vec<CallA
             && register.bits > 8
     });
     passed.zip(0..).map(|(used, position)| CallArgument { position, reg: used.reg }).collect()
+}
+
+/// Whether nothing in `function` suggests a vector. The low half of a wide register is otherwise
+/// no description of it, and nothing at this stage gives an argument's type.
+fn has_only_scalars(function: &Function) -> bool {
+    let wide_access = |(_, instruction): (Inst, &Instruction)| {
+        instruction.memory.iter().any(|access| access.size > 8)
+    };
+    let mut parameters =
+        function.metadata.variables.iter().filter(|variable| variable.argument != 0);
+    !function.insts().any(wide_access) && parameters.all(|variable| variable.bits <= 64)
 }

@@ -26,7 +26,7 @@ mod watch;
 use mirpipe_analysis::values::{Sources, Trace};
 use mirpipe_analysis::{Cfg, Scopes};
 use mirpipe_plugin_api::facts::{LayoutOrder, Losses};
-use mirpipe_plugin_api::ir::{DebugForm, Function};
+use mirpipe_plugin_api::ir::{DebugForm, Flags, Function};
 use mirpipe_plugin_api::{Options, Output, Pass, PassInfo, Result, Stage, Target};
 
 /// The `live-debug-values` pass.
@@ -52,7 +52,7 @@ impl Pass for LiveDebugValues {
 
     fn new(options: &Options) -> Result<Self> {
         let (entry_values, recompute) = (options.bool("entry-values")?, options.bool("recompute")?);
-        Ok(Self { sources: Sources { cells: true, entry_values, recompute } })
+        Ok(Self { sources: Sources { cells: true, entry_values, recompute, frame_address: false } })
     }
 
     fn run(&self, function: &Function, target: &dyn Target, output: &mut Output) -> Result<()> {
@@ -78,8 +78,24 @@ impl Pass for LiveDebugValues {
                 output.remove(inst);
             }
         }
-        emit::emit(&trace, &scopes, &assignments, &flows, &solver, self.sources, output);
+        let sources = Sources { frame_address: stack_pointer_is_restless(&trace), ..self.sources };
+        emit::emit(&trace, &scopes, &assignments, &flows, &solver, sources, output);
         output.publish(&LayoutOrder);
         Ok(())
     }
+}
+
+/// Whether the body pushes so often that restating every stack location each time would cost more
+/// than their longer form from the frame's address.
+fn stack_pointer_is_restless(trace: &Trace<'_>) -> bool {
+    const MAX_MOVES: usize = 8;
+    let machine = &trace.machine;
+    let body = machine
+        .function
+        .insts()
+        .filter(|(_, each)| !each.is(Flags::FRAME_SETUP | Flags::FRAME_DESTROY));
+    let mut moves = body
+        .flat_map(|(inst, _)| trace.results(inst))
+        .filter(|write| Some(write.cell) == machine.stack_pointer);
+    !machine.layout.has_frame_pointer() && moves.nth(MAX_MOVES).is_some()
 }

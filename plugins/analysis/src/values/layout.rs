@@ -19,6 +19,9 @@ pub struct Layout {
     /// What the prologue points the frame pointer at.
     frame_pointer: Option<Address>,
     has_prologue: bool,
+    /// Where the saved registers start. Small locals fill the padding among them, so they too are
+    /// placed from the canonical frame address.
+    saved_from: i64,
     /// Whether the frame has a part whose size only the running program knows.
     scalable: bool,
 }
@@ -32,6 +35,12 @@ impl Layout {
         by_offset.sort_by_key(|&slot| function[slot].offset);
         let has_prologue =
             function.insts().any(|(_, instruction)| instruction.is(Flags::FRAME_SETUP));
+        let saved = function
+            .frame
+            .objects
+            .iter()
+            .filter(|object| !object.fixed && object.saves != Reg::NONE);
+        let saved_from = saved.map(|object| object.offset).min().unwrap_or(i64::MAX);
         let unknown = (Value::NOTHING, 0);
         Self {
             frame: unknown,
@@ -39,6 +48,7 @@ impl Layout {
             by_offset,
             frame_pointer: None,
             has_prologue,
+            saved_from,
             scalable: false,
         }
     }
@@ -65,7 +75,12 @@ impl Layout {
         if base != self.frame.0 {
             let size = (function.frame.stack_size as i64).wrapping_add(self.frame.1);
             self.locals = (base, offset.wrapping_add(size));
-            self.scalable = !is_realignment(graph, base);
+            // Besides realignment, a probing loop hides the distance. Its result serves as long as
+            // nothing else addresses the locals, and the frame has no part of unknown size.
+            let unsized_part =
+                function.frame.objects.iter().any(|object| object.kind == SlotKind::Unplaced);
+            self.scalable =
+                !is_realignment(graph, base) && (unsized_part || self.frame_pointer.is_some());
         }
     }
 
@@ -84,11 +99,22 @@ impl Layout {
         settled.then_some((self.locals.0, self.locals.1.wrapping_sub(size)))
     }
 
+    /// The stack pointer on entry.
+    pub(super) fn entry_stack_pointer(&self) -> Value {
+        self.frame.0
+    }
+
+    /// Whether the prologue sets up a frame pointer.
+    pub fn has_frame_pointer(&self) -> bool {
+        self.frame_pointer.is_some()
+    }
+
     /// The address of `slot`, unless it has none.
     pub fn place(&self, function: &Function, slot: Slot) -> Option<Address> {
         let object = function.frame.objects.get(slot.index())?;
-        let (base, offset) = if object.fixed { self.frame } else { self.locals };
-        let known = object.kind != SlotKind::Unplaced && (object.fixed || !self.scalable);
+        let fixed = object.fixed || object.offset >= self.saved_from;
+        let (base, offset) = if fixed { self.frame } else { self.locals };
+        let known = object.kind != SlotKind::Unplaced && (fixed || !self.scalable);
         known.then_some((base, offset.wrapping_add(object.offset)))
     }
 

@@ -77,6 +77,18 @@ impl<'f> Machine<'f> {
         self.layout.set_up(&self.graph, self.function, stack_pointer, frame_pointer);
     }
 
+    /// The unwinder pops the arguments that were pushed for the call which threw.
+    pub(super) fn pop_arguments(&mut self, state: &mut [Value]) {
+        let Some(cell) = self.stack_pointer else { return };
+        let body = self.read_debug_register(state, self.registers.stack_pointer);
+        let pushed = self.graph.distance(state[cell.index()], body, 64);
+        if pushed.is_none_or(|bytes| bytes > 0) {
+            // With a frame pointer, an `alloca` may have moved the stack pointer too.
+            let fixed = pushed.is_some() && !self.layout.has_frame_pointer();
+            state[cell.index()] = if fixed { body } else { self.graph.opaque(64, None) };
+        }
+    }
+
     /// What `reg` means in a debug instruction. LLVM addresses a stack object from the stack or
     /// frame pointer of the function's body, even before the prologue or among pushed arguments.
     pub fn read_debug_register(&mut self, state: &[Value], reg: Reg) -> Value {

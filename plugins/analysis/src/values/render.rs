@@ -24,6 +24,8 @@ pub struct Sources {
     pub entry_values: bool,
     /// Operations beyond adding a constant.
     pub recompute: bool,
+    /// For stack addresses, the stack pointer on entry, which a debugger knows from unwinding.
+    pub frame_address: bool,
 }
 
 /// Renders values. After each success, `reads` says how long the result holds.
@@ -212,7 +214,7 @@ impl Search<'_, '_> {
         if let Node::Symbol(name) = graph.node(base) {
             return self.push(Op::Symbol(name)) && self.add(offset);
         }
-        if self.held(value, bits) {
+        if self.frame_relative((base, offset)) || self.held(value, bits) {
             return true;
         }
         self.renderer.missed.push(graph.family(base));
@@ -264,7 +266,16 @@ impl Search<'_, '_> {
         self.stack_address((base, at.wrapping_add(offset)))
     }
 
+    fn frame_relative(&mut self, (base, offset): Address) -> bool {
+        let Machine { layout, registers, .. } = self.machine;
+        let applies = self.renderer.sources.frame_address && base == layout.entry_stack_pointer();
+        applies && self.push(Op::Entry(registers.stack_pointer)) && self.add(offset)
+    }
+
     fn stack_address(&mut self, (base, offset): Address) -> bool {
+        if self.frame_relative((base, offset)) {
+            return true;
+        }
         let registers =
             self.holders(base, 64).filter(|&(cell, _)| self.machine.cells.register(cell).is_some());
         let rank = |&(cell, _): &(Cell, i64)| (self.cursor.lasts(cell), std::cmp::Reverse(cell));

@@ -51,9 +51,28 @@ impl Step<'_, '_> {
                 self.clobber_register(operand.reg, first);
             }
         }
-        if self.instruction.is(Flags::RETURN) {
+        let outlined = self.calls_outlined_code();
+        if outlined {
+            let Machine { cells, registers, function, .. } = &*self.machine;
+            let survives = |cell: Cell, root: Reg| match function.masks.is_empty() {
+                true => root == stack_pointer || root == registers.frame_pointer,
+                false => !cells.is_volatile(cell),
+            };
+            let lost = cells
+                .all()
+                .filter(|&cell| cells.register(cell).is_some_and(|root| !survives(cell, root)));
+            lost.collect::<Vec<_>>().into_iter().for_each(|cell| self.clobber(cell, first));
+        }
+        if outlined || self.instruction.is(Flags::RETURN) {
             self.machine.cells.stack().for_each(|index| self.clobber(Cell(index as u32), first));
         }
+    }
+
+    /// Whether this calls code that LLVM moved out of this function. That may spill to this
+    /// frame, and may end in a call whose mask is not repeated here.
+    fn calls_outlined_code(&self) -> bool {
+        let names = &self.machine.function.metadata;
+        matches!(self.instruction.operands.first(), Some(Operand::Symbol(callee)) if names[callee.name].starts_with("OUTLINED_FUNCTION"))
     }
 
     /// Records the results of a call, on the state that [`Self::enter_call`] left.

@@ -96,7 +96,10 @@ impl<'f> Trace<'f> {
             join::merge(&mut graph, &self.machine.cells, &edges, guesses, &mut state);
             drop(edges);
             std::mem::swap(&mut graph, &mut self.machine.graph);
-            self.define_live_ins(block, &mut state);
+            if self.machine.function[block].abnormal_entry {
+                self.define_live_ins(block, &mut state);
+                self.machine.pop_arguments(&mut state);
+            }
             self.row_mut(2 * block.index() + 1).copy_from_slice(&state);
             self.run_block(block, &mut state);
             self.row_mut(2 * block.index() + 2).copy_from_slice(&state);
@@ -123,12 +126,10 @@ impl<'f> Trace<'f> {
     /// returned its result in.
     fn define_live_ins(&mut self, block: Block, state: &mut [Value]) {
         let Machine { graph, cells, registers, function, .. } = &mut self.machine;
-        if function[block].abnormal_entry {
-            let live_ins = function[block].live_ins.iter();
-            for cell in live_ins.filter_map(|&reg| cells.of_register(reg, registers)) {
-                if cells.is_volatile(cell) {
-                    state[cell.index()] = graph.opaque(cells.width(cell), None);
-                }
+        let live_ins = function[block].live_ins.iter();
+        for cell in live_ins.filter_map(|&reg| cells.of_register(reg, registers)) {
+            if cells.is_volatile(cell) {
+                state[cell.index()] = graph.opaque(cells.width(cell), None);
             }
         }
     }

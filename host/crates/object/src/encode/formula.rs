@@ -50,6 +50,11 @@ impl<'a> Machine<'a> {
             let item = match op {
                 Op::Const(value) => Item::Constant(shortest_constant(value, read)),
                 Op::Reg(reg) => self.contents(reg, false, read, is_last)?,
+                Op::Entry(reg) if reg == self.registers.stack_pointer => {
+                    let frame = Computed::new().with(64, |code| code.op(DW_OP_call_frame_cfa));
+                    let pushed = Item::Constant(-i64::from(self.registers.return_address_bytes));
+                    frame.binary(BinaryOp::Add, pushed, false)?
+                }
                 Op::Entry(reg) => self.contents(reg, true, read, is_last)?,
                 Op::Symbol(symbol) => {
                     Computed::new().with(64, |code| code.hole(Hole::Address(symbol)))
