@@ -2,7 +2,7 @@
 
 use crate::claim::{Cause, Claim, Position, Step};
 use crate::flow::Solver;
-use crate::references::{References, Sized};
+use crate::references::{References, Sized, User};
 use crate::twins::{self, Twins};
 use mirpipe_analysis::values::{Machine, Trace, Value, early_exit};
 use mirpipe_analysis::{Input, Lowered, Scopes, lower};
@@ -53,13 +53,18 @@ pub fn collect(trace: &mut Trace<'_>, solver: &mut Solver<'_>, scopes: &Scopes) 
     // As in LLVM, a variable that has a stack object is described by it alone.
     function.frame.variables.iter().for_each(|variable| wanted[variable.var.index()] = false);
     let (mut references, values) = observe(trace, &wanted);
-    for &(_, value, ..) in &values {
+    for &(inst, value, at, _) in &values {
+        let user = User { var: value.var, at };
+        twins::references(&function[inst])
+            .for_each(|to| references.note_use(&solver.dominators, to, user));
         assignments.unit(function, value);
     }
     for (inst, value, at, claim) in values {
         let claim = claim.unwrap_or_else(|| {
             let resolved = value.operands.iter().map(|operand| match *operand {
-                DebugOperand::Ref(reference) => references.resolve(trace, solver, reference, at),
+                DebugOperand::Ref(reference) => {
+                    references.resolve(trace, solver, reference, User { var: value.var, at })
+                }
                 _ => Ok((Value::NOTHING, 0)),
             });
             match resolved.collect::<Result<SmallVec<[Sized; 2]>, Cause>>() {
@@ -94,7 +99,6 @@ fn observe<'f>(trace: &mut Trace<'f>, wanted: &[bool]) -> (References, Vec<Obser
             let machine = &mut trace.machine;
             match &instruction.kind {
                 InstKind::Value(value) if wanted.get(value.var.index()) == Some(&true) => {
-                    twins::references(instruction).for_each(|to| references.note_use(to, at));
                     let refers = twins::references(instruction).next().is_some();
                     values.push((
                         inst,

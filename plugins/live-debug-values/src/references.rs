@@ -2,9 +2,10 @@
 
 use crate::claim::{Cause, Claim, Position, Step};
 use crate::flow::{Flow, Solver};
+use mirpipe_analysis::Dominators;
 use mirpipe_analysis::values::{Machine, Trace, Value};
 use mirpipe_plugin_api::facts::{Definition, Definitions};
-use mirpipe_plugin_api::ir::{DebugOperand, DebugPhi, Function, InstrRef, Instruction, Slot};
+use mirpipe_plugin_api::ir::{DebugOperand, DebugPhi, Function, InstrRef, Instruction, Slot, Var};
 use mirpipe_plugin_api::{Op, Resolved, Substitutions};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -17,6 +18,13 @@ const MAX_REBUILT: u32 = 6;
 /// A value, and the width of the operand that holds it.
 pub type Sized = (Value, u16);
 
+/// The debug value that makes a reference.
+#[derive(Clone, Copy)]
+pub struct User {
+    pub var: Var,
+    pub at: Position,
+}
+
 /// Everywhere that one numbered value is defined, in layout order.
 #[derive(Default)]
 struct Sites {
@@ -26,6 +34,9 @@ struct Sites {
     is_phi: bool,
     /// Whether a reference follows it in its block, so that it was not sunk there.
     in_place: bool,
+    /// The variables that refer to it before it runs. In a loop, a copy of such a reference may
+    /// come after it and still mean its next run.
+    early: SmallVec<[Var; 2]>,
     flow: Option<Box<Flow>>,
 }
 
@@ -102,13 +113,21 @@ impl References {
         self.note(InstrRef { number: phi.number, operand: 0 }, at, value, true);
     }
 
-    /// Notes a reference at `at`.
-    pub fn note_use(&mut self, reference: InstrRef, at: Position) {
+    /// Notes a use of `reference`, once every definition has been noted.
+    pub fn note_use(&mut self, dominators: &Dominators, reference: InstrRef, user: User) {
         let chain = std::iter::successors(Some(reference), |&from| {
             Some(self.substitutions.get(from)?.destination)
         });
-        if let Some(sites) = chain.take(MAX_LINKS).last().and_then(|end| self.sites.get_mut(&end)) {
-            sites.in_place |= sites.steps.last().is_some_and(|step| step.at.block == at.block);
+        let Some(sites) = chain.take(MAX_LINKS).last().and_then(|end| self.sites.get_mut(&end))
+        else {
+            return;
+        };
+        match sites.steps.as_slice() {
+            [only] if reaches(dominators, only.at, user.at) => {
+                sites.in_place |= only.at.block == user.at.block
+            }
+            [only] if !sites.is_phi && only.at.block != user.at.block => sites.early.push(user.var),
+            _ => {}
         }
     }
 
@@ -120,15 +139,15 @@ impl References {
         sites.is_phi |= is_phi;
     }
 
-    /// The value of `reference` for a debug instruction at `at`.
+    /// The value of `reference` for `user`.
     pub fn resolve(
         &mut self,
         trace: &mut Trace<'_>,
         solver: &mut Solver<'_>,
         reference: InstrRef,
-        at: Position,
+        user: User,
     ) -> Result<Sized, Cause> {
-        self.resolve_within(trace, solver, reference, at, MAX_REBUILT)
+        self.resolve_within(trace, solver, reference, user, MAX_REBUILT)
     }
 
     fn resolve_within(
@@ -136,7 +155,7 @@ impl References {
         trace: &mut Trace<'_>,
         solver: &mut Solver<'_>,
         reference: InstrRef,
-        at: Position,
+        user: User,
         depth: u32,
     ) -> Result<Sized, Cause> {
         let mut end = Resolved { definition: reference, offset: 0, bits: None };
@@ -148,11 +167,11 @@ impl References {
             let Some(link) = self.substitutions.get(end.definition) else { break };
             end = end.through(link, trace.machine.registers).ok_or(Cause::Expression)?;
         }
-        match (self.defined(trace, solver, end.definition, at), selected) {
+        match (self.defined(trace, solver, end.definition, user), selected) {
             (Ok(whole), _) => part(&mut trace.machine, whole, end),
             (Err(cause), Some(link)) if depth > 0 => {
                 let whole =
-                    self.rebuild(trace, solver, link.definition, at, depth - 1).ok_or(cause)?;
+                    self.rebuild(trace, solver, link.definition, user, depth - 1).ok_or(cause)?;
                 part(&mut trace.machine, whole, link)
             }
             (Err(cause), _) => Err(cause),
@@ -164,19 +183,22 @@ impl References {
         trace: &mut Trace<'_>,
         solver: &mut Solver<'_>,
         definition: InstrRef,
-        at: Position,
+        user: User,
     ) -> Result<Sized, Cause> {
+        let User { var, at } = user;
         let sites = self.sites.get_mut(&definition).ok_or(Cause::Dropped)?;
         let ahead = |step: &&Step| step.at.block == at.block && step.at > at && !sites.is_phi;
         let claim = match sites.steps.as_slice() {
             // Elsewhere, the operands of a definition that LLVM moved or copied may be other values.
             [only] => {
-                let dominates = |a, b| solver.dominators.dominates(a, b);
-                let reaches = dominates(only.at.block, at.block)
-                    && (only.at.block != at.block || only.at < at);
-                let sunk = !sites.in_place && dominates(at.block, only.at.block);
-                let follows = !sites.is_phi && (sunk || at.block == only.at.block);
-                if reaches || follows { only.claim } else { Claim::Lost(Cause::Duplicated) }
+                let valid = if reaches(&solver.dominators, only.at, at) {
+                    !sites.early.contains(&var)
+                } else {
+                    let sunk =
+                        !sites.in_place && solver.dominators.dominates(at.block, only.at.block);
+                    !sites.is_phi && (sunk || at.block == only.at.block)
+                };
+                if valid { only.claim } else { Claim::Lost(Cause::Duplicated) }
             }
             steps
                 if !steps.iter().any(|step| step.at.block == at.block && step.at < at)
@@ -205,13 +227,13 @@ impl References {
         trace: &mut Trace<'_>,
         solver: &mut Solver<'_>,
         definition: InstrRef,
-        at: Position,
+        user: User,
         depth: u32,
     ) -> Option<Sized> {
         let Definition { value, inputs, .. } = self.selected.get(&definition)?.clone();
         let mut values = SmallVec::<[Value; 4]>::new();
         for input in inputs {
-            values.push(self.resolve_within(trace, solver, input, at, depth).ok()?.0);
+            values.push(self.resolve_within(trace, solver, input, user, depth).ok()?.0);
         }
         let rebuilt = trace.machine.graph.evaluate(&value, |_, op, _| match op {
             Op::Reg(reg) => reg
@@ -226,6 +248,11 @@ impl References {
         };
         (rebuilt != Value::NOTHING).then_some((rebuilt, bits))
     }
+}
+
+/// Whether every path to `to` has passed `from`.
+fn reaches(dominators: &Dominators, from: Position, to: Position) -> bool {
+    dominators.dominates(from.block, to.block) && (from.block != to.block || from < to)
 }
 
 /// The bits of a definition that a chain of substitutions selects.
