@@ -1,7 +1,7 @@
 //! Follows the final code from each marker to the next, and ends the variables that went wrong.
 
 use super::markers::{self, Item, Marker};
-use super::{Assignment, Outline, Unit, outlined};
+use super::{Assignment, Outline, Unit};
 use mirpipe_analysis::Cfg;
 use mirpipe_plugin_api::ir::{
     Block, DebugForm, DebugOperand, DebugValue, Expression, Function, Inst, Var,
@@ -31,10 +31,6 @@ pub fn mend(function: &Function, outline: &Outline, output: &mut Output) -> BTre
     let mut mender = Mender { function, outline, cfg, items, present, repairs: Repairs::default() };
     for (marker, block, position) in starts {
         mender.follow(marker, block, position);
-    }
-    for block in function.block_ids() {
-        let erased = outlined::erased(function, block, outline, |it| mender.beyond(it).vanished);
-        mender.repairs.ends.extend(erased);
     }
     mender.repairs.apply(function, output)
 }

@@ -7,12 +7,10 @@
 //! So each block gets a marker at its start and its end: a `DBG_PHI` of nothing, which is moved,
 //! copied and deleted along with the assignments around it. In the final code, markers that follow
 //! each other as they did in the [`Outline`] show that nothing between them was harmed. Elsewhere
-//! [`mend`] ends the variables concerned. It never gives a variable a value. The machine outliner
-//! erases assignments too, which [`outlined`] finds.
+//! [`mend`] ends the variables concerned. It never gives a variable a value.
 
 mod markers;
 mod mend;
-mod outlined;
 
 pub use mend::mend;
 
@@ -89,18 +87,16 @@ pub fn mark(
     output: &mut Output,
 ) -> Result<Vec<Emitted>> {
     let assigns = |it: &Emitted| matches!(it.kind, InstKind::Value(_));
-    if !emitted.iter().any(assigns) {
+    if function.blocks.len() < 2 || !emitted.iter().any(assigns) {
         return Ok(emitted);
     }
     let mut marked = Vec::with_capacity(emitted.len() + 2 * function.blocks.len());
     let mut emitted = emitted.into_iter().peekable();
     let mut outline = Outline { first_marker: 0, blocks: Vec::new() };
     let mut changed = FxHashSet::default();
-    // A lone block is never folded, and needs only its outline.
-    let branches = function.blocks.len() > 1;
     let marker = |index, number| {
         let kind = InstKind::Phi(DebugPhi { place: DebugOperand::Undef, number, bits: 0 });
-        branches.then_some(Emitted { index, kind, location: Loc::NONE, restates: false })
+        Emitted { index, kind, location: Loc::NONE, restates: false }
     };
     for block in function.block_ids() {
         let (range, start, end) =
@@ -108,7 +104,7 @@ pub fn mark(
         if block == Block(0) {
             outline.first_marker = start;
         }
-        marked.extend(marker(range.start, start));
+        marked.push(marker(range.start, start));
         let mut assignments = Vec::new();
         changed.clear();
         while let Some(next) = emitted.next_if(|it| it.index < range.end) {
@@ -119,7 +115,7 @@ pub fn mark(
             }
             marked.push(next);
         }
-        marked.extend(marker(indexes.exit(block), end));
+        marked.push(marker(indexes.exit(block), end));
         let changes =
             assignments.iter().rev().filter(|it| changed.remove(&it.unit())).copied().collect();
         let successors = function[block].successors.to_vec();

@@ -60,17 +60,6 @@ fn markers_that_the_scheduler_swapped_or_moved_past_assignments_are_no_harm() {
 }
 
 #[test]
-fn an_assignment_that_was_outlined_ends_the_old_value() {
-    check(
-        "c = 1 / NOOP / b = 1 / NOOP",
-        "INT3",
-        "bb.1: / successors: %bb.3 / <1 / c = 1 / CALL64pcrel32 &OUTLINED_FUNCTION_0 / >1 /
-         bb.2: / successors: %bb.3 / <2 / INT3 / >2 / bb.3: / <3 / >3 / RET64",
-        "| [1 c] [$noreg b] CALL64pcrel32 | INT3 | RET64",
-    );
-}
-
-#[test]
 fn an_assignment_in_a_deleted_block_ends_the_old_value() {
     check(
         "NOOP",
