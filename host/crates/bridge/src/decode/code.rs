@@ -119,8 +119,9 @@ impl Code<'_, '_> {
     /// The target's flags, except [`Flags::META`]: the addresses follow LLVM's view of that.
     fn opcode_flags(&mut self, opcode: Sym) -> Flags {
         *self.opcodes[opcode.index()].get_or_insert_with(|| {
-            let flags = self.target.opcode(&self.context.function.metadata[opcode]);
-            Flags(flags.unwrap_or(Flags::CONSERVATIVE).0 & !Flags::META.0)
+            let flags =
+                self.context.registers.opcode(&self.context.function.metadata[opcode], self.target);
+            Flags(flags.0 & !Flags::META.0)
         })
     }
 

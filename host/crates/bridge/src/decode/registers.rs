@@ -1,16 +1,19 @@
-//! Matches LLVM's registers and sub-register indices to the target plugin's, by name.
+//! Matches LLVM's registers, sub-register indices and opcodes to the target plugin's, by name.
 
 use crate::wire::Reader;
 use crate::{Error, Result};
-use mirpipe_plugin_api::ir::{Reg, SubReg};
-use mirpipe_plugin_api::{List, RegisterFile};
+use mirpipe_plugin_api::ir::{Flags, Reg, SubReg};
+use mirpipe_plugin_api::{List, RegisterFile, Target};
 use rustc_hash::FxHashMap;
+use std::sync::{Mutex, PoisonError};
 
 /// Both ways between LLVM's numbers, where 0 is none, and the target's.
 #[derive(Default)]
 pub struct Registers {
     registers: Numbering,
     sub_indices: Numbering,
+    /// The target's answers about opcodes, which every function and stage would ask for again.
+    opcodes: Mutex<FxHashMap<String, Flags>>,
 }
 
 #[derive(Default)]
@@ -55,10 +58,19 @@ impl Numbering {
 }
 
 impl Registers {
+    /// What `target` says about the opcode `name`.
+    pub fn opcode(&self, name: &str, target: &dyn Target) -> Flags {
+        let mut known = self.opcodes.lock().unwrap_or_else(PoisonError::into_inner);
+        known.get(name).copied().unwrap_or_else(|| {
+            *known.entry(name.into()).or_insert(target.opcode(name).unwrap_or(Flags::CONSERVATIVE))
+        })
+    }
+
     pub fn read(input: &mut Reader, file: &RegisterFile) -> Result<Self> {
         Ok(Self {
             registers: Numbering::read(input, file.registers.iter().map(|each| &*each.name))?,
             sub_indices: Numbering::read(input, file.sub_indices.iter().map(|each| &*each.name))?,
+            opcodes: Mutex::default(),
         })
     }
 
