@@ -12,16 +12,19 @@ const FORWARDED: &str = "plugin";
 
 static FILTER: OnceLock<Targets> = OnceLock::new();
 
-/// Starts logging. `RUST_LOG` adds to what `verbosity`, the number of `-v`s, selects.
-pub fn start(verbosity: u8) -> Result<()> {
+/// Starts logging. `RUST_LOG` adds to what `verbosity`, the number of `-v`s, selects. A
+/// compiler `launcher` heeds only the parts of it that name a module.
+pub fn start(verbosity: u8, launcher: bool) -> Result<()> {
     let levels = [Level::WARN, Level::INFO, Level::DEBUG, Level::TRACE];
     let level = levels[usize::from(verbosity).min(levels.len() - 1)];
-    let asked = match std::env::var("RUST_LOG") {
-        Ok(text) if !text.is_empty() => {
-            text.parse().map_err(|error| Error::new(error).context("RUST_LOG"))?
-        }
-        _ => Targets::new(),
+    // The variable may be meant for another program, such as a build tool that runs this one.
+    let text = std::env::var("RUST_LOG").unwrap_or_default();
+    let ours = |part: &&str| {
+        !part.is_empty()
+            && part.parse::<Targets>().is_ok_and(|it| !launcher || it.default_level().is_none())
     };
+    let text = text.split(',').filter(ours).collect::<Vec<_>>().join(",");
+    let asked = if text.is_empty() { Targets::new() } else { text.parse().unwrap_or_default() };
     let keep = verbosity == 0 && asked.default_level().is_some();
     let filter = FILTER.get_or_init(|| if keep { asked } else { asked.with_default(level) });
     let format = tracing_subscriber::fmt::layer()

@@ -26,7 +26,7 @@ pub fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
 
 /// Replaces the file at `path` in one step, or writes to standard output for `-`.
 pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
-    if is_standard_stream(path) {
+    if is_standard_stream(path) || path == Path::new("/dev/stdout") {
         return print(bytes);
     }
     let written = if fs::metadata(path).is_ok_and(|old| !old.is_file()) {

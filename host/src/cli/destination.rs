@@ -8,6 +8,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
+/// The extensions of files that a run may read or come from, and never makes.
+const SOURCES: [&str; 11] = ["ll", "bc", "s", "c", "cc", "cpp", "cxx", "h", "hpp", "rs", "toml"];
+
 /// Names the files of one input.
 #[derive(Clone, Copy)]
 pub struct Destination<'a> {
@@ -61,7 +64,7 @@ impl Destination<'_> {
             return Ok(file);
         }
         let extension = path.extension().unwrap_or_default();
-        let named = |extensions: &[&str]| extensions.iter().any(|each| extension == *each);
+        let named = |other: &str| SOURCES.iter().chain([&other]).any(|each| extension == *each);
         let refuse = |makes: &str| {
             Error::new(format!(
                 "{} makes {makes}, which {} cannot hold",
@@ -69,9 +72,9 @@ impl Destination<'_> {
                 path.display()
             ))
         };
-        if makes_object && named(&["mir", "ll", "bc", "s", "c", "toml"]) {
+        if makes_object && named("mir") {
             Err(refuse("an object").help("for its MIR, use --record or --print-after"))
-        } else if !makes_object && named(&["o", "ll", "bc", "s", "c", "toml"]) {
+        } else if !makes_object && named("o") {
             Err(refuse("MIR text").help("only LLVM IR is compiled to an object"))
         } else {
             Ok(path.into())
@@ -124,11 +127,24 @@ pub fn check_report_file<'a>(
     others: impl Iterator<Item = &'a PathBuf>,
     sources: &'a [Source],
 ) -> Result<()> {
-    let real = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
     let read = sources.iter().map(|source| &source.path);
     let mut taken = others.chain(read.filter(|path| !output::is_standard_stream(path)));
-    if taken.any(|other| real(other) == real(path)) {
+    if taken.any(|other| same_file(other, path)) {
         return Err(Error::io("write the report to", path, "the run already uses it"));
     }
     Ok(())
+}
+
+/// Refuses an output at `path` that would replace the IR that it is made from, or the report.
+pub fn check_output(path: &Path, input: &Loaded, report: Option<&PathBuf>) -> Result<()> {
+    let ir = if let Loaded::Ir(input) = input { input.path.as_ref() } else { None };
+    if ir.into_iter().chain(report).any(|other| same_file(other, path)) {
+        return Err(Error::io("write", path, "the run already uses it"));
+    }
+    Ok(())
+}
+
+fn same_file(a: &Path, b: &Path) -> bool {
+    let real = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+    real(a) == real(b)
 }

@@ -84,7 +84,7 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch(Cli { command, verbose, plugins }: Cli) -> Result<Status> {
-    logging::start(verbose)?;
+    logging::start(verbose, matches!(command, Command::Cc(_)))?;
     match command {
         Command::Run(args) => run::run(*args, &plugins),
         Command::Explain(args) => explain::run(*args, &plugins),

@@ -232,6 +232,9 @@ impl Args {
         let destination = Destination { stem: &stem, several };
         let Outputs { output, record, artifacts, .. } = &self.outputs;
         let path = output.as_ref().map(|path| destination.output(path, &input)).transpose()?;
+        if let Some(path) = &path {
+            destination::check_output(path, &input, self.outputs.report_file.as_ref())?;
+        }
         let record = record.as_ref().map(|folder| destination.folder(folder));
         let request =
             Request { stage: self.stage, output: path.is_some(), record: record.as_deref() };

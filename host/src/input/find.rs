@@ -49,7 +49,7 @@ fn walk(root: &Path) -> Result<Vec<Source>> {
                 continue;
             } else if is_folder && !Recording::is_at(&path) {
                 folders.push(relative);
-            } else if is_folder || Kind::named_by(&path).is_some() {
+            } else if is_folder || (Kind::named_by(&path).is_some() && path.is_file()) {
                 sources.push(Source { path, relative, found: true });
             }
         }

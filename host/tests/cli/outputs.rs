@@ -115,3 +115,17 @@ fn a_long_run_shows_progress_on_a_terminal() {
         TERM=xterm script -qefc 'stty cols 100 rows 24; mirpipe run late-only slow.mir' seen";
     scratch.ok(command).prints(&["0/1 inputs", "2 functions"]);
 }
+
+#[test]
+fn an_output_never_replaces_its_input_or_the_report() {
+    let scratch = Scratch::new();
+    scratch.write("in.ir", "target triple = \"x86_64-linux-gnu\"\ndefine void @f() { ret void }\n");
+    scratch.refused("mirpipe run late-only in.ir -o in.ir", &["already uses"]);
+    scratch.refused("mirpipe run late-only in.ir -o a.cpp", &["cannot hold"]);
+    scratch.refused(
+        "mirpipe run late-only two.mir -o out/ --report-file out/two.mir",
+        &["already uses"],
+    );
+    scratch.ok("echo kept > log && mirpipe run late-only two.mir --report-file /dev/stdout >> log");
+    assert!(scratch.read("log").starts_with("kept\ntwo.mir"));
+}

@@ -97,3 +97,9 @@ fn completions_load_in_bash_and_the_doctor_is_content() {
     scratch.ok(complete).prints(&["--verify-each"]);
     scratch.ok("mirpipe doctor").prints(&["pipeline o2-debug: 7 passes", "LLVM", "bridge"]);
 }
+
+#[test]
+fn a_log_filter_meant_for_another_program_is_ignored() {
+    let ran = Scratch::new().ok("RUST_LOG='foo=debug/re.*,app[span{a=1}]=debug' mirpipe pipelines");
+    assert_eq!(ran.prints(&["o2-debug"]).stderr, "");
+}
