@@ -12,7 +12,7 @@ use mirpipe_target_x86::X86;
 const CALL: &str = "CALL64pcrel32 @g, csr_64, implicit $rsp, implicit $rdi";
 
 fn reg(name: &str) -> Reg {
-    X86::default().registers().find(name).expect("x86-64 has the register")
+    X86.registers().find(name).expect("x86-64 has the register")
 }
 
 fn value(name: &str) -> Formula {
@@ -32,7 +32,7 @@ fn verdict(body: &str, history: History, sites: CallSites) -> String {
         }
         None => format!("{}\n", line.replace("CALL", CALL)),
     });
-    let mut test = Snippet::body(X86::default(), &lines.collect::<String>());
+    let mut test = Snippet::body(X86, &lines.collect::<String>());
     test.run::<RecordAssignments>();
     test.function.facts.set(&LayoutOrder);
     test.function.facts.set(&history);

@@ -108,16 +108,17 @@ fn observe<'f>(trace: &mut Trace<'f>, wanted: &[bool]) -> (References, Vec<Obser
                     ));
                 }
                 InstKind::Phi(phi) => references.note_phi(machine, &state, phi, at),
-                InstKind::Code if instruction.number != 0 => {
-                    if function.opcode(instruction) != "IMPLICIT_DEF" {
-                        references.note_instruction(
-                            machine,
-                            &state,
-                            instruction,
-                            instruction.number,
-                            at,
-                        );
-                    }
+                InstKind::Code
+                    if instruction.number != 0
+                        && function.opcode(instruction) != "IMPLICIT_DEF" =>
+                {
+                    references.note_instruction(
+                        machine,
+                        &state,
+                        instruction,
+                        instruction.number,
+                        at,
+                    );
                 }
                 InstKind::Code if instruction.emits_code() => {
                     for twin in twins.of(instruction, at) {

@@ -23,9 +23,12 @@ pub struct Twin {
     pub certain: bool,
 }
 
+/// The numbered instructions with one opcode and location.
+type Alike = SmallVec<[(Inst, Position); 1]>;
+
 pub struct Twins<'f> {
     function: &'f Function,
-    numbered: FxHashMap<(Sym, Loc), SmallVec<[(Inst, Position); 1]>>,
+    numbered: FxHashMap<(Sym, Loc), Alike>,
 }
 
 impl<'f> Twins<'f> {

@@ -85,7 +85,7 @@ fn compile(
     let request = Request { stages: Stage::ALL.into(), markers: true, replaces, threads: 2 };
     let spy = Spy { seen: Mutex::default(), pass };
     let mut session = start(source);
-    let ((), layout) = session.serve(&request, &X86::default(), &spy)?.remove(0);
+    let ((), layout) = session.serve(&request, &X86, &spy)?.remove(0);
     let stream = session.stream().to_vec();
     let exit = session.wait()?;
     assert!(exit.status.success(), "{}", String::from_utf8_lossy(&exit.messages));
@@ -253,7 +253,7 @@ fn a_failure_at_any_stage_ends_the_compile_with_the_first_functions_error() {
 #[test]
 fn damaged_messages_are_errors_and_never_panics() {
     let Compile { stream, stages, .. } = compile(SOURCE, &[], |_, _| Ok(())).unwrap();
-    let target = X86::default();
+    let target = X86;
     assert!(decode_stream(&stream, &target).unwrap() == stages);
     let mut random = fastrand::Rng::with_seed(1);
     let mut refused = 0;

@@ -34,7 +34,7 @@ fn function(scope: Vec<Span>, ranges: Vec<Range>) -> Function {
 
 #[test]
 fn coverage_is_the_bytes_that_are_both_in_scope_and_in_some_range() {
-    let target = X86::default();
+    let target = X86;
     // Each instruction has four bytes, so a point inside a call is its fourth.
     let addresses: Vec<_> = (0..u64::from(LENGTH))
         .map(|index| Extent { start: index * 4, end: index * 4 + 4 })
@@ -67,7 +67,7 @@ fn coverage_is_the_bytes_that_are_both_in_scope_and_in_some_range() {
 
 #[test]
 fn places_read_as_expressions() {
-    let target = X86::default();
+    let target = X86;
     let reg = |name| target.registers().find(name).unwrap();
     let (rsp, number) = (Formula::reg(reg("rsp")), Formula::constant);
     let entry = Formula::from(Op::Entry(reg("esi")));

@@ -70,8 +70,7 @@ fn the_ir_means_the_same_with_intrinsics_and_with_records() {
 
 #[test]
 fn a_cpp_program_reads_on_both_targets() {
-    let targets: [(&str, &dyn Target); 2] =
-        [("x86_64", &*TARGET), ("aarch64", &AArch64::default())];
+    let targets: [(&str, &dyn Target); 2] = [("x86_64", &*TARGET), ("aarch64", &AArch64)];
     for (architecture, target) in targets {
         let clang =
             format!("clang-22 --target={architecture}-linux-gnu -x c++ -O2 -g -S -emit-llvm");
