@@ -14,7 +14,7 @@
 //! use mirpipe_mir::testing::Snippet;
 //! use mirpipe_target_x86::X86;
 //!
-//! let mut test = Snippet::body(X86::default(), "
+//! let mut test = Snippet::body(X86, "
 //!     bb.0:
 //!       DBG_VALUE $edi, $noreg, !10, !DIExpression(), debug-location !5
 //!       RET64 debug-location !5
