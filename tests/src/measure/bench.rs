@@ -2,7 +2,7 @@
 
 use crate::cost::{self, Cost};
 use crate::{Inputs, generate};
-use mirpipe_tests::{Result, STOCK_ARGUMENTS, Statistics, Target, mirpipe_path, stock};
+use mirpipe_tests::{Result, STOCK_ARGUMENTS, Statistics, Target, mirpipe_path};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -42,7 +42,7 @@ struct Bench<'a> {
 pub fn run(args: &Args) -> Result<()> {
     let bench = Bench { args, folder: tempfile::tempdir()? };
     // The first compile may have to build the bridge.
-    mirpipe_tests::run(&mut bench.ours(&bench.ir(&generate::functions(1))?))?;
+    mirpipe_tests::run(&mut bench.ours(&bench.ir(&generate::functions(1, 1))?))?;
     let all = <Part as clap::ValueEnum>::value_variants();
     let parts = all.iter().filter(|part| args.parts.is_empty() || args.parts.contains(part));
     println!("| {:44} | {:>12} | {:>12} | {:>7} |", "Work", "Peer", "mirpipe", "Ratio");
@@ -129,10 +129,14 @@ impl Bench<'_> {
     }
 
     fn mir(&self) -> Result<()> {
-        let (ir, mir) = (self.ir(&generate::functions(800))?, self.path("input.mir"));
-        stock(&ir, &["-stop-before=livedebugvalues"], &mir)?;
+        let (ir, mir) = (self.ir(&generate::functions(20, 50))?, self.path("input.mir"));
+        // llc cannot read back the call sites that it prints, so there are none.
+        let mut printer = Command::new("llc-22");
+        mirpipe_tests::run(
+            printer.arg("-stop-before=livedebugvalues").arg(&ir).arg("-o").arg(&mir),
+        )?;
         let (mut llc, mut ours) = (Command::new("llc-22"), Command::new(mirpipe_path()));
-        llc.args(["-run-pass=none", "-emit-call-site-info", "-o", "/dev/null"]).arg(&mir);
+        llc.args(["-run-pass=none", "-o", "/dev/null"]).arg(&mir);
         ours.args(["run", "--passes=verify-substitutions"]).arg(&mir);
         let work = format!("Reading {:.1} MB of MIR", mir.metadata()?.len() as f64 / 1e6);
         print_costs(&work, cost::measure([llc, ours], self.args.runs)?);
@@ -140,7 +144,7 @@ impl Bench<'_> {
     }
 
     fn small(&self) -> Result<()> {
-        let costs = self.both(&self.ir(&generate::functions(1))?, self.args.runs * 5)?;
+        let costs = self.both(&self.ir(&generate::functions(1, 1))?, self.args.runs * 5)?;
         print_row("Small function: wall time", "ms", costs.map(|it| it.seconds * 1000.0));
         Ok(())
     }
@@ -151,7 +155,7 @@ impl Bench<'_> {
             "mirpipe on ten times the", "Before", "After", "Ratio"
         );
         println!("|{:-<46}|{:->14}|{:->14}|{:->9}|", "", ":", ":", ":");
-        self.scale("Functions", 200, |size| self.ir(&generate::functions(size)))?;
+        self.scale("Functions", 200, |size| self.ir(&generate::functions(size, 1)))?;
         self.scale("Blocks", 400, |size| self.ir(&generate::branches(100, size)))?;
         self.scale("Variables", 400, |size| self.ir(&generate::branches(size, 200)))?;
         self.scale("Inlined copies", 400, |size| self.ir(&generate::inlined(size)))?;

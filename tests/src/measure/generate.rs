@@ -6,20 +6,16 @@ fn repeat(count: usize, text: impl Fn(usize) -> String) -> String {
     (0..count).map(text).collect()
 }
 
-/// C with `count` small functions, each with a loop and a call.
-pub fn functions(count: usize) -> String {
+/// C with `count` functions, each with `loops` loops around a call.
+pub fn functions(count: usize, loops: usize) -> String {
+    let body = "for (int i = 0; i < count; i++) {
+                  long item = items[i];
+                  use(item + sum);
+                  sum += item;
+                }\n"
+    .repeat(loops);
     let function = |n| {
-        format!(
-            "long f{n}(long *items, int count) {{
-               long sum = {n};
-               for (int i = 0; i < count; i++) {{
-                 long item = items[i];
-                 use(item + sum);
-                 sum += item;
-               }}
-               return sum;
-             }}\n"
-        )
+        format!("long f{n}(long *items, int count) {{\nlong sum = {n};\n{body}return sum;\n}}\n")
     };
     DECLARATIONS.to_owned() + &repeat(count, function)
 }
