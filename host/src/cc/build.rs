@@ -58,7 +58,10 @@ impl Build<'_> {
             let mut job = jobs[index].clone();
             let scratch = Scratch::new()?;
             let output = job.redirect(&scratch.path());
-            let Ok(mut exit) = self.run_job(&job, &scratch) else { return Ok(None) };
+            let mut exit = match self.run_job(&job, &scratch) {
+                Ok(exit) => exit,
+                Err(error) => return Ok(self.give_up(&jobs, &error)),
+            };
             printed.append(&mut exit.output);
             messages.append(&mut exit.messages);
             if !exit.status.success() {
@@ -73,13 +76,25 @@ impl Build<'_> {
                 Some(output) if feed(&mut jobs[index + 1..], &output, &scratch) => {
                     intermediates.push(scratch);
                 }
-                Some(output) => results.push((output, scratch.read()?)),
+                Some(output) => results.push((index, output, scratch.read()?)),
                 None => {}
             }
         }
-        let written =
-            results.iter().all(|(path, bytes)| output::write(path.as_ref(), bytes).is_ok());
-        written.then(|| show(&printed, &messages).map(|()| true)).transpose()
+        for (index, path, bytes) in results {
+            let write = if jobs[index].renames_output() { output::replace } else { output::write };
+            if let Err(error) = write(path.as_ref(), bytes) {
+                return Ok(self.give_up(&jobs, &error));
+            }
+        }
+        show(&printed, &messages).map(|()| Some(true))
+    }
+
+    /// Leaves the command to the driver, and says so for each source that would have gained.
+    fn give_up(&self, jobs: &[Job], error: &Error) -> Option<bool> {
+        for job in jobs.iter().filter(|job| job.prospect() == Prospect::Gain) {
+            (self.notice)(job.source(), &error.to_string());
+        }
+        None
     }
 
     fn run_job(&self, job: &Job, object: &Scratch) -> Result<Exit> {
@@ -106,6 +121,7 @@ impl Build<'_> {
                 return Err(Error::new(format!("with the bridge, clang failed ({})", exit.status)));
             }
             Verdict::Served(served) => {
+                served.check()?;
                 object.write(&served.rewrite(object.read()?).map_err(Error::new)?)?;
             }
             Verdict::Declined { why, .. } => (self.notice)(job.source(), &why),
@@ -133,8 +149,8 @@ fn diagnoses(messages: &[u8]) -> bool {
 
 /// Has the `later` jobs read `scratch` in place of `output`, and returns whether any does.
 fn feed(later: &mut [Job], output: &OsStr, scratch: &Scratch) -> bool {
-    let readers = later.iter_mut().flat_map(|job| &mut job.0).filter(|each| *each == output);
-    output != "-" && readers.map(|each| *each = scratch.path().into()).count() > 0
+    let path = scratch.path();
+    output != "-" && later.iter_mut().fold(false, |any, job| job.feed(output, &path) | any)
 }
 
 /// Like clang, leaves no earlier object behind a failed compile.

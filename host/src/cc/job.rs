@@ -20,17 +20,24 @@ pub enum Prospect {
 }
 
 /// The starts of `-cc1` arguments that rule out a gain. The bridge knows those that LLVM can see.
-const OBSTACLES: [(&str, &str); 6] = [
+const OBSTACLES: [(&str, &str); 9] = [
     ("-flto", "with LTO the linker generates the code"),
     ("-split-dwarf-file", "split DWARF is in use"),
     ("-no-integrated-as", "an external assembler makes the object"),
     ("-save-temps", "with -save-temps the object is made from assembly text"),
     ("-fembed-bitcode", "the object embeds its bitcode"),
     ("-fthinlto-index", "it is a ThinLTO back-end compile"),
+    ("-gdwarf64", "64-bit DWARF is in use"),
+    ("-dwarf-version=2", "DWARF 2 is in use"),
+    ("-dwarf-version=3", "DWARF 3 is in use"),
 ];
 
 pub fn starts_with(argument: &OsStr, prefix: &str) -> bool {
     argument.as_encoded_bytes().starts_with(prefix.as_bytes())
+}
+
+pub fn is_any(argument: &OsStr, flags: &[&str]) -> bool {
+    flags.iter().any(|flag| argument == *flag)
 }
 
 impl Job {
@@ -88,6 +95,23 @@ impl Job {
         Some(output)
     }
 
+    /// Has it read `path` in place of `input`, and returns whether it reads that at all.
+    pub fn feed(&mut self, input: &OsStr, path: &Path) -> bool {
+        let mut reads = false;
+        for index in 1..self.0.len() {
+            if self.0[index] == input && !is_any(&self.0[index - 1], &["-o", "-MT", "-MQ"]) {
+                self.0[index] = path.into();
+                reads = true;
+            }
+        }
+        reads
+    }
+
+    /// Whether it renames a new file to its output, and so replaces a symbolic link there.
+    pub fn renames_output(&self) -> bool {
+        self.is("-cc1") && !self.has("-fno-temp-file")
+    }
+
     pub fn prospect(&self) -> Prospect {
         let kinds = ["constructor", "limited", "standalone", "unused-types"];
         let has_variables =
@@ -108,6 +132,8 @@ impl Job {
         let listed = OBSTACLES.iter().find(|(flag, _)| self.last(flag).is_some());
         if let Some((_, why)) = listed {
             Some(why)
+        } else if self.last("--compress-debug-sections").is_some_and(|kind| kind != "=none") {
+            Some("the debug sections are compressed")
         } else if self.has("-v") {
             Some("with -v clang itself must run its jobs")
         } else if !self.reads_stdin() && !Path::new(self.source()).is_file() {

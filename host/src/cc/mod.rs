@@ -17,6 +17,7 @@ use mirpipe_bridge::{LLVM_VERSION, Process, Toolchain};
 use plan::Plan;
 use std::ffi::{OsStr, OsString};
 use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -86,9 +87,14 @@ impl Launcher<'_> {
             return None;
         }
         let Some(toolchain) = Toolchain::of_clang(self.compiler) else {
-            self.explain_compiler();
+            self.explain(&self.other_compiler());
             return None;
         };
+        // Asking for the jobs would drain a pipe.
+        if self.arguments.iter().any(|each| is_special_response_file(each)) {
+            self.explain("a response file is not a regular file");
+            return None;
+        }
         let mut plan = Plan::of(self.compiler, self.arguments)?;
         if terminal::stderr_has_color()
             && !self.has(&["-fno-color-d", "-fno-diagnostics-color", "-fdiagnostics-color"])
@@ -111,8 +117,19 @@ impl Launcher<'_> {
         gains.then_some((toolchain, plan))
     }
 
-    /// Another compiler's jobs are unknown, so its arguments must show whether a gain is expected.
-    fn explain_compiler(&self) {
+    /// Names the program that really runs, since a wrapper such as ccache may have clang's name.
+    fn other_compiler(&self) -> String {
+        let why = format!("{} is not clang {LLVM_VERSION}", self.compiler.display());
+        match Toolchain::resolve(self.compiler) {
+            Some(found) if found.program() != self.compiler => {
+                format!("{why}, but {}", found.program().display())
+            }
+            _ => why,
+        }
+    }
+
+    /// A notice for when the jobs are unknown, if the arguments show that a gain is expected.
+    fn explain(&self, why: &str) {
         let level = self.arguments.iter().rfind(|each| job::starts_with(each, "-O"));
         let optimises = level.is_some_and(|level| level != "-O0");
         let is_source = |each: &&OsString| {
@@ -125,10 +142,7 @@ impl Launcher<'_> {
             && self.has(&["-g"])
             && !stops_early
         {
-            self.notice(
-                source,
-                &format!("{} is not clang {LLVM_VERSION}", self.compiler.display()),
-            );
+            self.notice(source, why);
         }
     }
 
@@ -150,6 +164,12 @@ impl Launcher<'_> {
             terminal::note(&format!("mirpipe: {source} keeps the compiler's debug info: {why}\n"));
         }
     }
+}
+
+/// To clang, `@` and a name that no file has is an ordinary argument.
+fn is_special_response_file(argument: &OsStr) -> bool {
+    let name = argument.as_bytes().strip_prefix(b"@").map(OsStr::from_bytes);
+    name.is_some_and(|name| std::fs::metadata(name).is_ok_and(|about| !about.is_file()))
 }
 
 fn read_stdin() -> Result<Vec<u8>> {

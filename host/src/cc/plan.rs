@@ -1,10 +1,10 @@
 //! Reads what `clang -###` prints.
 
-use super::job::Job;
+use super::job::{Job, is_any};
 use mirpipe_bridge::Process;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStringExt;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 /// What the driver would do.
 #[derive(Debug, Default, PartialEq)]
@@ -19,7 +19,8 @@ impl Plan {
     /// Asks the driver. There is no plan for a command that it rejects.
     pub fn of(compiler: &OsStr, arguments: &[OsString]) -> Option<Self> {
         let mut command = Command::new(compiler);
-        command.arg("-###").args(arguments).stdin(Stdio::null());
+        // Standard input is inherited, because it may be a response file.
+        command.arg("-###").args(arguments);
         let exit = Process::start(command).and_then(Process::wait).ok()?;
         // Anything on standard output is the answer to a question such as `--version`.
         (exit.status.success() && exit.output.is_empty()).then(|| Self::parse(&exit.messages))?
@@ -41,9 +42,24 @@ impl Plan {
             } else if ["warning: ", "note: ", "remark: "].into_iter().any(says) {
                 plan.warnings.extend(line);
             }
+            unrecord_listing(&mut words);
             plan.jobs.extend((!words.is_empty()).then_some(Job(words)));
         }
         Some(plan)
+    }
+}
+
+/// Takes `-###` out of the driver's command line where a job puts that into the object.
+fn unrecord_listing(words: &mut [OsString]) {
+    const FLAG: &[u8] = b" -###";
+    for index in 1..words.len() {
+        if is_any(&words[index - 1], &["-record-command-line", "-dwarf-debug-flags"]) {
+            let mut line = std::mem::take(&mut words[index]).into_vec();
+            if let Some(start) = line.windows(FLAG.len()).position(|each| each == FLAG) {
+                line.drain(start..start + FLAG.len());
+            }
+            words[index] = OsString::from_vec(line);
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use mirpipe_object::{Encoded, Placement, SymbolAddress, Unsupported};
 use mirpipe_plugin_api::Target;
 use mirpipe_plugin_api::abi::LoadedTarget;
 use mirpipe_plugin_api::ir::{BasicBlock, Function, Inst, Instruction, dw};
-use mirpipe_report::{Detail, Extent};
+use mirpipe_report::{Detail, Extent, Finding};
 
 /// Runs the pipeline on what the bridge sends.
 pub struct Passes<'a> {
@@ -101,6 +101,19 @@ pub struct Served {
 type Rewritten = Result<Vec<u8>, mirpipe_object::Error>;
 
 impl Served {
+    /// Fails with the first finding, for a caller that shows no report.
+    pub fn check(&self) -> crate::Result<()> {
+        for (Done { outline, trace, .. }, _) in &self.functions {
+            if let Some(Finding { pass, message, .. }) = trace.findings.first() {
+                let name = &outline.name;
+                return Err(crate::Error::new(format!(
+                    "{pass} found a fault in {name}: {message}"
+                )));
+            }
+        }
+        Ok(())
+    }
+
     /// Puts the results into LLVM's `object`.
     pub fn rewrite(self, object: Vec<u8>) -> Rewritten {
         let placed = |(done, layout): (Done, _)| Ok((done.encoded?, placement(layout)?));

@@ -81,7 +81,10 @@ impl Llc<'_> {
         let object = match rewritten {
             Ok(object) => object,
             Err(mirpipe_object::Error::Unsupported(what)) => {
-                self.left_to_llvm(&mirpipe_object::Error::from(what).to_string());
+                let why = mirpipe_object::Error::from(what);
+                self.left_to_llvm(&format!(
+                    "{why}; the report shows results that the object lacks"
+                ));
                 let exit = Process::start(self.command()?)?.wait()?;
                 succeeded(&exit).map(|()| exit.output)?
             }

@@ -43,7 +43,7 @@ fn what_mirpipe_cannot_improve_is_stocks_object() -> Result<()> {
         (Target::X86_64, &[], &["-x86-pad-max-prefix-size=5"], "padding"),
         (Target::X86_64, &[], &["-regalloc=basic"], "allocator"),
         (Target::X86_64, &[], &["-basic-block-sections=all"], "split over sections"),
-        (Target::Aarch64, &["-Oz"], &[], "outlined code"),
+        (Target::Aarch64, &["-Oz"], &[], "outlined code; the report shows results that the object"),
     ];
     for (target, clang_arguments, llc_arguments, why) in cases {
         let project = project(target, clang_arguments)?;

@@ -1,8 +1,9 @@
 //! `mirpipe cc`, beside the same command without it.
 
 use crate::{Project, assert_has, stderr};
-use mirpipe_tests::{Result, Target, assert_same_code, gdb, lldb, run, verify_dwarf};
+use mirpipe_tests::{Result, Target, assert_same_code, gdb, lldb, mirpipe_path, run, verify_dwarf};
 use std::fs::{self, File};
+use std::os::unix::fs::symlink;
 use std::process::Output;
 
 /// Runs `command` alone and then through the launcher. The first run's `out` becomes `own`.
@@ -118,6 +119,7 @@ fn failures_keep_the_compilers_words_and_status() -> Result<()> {
     assert_eq!(stderr(&unlinked).matches("linker command failed").count(), 1);
     let (_, unwritten) = both(&project, "clang-22 -O2 -g -c work.c -o absent/out")?;
     assert_has(&stderr(&unwritten), "unable to open output file 'absent/out'");
+    assert_has(&stderr(&unwritten), "work.c keeps the compiler's debug info: cannot write");
 
     fs::write(project.at("stale.o"), "")?;
     assert!(run(&mut project.mirpipe("cc clang-22 -O2 -g -c bad.c -o stale.o")).is_err());
@@ -151,8 +153,12 @@ fn what_cannot_gain_passes_through() -> Result<()> {
         ("-c -flto", "LTO"),
         ("-c -flto=thin", "LTO"),
         ("-c -gsplit-dwarf", "split DWARF"),
+        ("-c -gz", "sections are compressed"),
+        ("-c -gdwarf64", "64-bit DWARF is in use"),
+        ("-c -gdwarf-2", "DWARF 2 is in use"),
+        ("-c -gdwarf-3", "DWARF 3 is in use"),
         ("-c -MJ entry.json", "compilation database"),
-        ("-c --target=x86_64-apple-darwin", "not ELF"),
+        ("-c --target=x86_64-apple-macos13", "not ELF"),
         ("-c --target=powerpc64le-linux-gnu", "unknown target"),
         ("-c -mbranches-within-32B-boundaries -mpad-max-prefix-size=5", "padding"),
         ("-c -fbasic-block-sections=all", "split over sections"),
@@ -162,7 +168,7 @@ fn what_cannot_gain_passes_through() -> Result<()> {
     for (arguments, why) in cases {
         check_passed_through(&project, &format!("clang-22 -O2 -g {arguments} work.c -o out"), why)?;
     }
-    check_passed_through(&project, "gcc -O2 -g -c work.c -o out", "gcc is not clang 22")
+    check_passed_through(&project, "gcc -O2 -g -c work.c -o out", "gcc is not clang 22, but /")
 }
 
 #[test]
@@ -182,8 +188,72 @@ fn unusual_dwarf_and_code_are_right() -> Result<()> {
     for flags in ["-fdebug-types-section", "-fsanitize=address,undefined", "-fsanitize=thread"] {
         check_improved(&project, &format!("clang++-22 -O2 -g {flags} -c shapes.cpp -o out"))?;
     }
-    check_passed_through(&project, "clang-22 -O2 -g -gz -c work.c -o out", "compressed")?;
-    check_passed_through(&project, "clang-22 -O2 -g -gdwarf64 -c work.c -o out", "64-bit DWARF")
+    check_improved(&project, "clang-22 -O2 -g -gz=none -c work.c -o out")
+}
+
+#[test]
+fn the_recorded_command_line_is_the_users() -> Result<()> {
+    let project = Project::new()?;
+    let flags = "-O2 -g -frecord-command-line -grecord-command-line -c work.c -o out";
+    check_improved(&project, &format!("clang-22 {flags}"))?;
+    let object = String::from_utf8_lossy(&project.read("out")?).into_owned();
+    assert_eq!(object.matches(&format!("clang {flags}")).count(), 2);
+    Ok(())
+}
+
+#[test]
+fn an_output_that_a_later_job_names_is_still_written() -> Result<()> {
+    let project = Project::new()?;
+    run(&mut project.mirpipe("cc clang-22 -O2 -g -c work.c main.c -MD -MT work.o"))?;
+    assert!(project.at("work.o").exists());
+    assert!(project.read("main.d")?.starts_with(b"work.o:"));
+
+    fs::remove_file(project.at("work.o"))?;
+    fs::create_dir(project.at("other"))?;
+    fs::write(project.at("other/work.c"), "int latest(int number) { return number; }\n")?;
+    run(&mut project.mirpipe("cc clang-22 -O2 -g -c work.c other/work.c"))?;
+    assert_has(&run(&mut project.tool("llvm-nm-22", "work.o"))?, "latest");
+    Ok(())
+}
+
+#[test]
+fn a_linked_output_is_treated_as_clang_treats_it() -> Result<()> {
+    for (flags, is_replaced) in [("", true), ("-fno-temp-file", false)] {
+        let project = Project::new()?;
+        let arguments = format!("-O2 -g {flags} -c work.c -o");
+        let own = project.tool("clang-22", &arguments);
+        let ours = project.mirpipe(&format!("cc clang-22 {arguments}"));
+        for (mut command, name) in [(own, "own"), (ours, "out")] {
+            fs::write(project.at("cached"), "earlier")?;
+            symlink("cached", project.at(name))?;
+            run(command.arg(name))?;
+            assert_eq!(project.at(name).is_symlink(), !is_replaced, "{name} {flags}");
+            assert_eq!(project.read("cached")? == b"earlier", is_replaced, "{name} {flags}");
+            verify_dwarf(&project.at(name))?;
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_response_file_on_standard_input_reaches_clang() -> Result<()> {
+    let project = Project::new()?;
+    fs::write(project.at("flags"), "-Dgather=renamed")?;
+    let cases = [
+        ("cat flags | $0 $@ @/dev/stdin", "a response file is not a regular file"),
+        ("$0 $@ @<(cat flags)", "a response file is not a regular file"),
+        ("$0 $@ @/dev/stdin < flags", ""),
+    ];
+    for (line, why) in cases {
+        let mut shell = project.tool("bash", "-c");
+        shell.arg(line.replace("$0", "\"$0\"")).arg(mirpipe_path());
+        let output = project.command(shell, "cc clang-22 -O2 -g -c work.c").output()?;
+        assert_has(&stderr(&output), why);
+        assert_eq!(stderr(&output).lines().count(), usize::from(!why.is_empty()), "{line}");
+        assert_has(&run(&mut project.tool("llvm-nm-22", "work.o"))?, "renamed");
+        fs::remove_file(project.at("work.o"))?;
+    }
+    Ok(())
 }
 
 #[test]
@@ -194,6 +264,22 @@ fn a_fault_of_mirpipes_does_not_break_the_build() -> Result<()> {
     let output = command.env("MIRPIPE_CACHE", project.at("work.c/cache")).output()?;
     assert!(output.status.success());
     assert_has(&stderr(&output), "work.c keeps the compiler's debug info: cannot create the cache");
+    assert!(project.read("own")? == project.read("out")?);
+    Ok(())
+}
+
+#[test]
+fn results_with_a_finding_stay_out_of_the_object() -> Result<()> {
+    let project = Project::new()?;
+    // Without corrections, `scaled` stays in a register that the callee may overwrite.
+    let history = r#"{ name = "history", options = { corrections = false } }"#;
+    let passes = format!(r#"passes = [{history}, "call-sites", "check-locations"]"#);
+    fs::write(project.at("faulty.toml"), passes)?;
+    run(&mut project.tool("clang-22", "-O2 -g -c work.c -o own"))?;
+    let output =
+        project.mirpipe("cc --pipeline faulty.toml clang-22 -O2 -g -c work.c -o out").output()?;
+    assert!(output.status.success(), "{}", stderr(&output));
+    assert_has(&stderr(&output), "debug info: check-locations found a fault in work: `scaled`");
     assert!(project.read("own")? == project.read("out")?);
     Ok(())
 }

@@ -79,7 +79,7 @@ fn examples_work_outside_the_tree() -> Result<()> {
     expect(host(strict, &[&pass, &target])?, 1, &["riscv64 does not describe RORIW"]);
 
     // The linker may shorten RISC-V code, so its objects are not rewritten.
-    let refusal = ["the object keeps LLVM's own debug info"];
+    let refusal = ["keeps LLVM's own debug info", "objects for RISC-V", "that the object lacks"];
     expect(host("run late-only calls.ll -o ours.o", &[&target])?, 0, &refusal);
     stock(&outside.path().join("calls.ll"), &[], &outside.path().join("stock.o"))?;
     shell("cmp ours.o stock.o").map(drop)

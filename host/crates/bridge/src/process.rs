@@ -46,9 +46,11 @@ impl Process {
     pub(crate) fn start_sharing(mut command: Command, shared: Option<RawFd>) -> Result<Self> {
         let parent = std::process::id();
         let prepare = move || {
+            // SIGTERM is what ends the child, which must not inherit it as ignored.
             // SAFETY: these calls take no pointer, and may be made between fork and exec.
             let ready = unsafe {
-                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM) == 0
+                libc::signal(libc::SIGTERM, libc::SIG_DFL) != libc::SIG_ERR
+                    && libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM) == 0
                     && libc::getppid() as u32 == parent
                     && shared.is_none_or(|fd| libc::fcntl(fd, libc::F_SETFD, 0) == 0)
             };

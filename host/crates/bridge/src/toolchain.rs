@@ -97,7 +97,8 @@ impl Toolchain {
         greeted.map(|()| path.clone()).or(Err(Error::Load { path, messages }))
     }
 
-    fn resolve(name: &OsStr) -> Option<Self> {
+    /// The installation of the program that `name` runs, past any symbolic links.
+    pub fn resolve(name: &OsStr) -> Option<Self> {
         let program = fs::canonicalize(search_path(name)?).ok()?;
         Some(Self { program })
     }

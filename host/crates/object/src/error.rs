@@ -1,5 +1,7 @@
 //! Why an object was not rewritten.
 
+use object::elf;
+
 /// Why an object was not rewritten.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -20,7 +22,7 @@ pub enum Unsupported {
     #[error("objects other than 64-bit little-endian ELF with RELA relocations")]
     Format,
     /// A machine whose relocations the writer does not know, or whose linker moves code.
-    #[error("objects for ELF machine {0}")]
+    #[error("objects for {}", architecture(*.0))]
     Machine(u16),
     /// `-gz`.
     #[error("compressed debug sections")]
@@ -43,6 +45,20 @@ pub enum Unsupported {
     /// A form or operator that the writer cannot carry over.
     #[error("DWARF that uses {0}")]
     Construct(String),
+}
+
+/// The name of an ELF machine for which LLVM makes 64-bit little-endian objects.
+fn architecture(machine: u16) -> String {
+    let names = [
+        (elf::EM_RISCV, "RISC-V"),
+        (elf::EM_PPC64, "PowerPC"),
+        (elf::EM_LOONGARCH, "LoongArch"),
+        (elf::EM_MIPS, "MIPS"),
+        (elf::EM_BPF, "BPF"),
+        (elf::EM_AMDGPU, "AMD GPUs"),
+    ];
+    let known = names.into_iter().find(|(each, _)| each.0 == machine);
+    known.map_or_else(|| format!("ELF machine {machine}"), |(_, name)| name.into())
 }
 
 impl From<gimli::Error> for Error {
