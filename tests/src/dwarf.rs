@@ -91,8 +91,10 @@ impl Summary {
         }
         let placed = |all: &[Entity]| all.iter().filter(|it| it.address.is_some()).count();
         let is_lost = |(identity, theirs): &(&Identity, &Vec<Entity>)| {
-            let ours = self.counterpart(identity, stock).map_or(&[][..], Vec::as_slice);
-            ours.len() < theirs.len() || placed(ours) < placed(theirs)
+            let suffice =
+                |ours: &[Entity]| ours.len() >= theirs.len() && placed(ours) >= placed(theirs);
+            !self.entities.get(identity).is_some_and(|ours| suffice(ours))
+                && !suffice(&self.counterparts(identity, stock))
         };
         let lost: Vec<_> = stock.entities.iter().filter(is_lost).map(|it| it.0).collect();
         match &lost[..lost.len().min(4)] {
@@ -105,17 +107,16 @@ impl Summary {
 
     /// What we have for `identity` of `stock`. LLVM may give a copy that it sinks the scope of a
     /// debug instruction beside it, which moves a scope's edge by that instruction.
-    fn counterpart(&self, identity: &Identity, stock: &Self) -> Option<&Vec<Entity>> {
+    fn counterparts(&self, identity: &Identity, stock: &Self) -> Vec<Entity> {
         let anywhere = |identity: &Identity| Identity { code: Vec::new(), ..identity.clone() };
+        let wanted = anywhere(identity);
         let overlaps = |a: &Span| identity.code.iter().any(|b| a.0 < b.1 && b.0 < a.1);
-        let is_moved =
-            |ours: &Identity| !stock.entities.contains_key(ours) && ours.code.iter().any(overlaps);
-        self.entities.get(identity).or_else(|| {
-            let wanted = anywhere(identity);
-            let mut alike =
-                self.entities.range(&wanted..).take_while(|it| anywhere(it.0) == wanted);
-            alike.find(|it| is_moved(it.0)).map(|it| it.1)
-        })
+        let alike = self.entities.range(&wanted..).take_while(|it| anywhere(it.0) == wanted);
+        let near = alike.filter(|(ours, _)| *ours == identity || ours.code.iter().any(overlaps));
+        // Of a neighbour, only those that stock's own do not account for.
+        let taken =
+            |ours| if ours == identity { 0 } else { stock.entities.get(ours).map_or(0, Vec::len) };
+        near.flat_map(|(ours, entities)| entities.iter().skip(taken(ours))).cloned().collect()
     }
 
     fn read_lines(&mut self, unit: UnitRef<Reader>) -> Result<()> {

@@ -129,7 +129,7 @@ impl Bench<'_> {
     }
 
     fn mir(&self) -> Result<()> {
-        let (ir, mir) = (self.ir(&generate::functions(20, 50))?, self.path("input.mir"));
+        let (ir, mir) = (self.ir(&generate::functions(20, 25))?, self.path("input.mir"));
         // llc cannot read back the call sites that it prints, so there are none.
         let mut printer = Command::new("llc-22");
         mirpipe_tests::run(
@@ -155,7 +155,7 @@ impl Bench<'_> {
             "mirpipe on ten times the", "Before", "After", "Ratio"
         );
         println!("|{:-<46}|{:->14}|{:->14}|{:->9}|", "", ":", ":", ":");
-        self.scale("Functions", 200, |size| self.ir(&generate::functions(size, 1)))?;
+        self.scale("Functions", 100, |size| self.ir(&generate::functions(size, 1)))?;
         self.scale("Blocks", 400, |size| self.ir(&generate::branches(100, size)))?;
         self.scale("Variables", 400, |size| self.ir(&generate::branches(size, 200)))?;
         self.scale("Inlined copies", 400, |size| self.ir(&generate::inlined(size)))?;
