@@ -90,7 +90,8 @@ impl Bench<'_> {
 
     fn ours(&self, ir: &Path) -> Command {
         let mut command = Command::new(mirpipe_path());
-        command.args(["run", "o2-debug"]).arg(ir).arg("-o").arg(self.path("ours.o"));
+        let output = if ir.ends_with("input.mir") { "ours.mir" } else { "ours.o" };
+        command.args(["run", "o2-debug"]).arg(ir).arg("-o").arg(self.path(output));
         command
     }
 
