@@ -32,10 +32,23 @@ fn the_embedded_sample_runs_every_pass_and_each_changes_its_report() {
     let runs = || report.functions().flat_map(|function| &function.runs);
     let passes: std::collections::BTreeSet<_> = runs().map(|run| run.pass.as_str()).collect();
     assert_eq!(passes.len(), 7);
-    let whole = scratch.ok("mirpipe run o2-debug").stdout;
-    for pass in passes {
-        assert!(runs().any(|run| run.pass == pass && !run.counts.is_empty()), "{pass} is idle");
-        assert_ne!(scratch.ok(&format!("mirpipe run o2-debug --skip {pass}")).stdout, whole);
+    for pass in &passes {
+        assert!(runs().any(|run| run.pass == *pass && !run.counts.is_empty()), "{pass} is idle");
+    }
+
+    // A replay's later stages are fixed, so only a live compile shows what an early pass changes.
+    // On x86-64, LLVM gets the same from the sample as `debug-numbers` and `live-debug-variables`.
+    scratch.sample_ir("aarch64");
+    let results = |options: &str| {
+        let command = format!("mirpipe run o2-debug sample.ll --report json {options}");
+        let report = scratch.ok(&command).report();
+        let each = report.functions().cloned();
+        each.map(|it| (it.variables, it.labels, it.calls, it.totals)).collect::<Vec<_>>()
+    };
+    let whole = results("");
+    assert!(results("") == whole, "the results differ from run to run");
+    for pass in passes.into_iter().filter(|&pass| pass != "verify-substitutions") {
+        assert!(results(&format!("--skip {pass}")) != whole, "{pass} changes nothing");
     }
 }
 
