@@ -227,6 +227,15 @@ impl<'a> Dag<'a> {
         (0..).map_while(move |index| self.operand(order, index))
     }
 
+    /// What `value` is a truncation or extension of, through a few of them, or else itself.
+    pub fn uncast(&self, value: SourceValue) -> SourceValue {
+        let inner = |&value: &SourceValue| {
+            self.node(value).filter(|node| matches!(node.opcode, "trunc" | "zext" | "sext"))?;
+            self.operand(order_of(value)?, 0)
+        };
+        std::iter::successors(Some(value), inner).take(8).last().unwrap_or(value)
+    }
+
     /// The width of a scalar, or 0.
     pub fn bits(&self, value: SourceValue) -> u32 {
         match value {

@@ -2,13 +2,20 @@
 //!
 //! Where the users of a node read only some of its bits, LLVM replaces it by any node that agrees
 //! on those, such as `x` for `x | 0x100` under a mask of `0xff`, and moves the debug values along.
-//! The masks here err towards fewer bits, so a node that passes was computed in full.
+//! It narrows a load in the same way. The masks here err towards fewer bits, and a node that is
+//! read in part is suspect unless it is of a kind that selection cannot change.
 
-use crate::dag::{Dag, Kind, Node, Order, State, order_of};
+use crate::Context;
+use crate::dag::{Dag, DagValue, Kind, Node, Order, State, order_of};
+use crate::matching::Match;
+use mirpipe_analysis::expressions::{computation, computes};
 use mirpipe_plugin_api::facts::SourceValue;
+use mirpipe_plugin_api::ir::{Slot, dw};
 
 /// By node, whether the register that LLVM gives for it may differ from it in some bits.
-pub fn suspects(dag: &Dag) -> Vec<bool> {
+pub fn suspects(context: &Context, matches: &[Match]) -> Vec<bool> {
+    let dag = &context.dag;
+    let opaque = opaque_nodes(context, matches);
     let mut demanded = vec![0u64; dag.nodes.len()];
     for (order, node) in dag.nodes.iter().enumerate() {
         for operand in dag.operands(order as Order).filter_map(order_of) {
@@ -27,7 +34,10 @@ pub fn suspects(dag: &Dag) -> Vec<bool> {
             continue;
         }
         for (index, operand) in dag.operands(order as Order).enumerate() {
-            let read = reads(dag, order as Order, index, demanded[order]);
+            let read = match node.kind {
+                Kind::Call if !opaque[order] => 0,
+                _ => reads(dag, order as Order, index, demanded[order]),
+            };
             if let Some(bits) = order_of(operand).and_then(|at| demanded.get_mut(at as usize)) {
                 *bits |= read;
             }
@@ -40,14 +50,38 @@ pub fn suspects(dag: &Dag) -> Vec<bool> {
         suspects.push(match node.state {
             // LLVM describes a dead node by its operands.
             State::Deleted => dag.operands(order as Order).filter_map(order_of).any(is_suspect),
-            _ => {
-                can_be_simplified(node.opcode)
-                    && (2..=64).contains(&bits)
-                    && !demanded[order] & mask(bits) != 0
-            }
+            _ => !opaque[order] && bits > 1 && !demanded[order] & mask(bits) != 0,
         });
     }
     suspects
+}
+
+/// Whether a record may mean more of a load than the node that it names has.
+///
+/// If all users of a load read only its low bytes, LLVM's CodeGenPrepare masks it and points its
+/// records at the mask. They then look like those of a mask that the program wrote.
+pub fn may_mean_unmasked(context: &Context, value: &DagValue) -> bool {
+    let expression = &value.record.expression;
+    let seen = if computes(expression) {
+        let conversions = computation(expression).take_while(|op| op.code == dw::LLVM_CONVERT);
+        conversions.filter_map(|op| op.args.first().copied()).min()
+    } else {
+        let variable = context.function.metadata.variables.get(value.var.index());
+        expression.fragment().map(|part| part.bits).or(variable.map(|variable| variable.bits))
+    };
+    let mut masks = value.operands.iter().filter_map(|&each| masked_load(&context.dag, each));
+    masks.any(|kept| seen.is_none_or(|seen| seen == 0 || seen > kept.into()))
+}
+
+/// How many bits `value` keeps, if it is the low bytes of a load that has no other use.
+fn masked_load(dag: &Dag, value: SourceValue) -> Option<u32> {
+    let and = dag.uncast(value);
+    let and = order_of(and).filter(|_| dag.node(and).is_some_and(|node| node.opcode == "and"))?;
+    let SourceValue::Constant(constant) = dag.operand(and, 1)? else { return None };
+    let kept = [8, 16, 32].into_iter().find(|&bits| mask(bits) == constant.words[0])?;
+    let load = dag.node(dag.uncast(dag.operand(and, 0)?))?;
+    let is_plain = load.kind == Kind::Load && !load.source.ordered;
+    (is_plain && load.uses == 1 && load.source.bits > kept).then_some(kept)
 }
 
 /// The low `bits` of a word.
@@ -55,33 +89,41 @@ pub fn mask(bits: u32) -> u64 {
     u64::MAX.checked_shr(64u32.saturating_sub(bits)).unwrap_or(0)
 }
 
-fn can_be_simplified(opcode: &str) -> bool {
-    matches!(
-        opcode,
-        "add"
-            | "sub"
-            | "mul"
-            | "and"
-            | "or"
-            | "xor"
-            | "shl"
-            | "lshr"
-            | "ashr"
-            | "udiv"
-            | "urem"
-            | "srem"
-            | "trunc"
-            | "zext"
-            | "sext"
-            | "select"
-    )
+/// By node, whether selection takes its operands and gives its result whole: a `phi`, a stack
+/// object, or a call that stays one. Other calls, as of most intrinsics, become arithmetic.
+fn opaque_nodes(context: &Context, matches: &[Match]) -> Vec<bool> {
+    let Context { function, dag, .. } = context;
+    let callee = |node: &Node| match node.source.operands.last() {
+        Some(&SourceValue::Global(name, _)) => &function.metadata[name],
+        _ => "",
+    };
+    let is_opaque = |node: &Node| match node.kind {
+        Kind::Phi => true,
+        // These have no result, and need their addresses in full even when expanded.
+        Kind::Call => callee(node).starts_with("llvm.mem"),
+        _ => node.source.slot != Slot::NONE,
+    };
+    let mut opaque: Vec<bool> = dag.nodes.iter().map(is_opaque).collect();
+    for order in matches.iter().filter(|each| each.exact).filter_map(|each| each.order) {
+        let node = &dag.nodes[order as usize];
+        opaque[order as usize] |= node.kind == Kind::Call && !callee(node).starts_with("llvm.");
+    }
+    opaque
 }
 
 /// The bits of operand `index` that a node certainly reads to compute its bits `wanted`.
 fn reads(dag: &Dag, order: Order, index: usize, wanted: u64) -> u64 {
     let node = &dag.nodes[order as usize];
-    if node.kind != Kind::Pure || !(1..=64).contains(&node.source.bits) {
+    if node.kind != Kind::Pure || node.source.bits == 0 {
         return u64::MAX;
+    }
+    // Of a value wider than a mask, either all is read or nothing is certain.
+    let is_wide = dag.operand(order, index).is_some_and(|operand| dag.bits(operand) > 64);
+    if is_wide && matches!(node.opcode, "trunc" | "and" | "or" | "mul" | "shl" | "lshr" | "ashr") {
+        return 0;
+    }
+    if node.source.bits > 64 {
+        return wanted;
     }
     let wanted = wanted & mask(node.source.bits);
     let other = match dag.operand(order, index ^ 1) {

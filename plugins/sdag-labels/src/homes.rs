@@ -7,8 +7,10 @@ use crate::matching::Match;
 use crate::samples::Sampler;
 use crate::selected::{Selected, is_verbatim};
 use mirpipe_plugin_api::facts::SourceValue;
-use mirpipe_plugin_api::ir::{Block, DebugOperand, Inst, Instruction, Reg, SubReg};
+use mirpipe_plugin_api::ir::{Block, DebugOperand, Inst, Reg, SubReg};
 use mirpipe_plugin_api::{Effect, Effects, Op};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 /// By node, then by parameter: a register or a reference whose low bits are the value. A physical
 /// register stands for what it held on entry.
@@ -17,6 +19,16 @@ pub struct Homes {
     nodes: usize,
     /// By node, whether LLVM may have computed only some of its bits.
     suspects: Vec<bool>,
+    /// The value that each virtual register was first found to hold, looking through casts.
+    owners: FxHashMap<Reg, SourceValue>,
+}
+
+/// A selected instruction that loads all of a node's bits.
+struct Load {
+    inst: Inst,
+    /// The register whose low bits it loads.
+    reg: Reg,
+    address: SmallVec<[Op; 8]>,
 }
 
 impl Homes {
@@ -24,17 +36,24 @@ impl Homes {
         let dag = &context.dag;
         let nodes = dag.nodes.len();
         let all = vec![None; nodes + dag.source.parameters.len()];
-        let mut homes = Self { all, nodes, suspects: demand::suspects(dag) };
+        let suspects = demand::suspects(context, matches);
+        let mut homes = Self { all, nodes, suspects, owners: FxHashMap::default() };
         let mut claims = homes.learn_from_records(context, selected);
+        let mut paired = Vec::new();
         for block in 0..dag.blocks.len() {
             homes.learn_from_phis(context, block);
-            homes.learn_from_chain(context, block, matches);
+            homes.learn_from_chain(context, block, matches, &mut paired);
         }
         homes.learn_from_extensions(context);
         let mut sampler = Sampler::new(context, &homes);
+        paired.retain(|(order, load)| sampler.confirms_address(*order, load.inst, &load.address));
+        for (order, load) in paired {
+            homes.learn_register(context, order, load.reg);
+        }
+        let mut sampler = Sampler::new(context, &homes);
         claims.retain(|&(order, home)| sampler.confirms(order, home));
         for (order, home) in claims {
-            homes.learn(SourceValue::Instruction(order), home);
+            homes.learn(context, SourceValue::Instruction(order), home);
         }
         homes.learn_from_extensions(context);
         homes
@@ -58,16 +77,23 @@ impl Homes {
         self.all[self.index(value)?]
     }
 
-    fn learn(&mut self, value: SourceValue, home: DebugOperand) {
+    fn learn(&mut self, context: &Context, value: SourceValue, home: DebugOperand) {
         if let Some(index) = self.index(value)
             && self.all[index].is_none_or(is_argument_register)
         {
             self.all[index] = Some(home);
+            if let Some(reg) = virtual_register(context, home) {
+                self.owners.entry(reg).or_insert_with(|| context.dag.uncast(value));
+            }
         }
     }
 
-    fn learn_register(&mut self, order: Order, reg: Reg) {
-        self.learn(SourceValue::Instruction(order), DebugOperand::Reg(reg, SubReg::NONE));
+    /// Takes the register of a matched instruction, unless it holds another value.
+    fn learn_register(&mut self, context: &Context, order: Order, reg: Reg) {
+        let value = SourceValue::Instruction(order);
+        if self.owners.get(&reg).is_none_or(|&owner| owner == value) {
+            self.learn(context, value, DebugOperand::Reg(reg, SubReg::NONE));
+        }
     }
 
     /// Returns the homes that LLVM claims for suspect nodes.
@@ -94,8 +120,13 @@ impl Homes {
                         matches!(operand, DebugOperand::Reg(..) | DebugOperand::Ref(_));
                     match order_of(source) {
                         _ if !in_register || (own != block && defined == Some(block)) => {}
-                        Some(order) if self.is_suspect(source) => claims.push((order, operand)),
-                        _ => self.learn(source, operand),
+                        Some(order)
+                            if self.is_suspect(source)
+                                && !is_whole_load(context, order, operand) =>
+                        {
+                            claims.push((order, operand));
+                        }
+                        _ => self.learn(context, source, operand),
                     }
                 }
             }
@@ -117,24 +148,37 @@ impl Homes {
         if phis.clone().all(|each| node(&each).source.bits > 0)
             && phis.clone().count() == selected().count()
         {
-            phis.zip(selected()).for_each(|(order, def)| self.learn_register(order, def.reg));
+            for (order, def) in phis.zip(selected()) {
+                self.learn_register(context, order, def.reg);
+            }
         }
     }
 
-    fn learn_from_chain(&mut self, context: &Context, block: usize, matches: &[Match]) {
-        let Context { function, dag, layout, .. } = context;
+    /// Loads that were only paired by position go to `paired`, to have their addresses checked.
+    fn learn_from_chain(
+        &mut self,
+        context: &Context,
+        block: usize,
+        matches: &[Match],
+        paired: &mut Vec<(Order, Load)>,
+    ) {
+        let Context { dag, layout, .. } = context;
         let points = layout.blocks[block].clone();
-        let mut effects = Effects::default();
         for point in points.clone() {
-            let Match { order: Some(order), exact: true, .. } = matches[point] else { continue };
+            let found = matches[point];
+            let Some(order) = found.order.filter(|_| found.exact || found.paired) else { continue };
             let node = &dag.nodes[order as usize];
             let value = SourceValue::Instruction(order);
             if !(1..=64).contains(&node.source.bits) || self.get(value).is_some() {
                 continue;
             }
-            let instruction = &function[layout.points[point].inst];
+            let load = || loaded(context, layout.points[point].inst, node.source.bits);
             let result = match node.kind {
-                Kind::Load => loaded(context, instruction, node.source.bits, &mut effects),
+                Kind::Load if found.paired => {
+                    paired.extend(load().map(|load| (order, load)));
+                    None
+                }
+                Kind::Load => load().map(|load| load.reg),
                 Kind::Call => {
                     let same =
                         |&at: &usize| matches[at].barrier && matches[at].order == Some(order);
@@ -144,7 +188,7 @@ impl Homes {
                 _ => None,
             };
             if let Some(reg) = result {
-                self.learn_register(order, reg);
+                self.learn_register(context, order, reg);
             }
         }
     }
@@ -160,7 +204,7 @@ impl Homes {
                 && let Some(narrow) = dag.operand(order as Order, 0)
                 && dag.node(narrow).is_some_and(|narrow| narrow.block == node.block)
             {
-                self.learn(narrow, home);
+                self.learn(context, narrow, home);
             }
         }
     }
@@ -170,27 +214,41 @@ pub fn is_argument_register(operand: DebugOperand) -> bool {
     matches!(operand, DebugOperand::Reg(reg, _) if reg.is_physical())
 }
 
-/// The register whose low bits are the `bits` that `instruction` loads.
-fn loaded(
-    context: &Context,
-    instruction: &Instruction,
-    bits: u32,
-    effects: &mut Effects,
-) -> Option<Reg> {
-    effects.0.clear();
-    context.target.describe(context.function, instruction, effects);
+fn virtual_register(context: &Context, operand: DebugOperand) -> Option<Reg> {
+    match operand {
+        DebugOperand::Reg(reg, _) => Some(reg),
+        DebugOperand::Ref(reference) => context.register(reference).map(|(reg, _)| reg),
+        _ => None,
+    }
+    .filter(|reg| reg.is_virtual())
+}
+
+/// Whether the node is a load, and `home` is where its instruction loads the full width.
+fn is_whole_load(context: &Context, order: Order, home: DebugOperand) -> bool {
+    let node = &context.dag.nodes[order as usize];
+    node.kind == Kind::Load
+        && context
+            .definition(home)
+            .filter(|&inst| context.function[inst].location == node.source.location)
+            .and_then(|inst| loaded(context, inst, node.source.bits))
+            .is_some_and(|load| Some(load.reg) == virtual_register(context, home))
+}
+
+/// `inst`, if it loads exactly `bits` into a register.
+fn loaded(context: &Context, inst: Inst, bits: u32) -> Option<Load> {
+    let mut effects = Effects::default();
+    context.target.describe(context.function, &context.function[inst], &mut effects);
     let mut loads = effects.0.iter().filter_map(|effect| {
         let Effect::Write { reg, value, .. } = effect else { return None };
-        let keeps = |op: &&Op| {
+        let keeps = |op: &Op| {
             matches!(op, Op::ZeroExtend(width) | Op::SignExtend(width) if u32::from(*width) >= bits)
         };
-        match value.ops().iter().rev().find(|op| !keeps(op))? {
-            Op::Load(bytes) => Some((*reg, u32::from(*bytes))),
-            _ => None,
-        }
+        let last = value.ops().iter().rposition(|op| !keeps(op))?;
+        let Op::Load(bytes) = value.ops()[last] else { return None };
+        Some((Load { inst, reg: *reg, address: value.ops()[..last].into() }, u32::from(bytes)))
     });
-    let (reg, bytes) = loads.next()?;
-    (loads.next().is_none() && reg.is_virtual() && bytes == bits.div_ceil(8)).then_some(reg)
+    let (load, bytes) = loads.next()?;
+    (loads.next().is_none() && load.reg.is_virtual() && bytes == bits.div_ceil(8)).then_some(load)
 }
 
 /// The register that takes a call's result, if it has just one.

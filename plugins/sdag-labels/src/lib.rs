@@ -4,12 +4,16 @@
 //! selected instructions to its nodes, and emits every `DBG_LABEL` and debug value anew, in source
 //! order. A value that selection dropped is restored if the DAG can express it.
 //!
-//! **Assumes** that the IR's records are right, and that selection keeps the order of calls and
-//! gives a call, load or store the location of its node.
+//! **Assumes** that the IR's records are right, but for those of a masked load, and that selection
+//! keeps the order of calls and gives a call, load or store the location of its node.
 //!
-//! **Sound** because a guess only ever moves a record between the same two calls or stores. A
-//! register stands for an IR value only after an exact match, and a record that cannot be
-//! expressed still ends the variable's previous value.
+//! **Sound** because a guessed match never gives a value: it only moves a record between the same
+//! two calls. A register stands for an IR value on one of three grounds. LLVM's record names it,
+//! and the value is read in full, cannot be simplified, is loaded at full width or agrees with it
+//! on samples. Or it is the result of a matched call or `PHI`. Or it is loaded at full width by
+//! the only load of its location, or by one whose address agrees with the node's on samples. The
+//! last two never take a register that holds another value. A record that cannot be expressed
+//! still ends the variable's previous value.
 
 mod context;
 mod cursor;

@@ -3,7 +3,8 @@
 //! Calls are matched first, by location and callee. Between two calls, the loads or stores of one
 //! location pair up in chain order if both sides have equally many. Any other instruction gets a
 //! node of its location: the one that the data edges from its users lead to, or else the first
-//! since the last call or store. Only the first two kinds of match count as exact.
+//! since the last call or store. Only calls, and accesses that are alone at their location,
+//! count as exact: a load that is folded into its user changes places with the others.
 
 use crate::Context;
 use crate::dag::{Kind, Order, State, order_of};
@@ -22,6 +23,8 @@ pub struct Match {
     pub order: Option<Order>,
     /// Whether the instruction is the call, load or store of that node.
     pub exact: bool,
+    /// Whether it is one of several loads or stores that were paired by position alone.
+    pub paired: bool,
     /// Whether records must keep their side of it: a store, or part of a call's sequence.
     pub barrier: bool,
 }
@@ -134,7 +137,8 @@ impl<'a> Matcher<'a> {
             adjustments < 2 && belongs(self, point, 1)
         });
         for point in call - before..=call + after.count() {
-            self.matches[point] = Match { order: Some(order), exact: point == call, barrier: true };
+            self.matches[point] =
+                Match { order: Some(order), exact: point == call, paired: false, barrier: true };
         }
     }
 
@@ -153,14 +157,15 @@ impl<'a> Matcher<'a> {
             let kind = if barrier { Kind::Store } else { Kind::Load };
             let candidates =
                 SmallVec::<[_; 4]>::from(self.nodes(location, Some(kind), nodes.clone()));
-            let exact = candidates.len() == group.len();
+            let pairs_up = candidates.len() == group.len();
+            let (exact, paired) = (pairs_up && group.len() == 1, pairs_up && group.len() > 1);
             for (index, &(.., point)) in group.iter().enumerate() {
                 let order = match candidates[..] {
-                    _ if exact => candidates[index],
+                    _ if pairs_up => candidates[index],
                     [split] if barrier => split,
                     _ => continue,
                 };
-                self.matches[point] = Match { order: Some(order), exact, barrier };
+                self.matches[point] = Match { order: Some(order), exact, paired, barrier };
             }
         }
     }
@@ -192,7 +197,8 @@ impl<'a> Matcher<'a> {
                     continue;
                 };
                 let location = function[def.inst].location;
-                let fixed = self.matches[at].exact || self.matches[at].barrier;
+                let Match { exact, paired, barrier, .. } = self.matches[at];
+                let fixed = exact || paired || barrier;
                 if fixed
                     || location == Loc::NONE
                     || self.nodes(location, None, 0..Order::MAX).len() < 2

@@ -9,7 +9,7 @@ use crate::demand::mask;
 use crate::homes::Homes;
 use mirpipe_plugin_api::facts::SourceValue;
 use mirpipe_plugin_api::ir::{DebugOperand, Flags, Inst, Instruction, Reg, RegOperand, SubReg};
-use mirpipe_plugin_api::{BinaryOp, Effect, Effects, Formula, Op};
+use mirpipe_plugin_api::{BinaryOp, Effect, Effects, Op};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -39,6 +39,12 @@ impl<'a> Sampler<'a> {
         let Some(expected) = self.value(value, 0) else { return false };
         self.operand(home).map(|found| field(found, 0, self.context.dag.bits(value)))
             == Some(expected)
+    }
+
+    /// Whether `address`, as `inst` computes it, is that of the load `order` in every sample.
+    pub fn confirms_address(&mut self, order: Order, inst: Inst, address: &[Op]) -> bool {
+        let expected = self.context.dag.operand(order, 0).and_then(|at| self.value(at, 0));
+        expected.is_some() && expected == self.formula(address, inst, 0)
     }
 
     fn value(&mut self, value: SourceValue, depth: u32) -> Option<Samples> {
@@ -76,6 +82,7 @@ impl<'a> Sampler<'a> {
             "lshr" => (Some(LShr), false),
             "ashr" => (Some(AShr), true),
             "urem" => (Some(URem), false),
+            "getelementptr" => return self.element(order, depth),
             _ => return None,
         };
         let first = dag.operand(order, 0)?;
@@ -89,6 +96,18 @@ impl<'a> Sampler<'a> {
             right = right.map(|amount| amount % u64::from(bits.max(32)));
         }
         Some(apply(op, left, right))
+    }
+
+    fn element(&mut self, order: Order, depth: u32) -> Option<Samples> {
+        let dag = &self.context.dag;
+        let source = dag.nodes[order as usize].source;
+        let base = self.value(dag.operand(order, 0)?, depth)?;
+        let mut sum = apply(BinaryOp::Add, base, [source.offset? as u64; COUNT]);
+        for (index, &stride) in dag.operands(order).skip(1).zip(&source.strides) {
+            let index = sign_extend(self.value(index, depth)?, dag.bits(index));
+            sum = apply(BinaryOp::Add, sum, apply(BinaryOp::Mul, index, [stride as u64; COUNT]));
+        }
+        Some(sum)
     }
 
     fn operand(&mut self, operand: DebugOperand) -> Option<Samples> {
@@ -160,16 +179,16 @@ impl<'a> Sampler<'a> {
         self.context.target.describe(self.context.function, instruction, &mut effects);
         effects.0.iter().find_map(|effect| match effect {
             Effect::Write { reg, bits: 0, value } if *reg == result => {
-                self.formula(value, inst, depth)
+                self.formula(value.ops(), inst, depth)
             }
             _ => None,
         })
     }
 
-    fn formula(&mut self, formula: &Formula, inst: Inst, depth: u32) -> Option<Samples> {
+    fn formula(&mut self, formula: &[Op], inst: Inst, depth: u32) -> Option<Samples> {
         let mut stack = SmallVec::<[Samples; 4]>::new();
         let unknown = |index: usize| arbitrary(!(u64::from(inst.0) << 32 | index as u64));
-        for (index, &op) in formula.ops().iter().enumerate() {
+        for (index, &op) in formula.iter().enumerate() {
             let top = match op {
                 Op::Const(value) => [value as u64; COUNT],
                 Op::Reg(reg) if reg.is_virtual() => self.part(reg, SubReg::NONE, Inst::NONE, depth),

@@ -3,6 +3,7 @@
 use crate::Context;
 use crate::cursor::{Cursor, Place};
 use crate::dag::{DagValue, Kind};
+use crate::demand::may_mean_unmasked;
 use crate::entries::{self, Entry};
 use crate::homes::{Homes, is_argument_register};
 use crate::matching::Match;
@@ -187,6 +188,9 @@ impl Emitter<'_> {
     fn pieces(&mut self, index: usize) -> SmallVec<[DebugValue; 1]> {
         let Context { function, dag, .. } = self.context;
         let value = &dag.values[index];
+        if may_mean_unmasked(self.context, value) {
+            return SmallVec::new();
+        }
         let mut theirs = SmallVec::<[&DebugValue; 2]>::new();
         // Of several for one fragment the last is the best: an argument's copy, not its register.
         for each in self.selected.by_value[index]

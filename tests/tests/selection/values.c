@@ -4,6 +4,7 @@
 #define OPAQUE(x) __asm__ volatile("" : "+r"(x))
 
 static volatile long sink;
+static volatile int small_sink;
 static short narrow = -300;
 static struct { int first, second[3]; } record;
 
@@ -93,7 +94,99 @@ KEEP long swapped(long first, long second) {
   return first - before;
 }
 
+/* never wrong: narrowed.word = 0x54321
+   shows: narrowed.low = 0x21 */
+KEEP int narrowed(int *from) {
+  int word = *from;
+  unsigned char low = word;
+  sink = low;
+  stop();
+  return low;
+}
+
+/* never wrong: masked_load.word = 0x54321
+   never wrong: masked_load.half = 0x4321 */
+KEEP int masked_load(int *from) {
+  int word = *from;
+  int half = word & 0xffff;
+  stop();
+  return half;
+}
+
+/* never wrong: promoted_load.word = 0x54321 */
+KEEP long promoted_load(unsigned *from) {
+  unsigned word = *from;
+  unsigned low = word & 0xff;
+  sink = low;
+  stop();
+  return low;
+}
+
+/* shows: whole_load.word = 0x54321 */
+KEEP int whole_load(int *from) {
+  int word = *from;
+  stop();
+  return word & *(volatile int *)from;
+}
+
+/* never wrong: aligned.row = 0x2065 */
+KEEP long aligned(char *table, long index) {
+  char *row = table + 32 * index;
+  sink = (long)row & 31;
+  stop();
+  return (long)table + index;
+}
+
+/* never wrong: rotated.amount = 69 */
+KEEP long rotated(unsigned long word, unsigned long count) {
+  unsigned long amount = count + 64;
+  sink = __builtin_rotateright64(word, amount);
+  stop();
+  return count;
+}
+
+/* never wrong: funnel.joined = 0x34567800 */
+KEEP long funnel(unsigned word) {
+  unsigned joined = __builtin_rotateleft32(word, 8);
+  sink = joined & 0xff00;
+  stop();
+  return word;
+}
+
+/* Everything in a macro has one location, and x86-64 folds the first load into its user. */
+#define DIFFERENCE (first = *pair, second = *other, small_sink = second - first)
+#define MIXED (first = *pair, second = *other, small_sink = (second * 11) ^ first)
+
+/* never wrong: difference.first = 0x54321
+   shows: difference.second = 77 */
+KEEP int difference(int *pair, int *other) {
+  int first, second;
+  DIFFERENCE;
+  stop();
+  return second;
+}
+
+/* never wrong: mixed.first = 0x54321
+   shows: mixed.second = 77 */
+KEEP int mixed(int *pair, int *other) {
+  int first, second;
+  MIXED;
+  stop();
+  return second;
+}
+
+/* No record names the second load, so only its address tells it from the first.
+   never wrong: unnamed.first = 0x54321 */
+KEEP int unnamed(int *pair, int *other) {
+  int first;
+  __attribute__((nodebug)) int second;
+  DIFFERENCE;
+  stop();
+  return second;
+}
+
 int main(void) {
+  static int words[] = {0x54321, 77};
   address();
   sink = widened();
   sink = truncated(same(0x1234));
@@ -104,5 +197,15 @@ int main(void) {
   sink = masked(same(0xff));
   sink = reassigned(same(5), same(6));
   sink = swapped(same(5), same(6));
+  sink = narrowed(words);
+  sink = masked_load(words);
+  sink = promoted_load((unsigned *)words);
+  sink = whole_load(words);
+  sink = aligned((char *)same(0x2005), same(3));
+  sink = rotated(same(0x1234), same(5));
+  sink = funnel(same(0x345678));
+  sink = difference(words, words + 1);
+  sink = mixed(words, words + 1);
+  sink = unnamed(words, words + 1);
   return 0;
 }

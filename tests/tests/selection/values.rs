@@ -50,11 +50,13 @@ fn failures(target: Target, object: &Path) -> Result<Vec<String>> {
 
 #[test]
 fn dropped_values_are_restored_and_stale_ones_ended() -> Result<()> {
-    for target in Target::ALL {
+    // Without key instructions, the loads of a macro share one location.
+    let modes = ["-gkey-instructions", "-gno-key-instructions"];
+    for (target, mode) in Target::ALL.into_iter().flat_map(|each| modes.map(|mode| (each, mode))) {
         let folder = tempfile::tempdir()?;
         let at = |name: &str| folder.path().join(name);
         let source = root().join("tests/tests/selection/values.c");
-        target.emit_ir(&source, &["-Xclang", "-disable-llvm-passes"], &at("raw.ll"))?;
+        target.emit_ir(&source, &[mode, "-Xclang", "-disable-llvm-passes"], &at("raw.ll"))?;
         run(tool("opt-22")
             .args(["-S", "-passes=mem2reg"])
             .arg(at("raw.ll"))
@@ -65,7 +67,7 @@ fn dropped_values_are_restored_and_stale_ones_ended() -> Result<()> {
         for pipeline in ["o2-debug", "o2-varloc"] {
             compile(pipeline, &at("a.ll"), &["--verify-each"], &at("ours.o"))?;
             assert_same_code(&at("stock.o"), &at("ours.o"))?;
-            assert_eq!(failures(target, &at("ours.o"))?, [""; 0], "{target}, {pipeline}");
+            assert_eq!(failures(target, &at("ours.o"))?, [""; 0], "{target}, {mode}, {pipeline}");
         }
     }
     Ok(())
