@@ -35,13 +35,13 @@ test: toolchain
 lint: toolchain
 	@tools/setup run lint || ! command -v dpkg-query >/dev/null
 	$(CARGO) fmt --all --check
-	rustfmt --edition 2024 --check examples/*/src/lib.rs
+	rustfmt --edition 2024 --check examples/*/src/lib.rs fuzz/*/*.rs
 	$(CARGO) clippy --workspace --all-targets --locked -- -D warnings
 	NODE_PATH=/usr/share/nodejs eslint --format unix $(PAGE_SCRIPT)
 	tsc --allowJs --checkJs --noEmit --strict --target es2020 $(PAGE_SCRIPT)
 	shellcheck $(SHELL_SCRIPTS)
 	clang-format-22 --dry-run --Werror $(CXX_SOURCES)
-	clang-tidy-22 --quiet host/crates/bridge/cpp/*.cpp -- -Wall \
+	ls host/crates/bridge/cpp/*.cpp | xargs -P $$(nproc) -I {} clang-tidy-22 --quiet {} -- -Wall \
 		-isystem "$$(llvm-config-22 --includedir)" $$(llvm-config-22 --cxxflags)
 
 # The execution check on many seeds; see docs/judges.md.

@@ -35,8 +35,9 @@ fn cargo_installs_it_from_a_git_url() {
          && git -c user.name=test -c user.email=test@localhost -c commit.gpgsign=false commit -qm all",
     );
     let (cargo, build) = (env!("CARGO"), env!("CARGO_TARGET_TMPDIR"));
+    // Optimising would only make the test slower.
     scratch.ok(&format!(
-        "'{cargo}' install --git \"file://$PWD/source\" --locked --root root \
+        "CARGO_PROFILE_RELEASE_OPT_LEVEL=0 '{cargo}' install --git \"file://$PWD/source\" --locked --root root \
          --target-dir '{build}/install' mirpipe && rm -rf source"
     ));
     assert_eq!(scratch.list("root/bin"), ["mirpipe"]);
