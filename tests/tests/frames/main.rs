@@ -14,18 +14,22 @@ KEEP void wide(long a, long b, long c, long d, long e, long f, long g, long h) {
 }
 "#;
 
-/// What gdb prints for `expression` in the frame of `subject`, at the first call of `stop`.
-fn shown(target: Target, flags: &[&str], source: &str, expression: &str) -> String {
+/// What gdb prints about the frame of `subject`, at the first call of `stop`.
+fn frame(target: Target, flags: &[&str], source: &str) -> String {
     let folder = tempfile::tempdir().unwrap();
     let at = |name: &str| folder.path().join(name);
     std::fs::write(at("a.cpp"), format!("{PRELUDE}{source}")).unwrap();
     target.emit_ir(&at("a.cpp"), flags, &at("a.ll")).unwrap();
     compile("o2-debug", &at("a.ll"), &[], &at("a.o")).unwrap();
     target.link(&[&at("a.o")], &at("a")).unwrap();
-    let commands = ["frame function subject", &format!("print {expression}")];
-    let transcript = gdb(target, &at("a"), "stop", &commands).unwrap();
-    let (_, value) = transcript.split_once("$1 = ").unwrap_or_else(|| panic!("{transcript}"));
-    value.lines().next().unwrap().into()
+    let commands = ["set print entry-values both", "frame function subject", "info locals"];
+    gdb(target, &at("a"), "stop", &commands).unwrap()
+}
+
+#[track_caller]
+fn assert_shows(target: Target, flags: &[&str], source: &str, expected: &str) {
+    let transcript = frame(target, flags, source);
+    assert!(transcript.contains(expected), "{target}: {transcript}");
 }
 
 #[test]
@@ -34,7 +38,7 @@ fn a_landing_pad_has_popped_the_arguments() {
           try { wide(n, n, n, n, n, n, source, source); } catch (...) { stop(); use(&x); }
           return x; }
         int main(int count, char **) { subject(count); }";
-    assert_eq!(shown(Target::X86_64, &[], source, "x"), "1234");
+    assert_shows(Target::X86_64, &[], source, "\nx = 1234\n");
 }
 
 #[test]
@@ -42,7 +46,7 @@ fn stack_variables_outlast_many_pushes() {
     let source = "#define W(n) wide(n, 0, 0, 0, 0, 0, source, source);
         KEEP long subject() { long x = source; use(&x); W(3) W(4) W(5) W(6) W(2) W(7) return x; }
         int main() { subject(); }";
-    assert_eq!(shown(Target::X86_64, &[], source, "x"), "40");
+    assert_shows(Target::X86_64, &[], source, "\nx = 40\n");
 }
 
 #[test]
@@ -53,11 +57,7 @@ fn small_locals_are_found_in_realigned_and_probed_frames() {
              int main() {{ subject(source); }}"
         );
         for target in Target::ALL {
-            assert_eq!(
-                shown(target, &["-fstack-clash-protection"], &source, "x"),
-                "40",
-                "{target}: {buffer}"
-            );
+            assert_shows(target, &["-fstack-clash-protection"], &source, "\nx = 40\n");
         }
     }
 }
@@ -68,6 +68,6 @@ fn half_a_vector_is_no_entry_value() {
         KEEP void subject(Pair v) { out = v; stop(); out = Pair{0, 0}; }
         int main() { subject(Pair{5, 6}); }";
     for target in Target::ALL {
-        assert_eq!(shown(target, &[], source, "v@entry"), "<optimized out>", "{target}");
+        assert_shows(target, &[], source, "v@entry=<optimized out>");
     }
 }
