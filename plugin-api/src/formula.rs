@@ -166,7 +166,8 @@ impl Formula {
 
 impl From<Op> for Formula {
     fn from(op: Op) -> Self {
-        let mut ops = List::with_capacity(6);
+        // Room for an address and its load: growing across the plugin boundary is slow.
+        let mut ops = List::with_capacity(12);
         ops.push(op);
         Self(ops)
     }

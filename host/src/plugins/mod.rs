@@ -58,13 +58,17 @@ impl Registry {
         if let Some(folder) = bundled_folder() {
             registry.add_folder(&folder, &format!("{DLL_PREFIX}mirpipe_"))?;
         }
-        registry.add(Origin { path: None, plugin: Plugin::linked() })?;
+        registry.add(Contents::of(Origin { path: None, plugin: Plugin::linked() })?);
         registry.passes.sort_by(|a, b| a.0.name.cmp(&b.0.name));
         Ok(registry)
     }
 
     fn add_path(&mut self, path: &Path) -> Result<()> {
-        if path.is_dir() { self.add_folder(path, "") } else { self.add_library(path) }
+        if path.is_dir() {
+            self.add_folder(path, "")
+        } else {
+            open(path).map(|contents| self.add(contents))
+        }
     }
 
     fn add_folder(&mut self, folder: &Path, prefix: &str) -> Result<()> {
@@ -76,24 +80,20 @@ impl Registry {
             .filter(|name| Path::new(name).extension().is_some_and(|end| end == DLL_EXTENSION))
             .collect();
         names.sort();
-        for name in names {
-            if let Err(error) = self.add_library(&folder.join(name)) {
-                tracing::warn!("{error}");
-                self.skipped.push(error);
+        let paths: Vec<_> = names.iter().map(|name| folder.join(name)).collect();
+        for opened in open_all(&paths) {
+            match opened {
+                Ok(contents) => self.add(contents),
+                Err(error) => {
+                    tracing::warn!("{error}");
+                    self.skipped.push(error);
+                }
             }
         }
         Ok(())
     }
 
-    fn add_library(&mut self, path: &Path) -> Result<()> {
-        tracing::debug!("loading {}", path.display());
-        library::open(path)
-            .and_then(|plugin| self.add(Origin { path: Some(path.into()), plugin }))
-            .map_err(|error| error.context(format!("cannot load the plugin {}", path.display())))
-    }
-
-    fn add(&mut self, origin: Origin) -> Result<()> {
-        let (passes, targets) = origin.plugin.contents().map_err(Error::new)?;
+    fn add(&mut self, Contents { origin, passes, targets }: Contents) {
         for info in passes {
             if self.passes.iter().all(|known| known.0.name != info.name) {
                 self.passes.push((info, origin.clone()));
@@ -104,7 +104,6 @@ impl Registry {
                 self.targets.push((target, origin.clone()));
             }
         }
-        Ok(())
     }
 
     /// The pass called `name`.
@@ -121,6 +120,39 @@ impl Registry {
         let found = found.or_else(|| targets().find(|target| target.supports(name)));
         found.copied().ok_or_else(|| Error::unknown("target", name, targets().map(Target::name)))
     }
+}
+
+/// What one library offers.
+struct Contents {
+    origin: Origin,
+    passes: Vec<PassInfo>,
+    targets: Vec<LoadedTarget>,
+}
+
+impl Contents {
+    fn of(origin: Origin) -> Result<Self> {
+        let (passes, targets) = origin.plugin.contents().map_err(Error::new)?;
+        Ok(Self { origin, passes, targets })
+    }
+}
+
+fn open(path: &Path) -> Result<Contents> {
+    tracing::debug!("loading {}", path.display());
+    library::open(path)
+        .and_then(|plugin| Contents::of(Origin { path: Some(path.into()), plugin }))
+        .map_err(|error| error.context(format!("cannot load the plugin {}", path.display())))
+}
+
+/// Opens libraries on two threads, since checking them is most of a small compile's overhead.
+fn open_all(paths: &[PathBuf]) -> Vec<Result<Contents>> {
+    let each = |paths: &[PathBuf]| paths.iter().map(|path| open(path)).collect::<Vec<_>>();
+    let (early, late) = paths.split_at(paths.len() * 2 / 3);
+    std::thread::scope(|scope| {
+        let other = std::thread::Builder::new().spawn_scoped(scope, || each(late));
+        let mut all = each(early);
+        all.extend(other.ok().and_then(|thread| thread.join().ok()).unwrap_or_else(|| each(late)));
+        all
+    })
 }
 
 /// An archive keeps its libraries in `lib/mirpipe`, beside `bin`. In a checkout they are in

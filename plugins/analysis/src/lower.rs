@@ -157,6 +157,8 @@ mod tests {
     #[test]
     fn an_uncertain_or_malformed_expression_has_no_value() {
         assert_eq!(value(&[(1, 32), (2, 32)], &[LLVM_ARG, 1, LT]), None);
+        assert_eq!(value(&[(6, 32), (2, 32)], &[LLVM_ARG, 1, DIV]), None);
+        assert_eq!(value(&[(6, 32), (2, 64)], &[LLVM_ARG, 1, MINUS, CONSTS, 2, DIV]), None);
         assert_eq!(value(&[(1, 32)], &[PLUS]), None);
         assert_eq!(value(&[(1, 32)], &[LLVM_ARG, 7, PLUS]), None);
         assert_eq!(value(&[(1, 32)], &[DUP, PLUS].repeat(40)), None);

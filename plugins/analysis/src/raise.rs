@@ -127,7 +127,7 @@ impl Builder {
     fn binary(&mut self, op: BinaryOp) {
         use BinaryOp::*;
         match op {
-            Slt | Sle | Sgt | Sge => self.convert(64, true),
+            Slt | Sle | Sgt | Sge | SDiv => self.convert(64, true),
             Ult | Ule | Ugt | Uge | URem => self.convert(64, false),
             _ => {}
         }

@@ -25,20 +25,29 @@ pub struct Item {
     upper: Upper,
     /// Whether a comparison with this on its right is signed, where the expression tells.
     signed: Option<bool>,
+    /// Whether operands of two widths met in it with no conversion. Loop strength reduction writes
+    /// such sums without their truncations, so only the narrower operand's bits can be trusted.
+    mixed: bool,
 }
 
 impl Item {
     pub fn of(input: Input) -> Self {
         let upper = if input.bits == 0 { Upper::Carry } else { Upper::Zero };
-        Self { value: input.value, bits: input.bits.min(64), upper, signed: None }
+        Self { value: input.value, bits: input.bits.min(64), upper, signed: None, mixed: false }
     }
 
     fn constant(value: u64, signed: Option<bool>) -> Self {
-        Self { value: Formula::constant(value as i64), bits: 0, upper: Upper::Carry, signed }
+        Self {
+            value: Formula::constant(value as i64),
+            bits: 0,
+            upper: Upper::Carry,
+            signed,
+            mixed: false,
+        }
     }
 
     fn typed(value: Formula, bits: u16, upper: Upper) -> Self {
-        Self { value, bits, upper, signed: None }
+        Self { value, bits, upper, signed: None, mixed: false }
     }
 
     /// Its value as a 64-bit number, taking it to have `bits` if it has no width of its own.
@@ -149,7 +158,9 @@ fn binary(code: u64, left: Item, right: Item) -> Option<Item> {
         dw::SHL if bits <= 64 => return Some(wrapping(Shl, left, right)),
         dw::SHR => (LShr, false),
         dw::SHRA => (AShr, true),
-        dw::DIV => (SDiv, true),
+        // Loop strength reduction divides by a stride to count iterations, even if it is zero or
+        // the product has wrapped. Only a constant, or a conversion that says so, is trusted.
+        dw::DIV if right.bits == 0 || right.signed == Some(true) => (SDiv, true),
         // LLVM writes this for `srem`, so it is unsigned only after a conversion that says so.
         dw::MOD => (URem, right.bits != 64 || right.signed != Some(false)),
         dw::EQ => (Eq, false),
@@ -160,6 +171,9 @@ fn binary(code: u64, left: Item, right: Item) -> Option<Item> {
         dw::GE => ordered(Sge, Uge)?,
         _ => return None,
     };
+    if left.mixed || right.mixed {
+        return None;
+    }
     let (left, right) = (left.extended(bits, signed)?, right.extended(bits, signed)?);
     let upper = if signed { Upper::Sign } else { Upper::Zero };
     Some(match op {
@@ -176,5 +190,7 @@ fn binary(code: u64, left: Item, right: Item) -> Option<Item> {
 fn wrapping(op: BinaryOp, left: Item, right: Item) -> Item {
     let bits = left.bits.max(right.bits);
     let widened = |item: Item| if item.bits < bits { item.settled() } else { item.value };
-    Item::typed(widened(left).binary(op, widened(right)), bits, Upper::Carry)
+    let mixed =
+        left.mixed || right.mixed || (left.bits.min(right.bits) != 0 && left.bits != right.bits);
+    Item { mixed, ..Item::typed(widened(left).binary(op, widened(right)), bits, Upper::Carry) }
 }

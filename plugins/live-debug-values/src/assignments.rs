@@ -55,8 +55,9 @@ pub fn collect(trace: &mut Trace<'_>, solver: &mut Solver<'_>, scopes: &Scopes) 
     let (mut references, values) = observe(trace, &wanted);
     for &(inst, value, at, _) in &values {
         let user = User { var: value.var, at };
-        twins::references(&function[inst])
-            .for_each(|to| references.note_use(&solver.dominators, to, user));
+        twins::references(&function[inst]).for_each(|to| {
+            references.note_use(&solver.dominators, trace.machine.registers, to, user)
+        });
         assignments.unit(function, value);
     }
     for (inst, value, at, claim) in values {

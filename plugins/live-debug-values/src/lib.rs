@@ -12,6 +12,7 @@
 //! because it is stated only while the trace shows that its cells hold the values it was made from.
 
 mod assignments;
+mod chains;
 mod claim;
 mod emit;
 mod flow;

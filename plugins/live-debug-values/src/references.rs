@@ -1,17 +1,16 @@
 //! The values that instruction references mean.
 
+use crate::chains::{Chain, Chains};
 use crate::claim::{Cause, Claim, Position, Step};
 use crate::flow::{Flow, Solver};
 use mirpipe_analysis::Dominators;
 use mirpipe_analysis::values::{Machine, Trace, Value};
 use mirpipe_plugin_api::facts::{Definition, Definitions};
 use mirpipe_plugin_api::ir::{DebugOperand, DebugPhi, Function, InstrRef, Instruction, Slot, Var};
-use mirpipe_plugin_api::{Op, Resolved, Substitutions};
+use mirpipe_plugin_api::{Op, RegisterFile, Resolved};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-/// The longest chain of substitutions that is followed.
-const MAX_LINKS: usize = 1000;
 /// How many dropped definitions deep a value is rebuilt.
 const MAX_REBUILT: u32 = 6;
 
@@ -42,7 +41,7 @@ struct Sites {
 
 pub struct References {
     sites: FxHashMap<InstrRef, Sites>,
-    substitutions: Substitutions,
+    chains: Chains,
     selected: FxHashMap<InstrRef, Definition>,
 }
 
@@ -51,11 +50,7 @@ impl References {
         let Definitions(definitions) = function.fact().unwrap_or_default();
         let selected =
             definitions.into_iter().map(|definition| (definition.defines, definition)).collect();
-        Self {
-            sites: FxHashMap::default(),
-            substitutions: Substitutions::of(&function.substitutions),
-            selected,
-        }
+        Self { sites: FxHashMap::default(), chains: Chains::new(&function.substitutions), selected }
     }
 
     /// Notes what `instruction` has defined under `number`, given the `state` after it.
@@ -114,12 +109,15 @@ impl References {
     }
 
     /// Notes a use of `reference`, once every definition has been noted.
-    pub fn note_use(&mut self, dominators: &Dominators, reference: InstrRef, user: User) {
-        let chain = std::iter::successors(Some(reference), |&from| {
-            Some(self.substitutions.get(from)?.destination)
-        });
-        let Some(sites) = chain.take(MAX_LINKS).last().and_then(|end| self.sites.get_mut(&end))
-        else {
+    pub fn note_use(
+        &mut self,
+        dominators: &Dominators,
+        registers: &RegisterFile,
+        reference: InstrRef,
+        user: User,
+    ) {
+        let chain = self.chain(reference, registers);
+        let Some(sites) = chain.and_then(|chain| self.sites.get_mut(&chain.end.definition)) else {
             return;
         };
         match sites.steps.as_slice() {
@@ -129,6 +127,10 @@ impl References {
             [only] if !sites.is_phi && only.at.block != user.at.block => sites.early.push(user.var),
             _ => {}
         }
+    }
+
+    fn chain(&mut self, reference: InstrRef, registers: &RegisterFile) -> Option<Chain> {
+        self.chains.follow(reference, registers, |link| self.selected.contains_key(&link))
     }
 
     fn note(&mut self, reference: InstrRef, at: Position, (value, bits): Sized, is_phi: bool) {
@@ -158,15 +160,8 @@ impl References {
         user: User,
         depth: u32,
     ) -> Result<Sized, Cause> {
-        let mut end = Resolved { definition: reference, offset: 0, bits: None };
-        let mut selected = None;
-        for _ in 0..MAX_LINKS {
-            if self.selected.contains_key(&end.definition) {
-                selected = Some(end);
-            }
-            let Some(link) = self.substitutions.get(end.definition) else { break };
-            end = end.through(link, trace.machine.registers).ok_or(Cause::Expression)?;
-        }
+        let Chain { end, marked: selected } =
+            self.chain(reference, trace.machine.registers).ok_or(Cause::Expression)?;
         match (self.defined(trace, solver, end.definition, user), selected) {
             (Ok(whole), _) => part(&mut trace.machine, whole, end),
             (Err(cause), Some(link)) if depth > 0 => {

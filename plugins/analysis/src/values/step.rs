@@ -114,6 +114,14 @@ impl Step<'_, '_> {
         for (_, operand) in self.instruction.defs().filter(|(_, operand)| operand.reg.is_physical())
         {
             let root = registers[operand.reg].root;
+            if self
+                .machine
+                .cells
+                .of_register(root, registers)
+                .is_none_or(|cell| self.is_written(cell, first))
+            {
+                continue;
+            }
             // A call's definition of the stack pointer only says that it moves in between.
             if root == registers.stack_pointer && self.instruction.is(Flags::CALL) {
                 continue;
