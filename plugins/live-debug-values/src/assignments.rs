@@ -8,7 +8,7 @@ use mirpipe_analysis::values::{Machine, Trace, Value, early_exit};
 use mirpipe_analysis::{Input, Lowered, Scopes, lower};
 use mirpipe_plugin_api::ir::{
     Block, DebugForm, DebugOperand, DebugValue, Fragment, Function, Inst, InstKind, Reg, SlotKind,
-    StackVariable, Var,
+    StackVariable, Var, dw,
 };
 use mirpipe_plugin_api::{Formula, Op};
 use smallvec::SmallVec;
@@ -175,6 +175,7 @@ fn claim_of(
     let bits = unit_bits(trace.machine.function, value);
     let lowered = match (value.is_undef(), value.operands.first(), lower(value, input)) {
         (true, ..) => return Claim::Lost(Cause::Ended),
+        _ if counts_from_computed_start(value) => return Claim::Lost(Cause::Expression),
         (_, Some(DebugOperand::Constant(wide)), Some(Lowered::Operand)) if wide.bits > 64 => {
             return Claim::Wide(inst);
         }
@@ -200,6 +201,17 @@ fn claim_of(
         }
         _ => Claim::Lost(Cause::Expression),
     }
+}
+
+/// Whether loop strength reduction wrote `value` as an induction variable less a start that it
+/// computes; only that pass uses `DW_OP_consts` in arithmetic. Such records have been seen to name
+/// another loop's variable, and to lose operands.
+fn counts_from_computed_start(value: &DebugValue) -> bool {
+    let start = || value.expression.ops().map(|op| op.code).take_while(|&code| code != dw::MINUS);
+    value.operands.len() > 1
+        && value.expression.has(dw::MINUS)
+        && start().any(|code| code == dw::CONSTS)
+        && start().any(|code| code == dw::MUL)
 }
 
 fn evaluate(
