@@ -4,7 +4,7 @@ use crate::chains::{Chain, Chains};
 use crate::claim::{Cause, Claim, Position, Step};
 use crate::flow::{Flow, Solver};
 use mirpipe_analysis::Dominators;
-use mirpipe_analysis::values::{Machine, Trace, Value};
+use mirpipe_analysis::values::{Machine, Node, Trace, Value};
 use mirpipe_plugin_api::facts::{Definition, Definitions};
 use mirpipe_plugin_api::ir::{DebugOperand, DebugPhi, Function, InstrRef, Instruction, Slot, Var};
 use mirpipe_plugin_api::{Op, RegisterFile, Resolved};
@@ -33,6 +33,9 @@ struct Sites {
     is_phi: bool,
     /// Whether a reference follows it in its block, so that it was not sunk there.
     in_place: bool,
+    /// Whether its value is described in terms of others. Those of a sunk definition may stand in
+    /// for its operands only on its own path, as a register that a branch has tested does for zero.
+    derived: bool,
     /// The variables that refer to it before it runs. In a loop, a copy of such a reference may
     /// come after it and still mean its next run.
     early: SmallVec<[Var; 2]>,
@@ -64,7 +67,11 @@ impl References {
     ) {
         for (operand, def) in instruction.defs().filter(|(_, def)| def.reg.is_physical()) {
             let value = (machine.read_register(state, def.reg), machine.registers[def.reg].bits);
-            self.note(InstrRef { number, operand: operand as u32 }, at, value, false);
+            let reference = InstrRef { number, operand: operand as u32 };
+            self.note(reference, at, value, false);
+            let is_copy = state.iter().filter(|&&held| held == value.0).count() > 1;
+            self.sites.entry(reference).or_default().derived |=
+                is_copy || machine.graph.node(value.0) != Node::Opaque;
         }
         if let Some(access) =
             instruction.memory.iter().find(|access| access.store && access.slot != Slot::NONE)
@@ -189,8 +196,9 @@ impl References {
                 let valid = if reaches(&solver.dominators, only.at, at) {
                     !sites.early.contains(&var)
                 } else {
-                    let sunk =
-                        !sites.in_place && solver.dominators.dominates(at.block, only.at.block);
+                    let sunk = !sites.in_place
+                        && !sites.derived
+                        && solver.dominators.dominates(at.block, only.at.block);
                     !sites.is_phi && (sunk || at.block == only.at.block)
                 };
                 if valid { only.claim } else { Claim::Lost(Cause::Duplicated) }
