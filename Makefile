@@ -4,6 +4,7 @@ MIRPIPE := $(BUILD)/release/mirpipe
 CLANG := clang-22 -O2 -g -fPIC -S -emit-llvm -fdebug-compilation-dir=.
 
 SHELL_SCRIPTS = $(shell git grep -l --untracked -E '^.!(/usr/bin/env |/bin/)(ba)?sh' -- ':!*.rs' ':!*.md')
+OWN_WORKSPACES := $(dir $(wildcard examples/*/Cargo.toml)) fuzz
 PAGE_SCRIPT := host/crates/report/page/page.js
 CXX_SOURCES = $(shell find host tools -name '*.cpp' -o -name '*.h')
 
@@ -37,6 +38,10 @@ lint: toolchain
 	$(CARGO) fmt --all --check
 	rustfmt --edition 2024 --check examples/*/src/lib.rs fuzz/*/*.rs
 	$(CARGO) clippy --workspace --all-targets --locked -- -D warnings
+	set -e; for own in $(OWN_WORKSPACES); do \
+		cp Cargo.lock $$own; \
+		$(CARGO) clippy --manifest-path $$own/Cargo.toml --target-dir $(BUILD)/outside --all-targets -- -D warnings; \
+	done
 	NODE_PATH=/usr/share/nodejs eslint --format unix $(PAGE_SCRIPT)
 	tsc --allowJs --checkJs --noEmit --strict --target es2020 $(PAGE_SCRIPT)
 	shellcheck $(SHELL_SCRIPTS)

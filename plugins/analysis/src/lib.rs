@@ -20,7 +20,7 @@ pub use cfg::Cfg;
 pub use clobbers::{clobbers, registers_read};
 pub use dominators::Dominators;
 pub use live_intervals::{Access, LiveInterval, LiveIntervals, Segment};
-pub use lower::{Input, Lowered, lower, place_of};
+pub use lower::{Doubtful, Input, Lowered, lower, place_of};
 pub use raise::{raise, raise_undef};
 pub use references::{Numbered, References};
 pub use scopes::Scopes;

@@ -20,6 +20,16 @@ pub enum Lowered {
     Memory(Formula),
 }
 
+/// What to do with a division by a variable, or of a sum of two widths. Loop strength reduction
+/// writes these, and they are not always the variable's value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Doubtful {
+    /// Give no value.
+    Drop,
+    /// Take them as written, like LLVM.
+    Keep,
+}
+
 /// An operand, as the caller wants it to appear in the formula.
 #[derive(Clone, Debug)]
 pub struct Input {
@@ -49,7 +59,11 @@ impl Input {
 
 /// Lowers `value`, with `input` giving each operand by its index. `None` if the expression is
 /// malformed, or its meaning is uncertain or beyond 64 bits.
-pub fn lower(value: &DebugValue, mut input: impl FnMut(usize) -> Option<Input>) -> Option<Lowered> {
+pub fn lower(
+    value: &DebugValue,
+    doubtful: Doubtful,
+    mut input: impl FnMut(usize) -> Option<Input>,
+) -> Option<Lowered> {
     let is_list = matches!(value.form, DebugForm::List | DebugForm::InstrRef);
     let ops = || {
         let ignored = [dw::LLVM_FRAGMENT, dw::LLVM_TAG_OFFSET, dw::STACK_VALUE];
@@ -61,7 +75,7 @@ pub fn lower(value: &DebugValue, mut input: impl FnMut(usize) -> Option<Input>) 
     if !computes && (is_value || value.form != DebugForm::Indirect) {
         return (!value.operands.is_empty()).then_some(Lowered::Operand);
     }
-    let mut stack = Stack(Vec::new());
+    let mut stack = Stack(Vec::new(), doubtful);
     if !is_list {
         stack.0.push(Item::of(input(0)?));
     }
@@ -91,7 +105,7 @@ pub fn lower(value: &DebugValue, mut input: impl FnMut(usize) -> Option<Input>) 
 }
 
 /// The place that a final `DBG_VALUE` or `DBG_VALUE_LIST` names, if a debugger can read it.
-pub fn place_of(value: &DebugValue, registers: &RegisterFile) -> Option<Place> {
+pub fn place_of(value: &DebugValue, doubtful: Doubtful, registers: &RegisterFile) -> Option<Place> {
     let readable = |reg: Reg, sub| {
         let reg = reg.is_physical().then(|| registers.sub_register(reg, sub))??;
         (registers[reg].dwarf != Register::NO_DWARF).then_some(reg)
@@ -102,7 +116,7 @@ pub fn place_of(value: &DebugValue, registers: &RegisterFile) -> Option<Place> {
         DebugOperand::Slot(slot) => Some(Input { value: Op::Slot(slot).into(), bits: 64 }),
         operand => Input::constant(operand),
     };
-    Some(match (lower(value, input)?, value.operands.first()) {
+    Some(match (lower(value, doubtful, input)?, value.operands.first()) {
         (Lowered::Operand, Some(&DebugOperand::Reg(reg, sub))) => {
             Place::Register(readable(reg, sub)?)
         }
@@ -132,7 +146,9 @@ mod tests {
         );
         let input =
             |index| Some(Input { value: Formula::reg(Reg::new(index)), bits: operands[index].1 });
-        let Lowered::Value(formula) = lower(&value, input)? else { panic!("not a value") };
+        let Lowered::Value(formula) = lower(&value, Doubtful::Drop, input)? else {
+            panic!("not a value")
+        };
         run(&formula, &operands.iter().map(|operand| operand.0).collect::<Vec<_>>())
     }
 

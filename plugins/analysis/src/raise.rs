@@ -156,8 +156,8 @@ impl Builder {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::place_of;
     use crate::testing::{random_formula, run};
+    use crate::{Doubtful, place_of};
     use mirpipe_plugin_api::ir::Reg;
     use mirpipe_plugin_api::{Register, RegisterFile};
 
@@ -173,7 +173,10 @@ mod tests {
             let inputs = [random.i64(..), random.i64(-70..70)];
             let Some(expected) = run(&formula, &inputs) else { continue };
             let place = if random.bool() { Place::Value(formula) } else { Place::Memory(formula) };
-            match (&place, place_of(&raise(Var(0), None, &place, random.bool()), &registers)) {
+            match (
+                &place,
+                place_of(&raise(Var(0), None, &place, random.bool()), Doubtful::Drop, &registers),
+            ) {
                 (Place::Value(_), Some(Place::Value(back)))
                 | (Place::Memory(_), Some(Place::Memory(back))) => {
                     assert_eq!(run(&back, &inputs), Some(expected), "{place:?}");

@@ -1,6 +1,6 @@
 //! The stack on which a `DIExpression` is evaluated, where each item has a width.
 
-use crate::Input;
+use crate::{Doubtful, Input};
 use mirpipe_plugin_api::ir::{ExprOp, dw};
 use mirpipe_plugin_api::{BinaryOp, Formula, Op};
 
@@ -93,7 +93,7 @@ impl Item {
     }
 }
 
-pub struct Stack(pub Vec<Item>);
+pub struct Stack(pub Vec<Item>, pub Doubtful);
 
 impl Stack {
     pub fn step(&mut self, op: ExprOp<'_>) -> Option<()> {
@@ -107,10 +107,10 @@ impl Stack {
             (dw::SWAP, _) => self.0.remove(top?.checked_sub(1)?),
             (dw::DROP, _) => return self.0.pop().map(drop),
             (dw::PLUS_UCONST, &[value]) => {
-                binary(dw::PLUS, self.0.pop()?, Item::constant(value, None))?
+                wrapping(BinaryOp::Add, self.0.pop()?, Item::constant(value, None))
             }
-            (dw::NOT, _) => binary(dw::XOR, self.0.pop()?, Item::constant(u64::MAX, None))?,
-            (dw::NEG, _) => binary(dw::MINUS, Item::constant(0, None), self.0.pop()?)?,
+            (dw::NOT, _) => wrapping(BinaryOp::Xor, self.0.pop()?, Item::constant(u64::MAX, None)),
+            (dw::NEG, _) => wrapping(BinaryOp::Sub, Item::constant(0, None), self.0.pop()?),
             (dw::DEREF, _) => self.load(8)?,
             (dw::DEREF_SIZE, &[bytes @ 1..=8]) => self.load(bytes as u8)?,
             (dw::LLVM_CONVERT, &[bits, encoding]) => {
@@ -131,7 +131,7 @@ impl Stack {
             }
             (code, []) => {
                 let right = self.0.pop()?;
-                binary(code, self.0.pop()?, right)?
+                binary(code, self.0.pop()?, right, self.1)?
             }
             _ => return None,
         };
@@ -143,8 +143,9 @@ impl Stack {
     }
 }
 
-fn binary(code: u64, left: Item, right: Item) -> Option<Item> {
+fn binary(code: u64, left: Item, right: Item, doubtful: Doubtful) -> Option<Item> {
     use BinaryOp::*;
+    let keep = doubtful == Doubtful::Keep;
     let bits = left.bits.max(right.bits);
     let ordered =
         |signed, unsigned| right.signed.map(|is| (if is { signed } else { unsigned }, is));
@@ -160,7 +161,7 @@ fn binary(code: u64, left: Item, right: Item) -> Option<Item> {
         dw::SHRA => (AShr, true),
         // Loop strength reduction divides by a stride to count iterations, even if it is zero or
         // the product has wrapped. Only a constant, or a conversion that says so, is trusted.
-        dw::DIV if right.bits == 0 || right.signed == Some(true) => (SDiv, true),
+        dw::DIV if keep || right.bits == 0 || right.signed == Some(true) => (SDiv, true),
         // LLVM writes this for `srem`, so it is unsigned only after a conversion that says so.
         dw::MOD => (URem, right.bits != 64 || right.signed != Some(false)),
         dw::EQ => (Eq, false),
@@ -171,7 +172,7 @@ fn binary(code: u64, left: Item, right: Item) -> Option<Item> {
         dw::GE => ordered(Sge, Uge)?,
         _ => return None,
     };
-    if left.mixed || right.mixed {
+    if !keep && (left.mixed || right.mixed) {
         return None;
     }
     let (left, right) = (left.extended(bits, signed)?, right.extended(bits, signed)?);

@@ -120,7 +120,7 @@ fn add_stack_variables(
         let fragment = expression.fragment();
         let ranges = &mut ranges[var.index()];
         let is_new = !ranges.iter().any(|range| Fragment::overlap(range.fragment, fragment));
-        let place: Option<Place> = place_of(&value, registers).filter(|_| is_new);
+        let place: Option<Place> = place_of(&value, rules.doubtful(), registers).filter(|_| is_new);
         ranges.extend(place.map(|place| Range {
             span: Span { start: Point::before(0), end },
             fragment,

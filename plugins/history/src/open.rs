@@ -1,6 +1,6 @@
 //! The ranges that have begun and not yet ended.
 
-use mirpipe_analysis::{clobbers, place_of, registers_read};
+use mirpipe_analysis::{Doubtful, clobbers, place_of, registers_read};
 use mirpipe_plugin_api::RegisterFile;
 use mirpipe_plugin_api::facts::{Place, Point, Range, Span};
 use mirpipe_plugin_api::ir::{
@@ -13,6 +13,12 @@ use smallvec::SmallVec;
 pub struct Rules {
     pub corrections: bool,
     pub layout_order: bool,
+}
+
+impl Rules {
+    pub fn doubtful(self) -> Doubtful {
+        if self.corrections { Doubtful::Drop } else { Doubtful::Keep }
+    }
 }
 
 /// The end of a range that is still open.
@@ -66,7 +72,9 @@ impl<'a> OpenRanges<'a> {
             }
             range.span.end == OPEN
         });
-        let Some(place) = place_of(value, self.registers).filter(|_| !value.is_undef()) else {
+        let Some(place) =
+            place_of(value, self.rules.doubtful(), self.registers).filter(|_| !value.is_undef())
+        else {
             return;
         };
         let id = (value.var, ranges.len());

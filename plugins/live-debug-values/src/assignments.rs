@@ -5,7 +5,7 @@ use crate::flow::Solver;
 use crate::references::{References, Sized, User};
 use crate::twins::{self, Twins};
 use mirpipe_analysis::values::{Machine, Trace, Value, early_exit};
-use mirpipe_analysis::{Input, Lowered, Scopes, lower};
+use mirpipe_analysis::{Doubtful, Input, Lowered, Scopes, lower};
 use mirpipe_plugin_api::ir::{
     Block, DebugForm, DebugOperand, DebugValue, Fragment, Function, Inst, InstKind, Reg, SlotKind,
     StackVariable, Var, dw,
@@ -173,18 +173,21 @@ fn claim_of(
         Input::constant(value.operands[index]).or((stand_in.bits > 0).then_some(stand_in))
     };
     let bits = unit_bits(trace.machine.function, value);
-    let lowered = match (value.is_undef(), value.operands.first(), lower(value, input)) {
-        (true, ..) => return Claim::Lost(Cause::Ended),
-        _ if counts_from_computed_start(value) => return Claim::Lost(Cause::Expression),
-        (_, Some(DebugOperand::Constant(wide)), Some(Lowered::Operand)) if wide.bits > 64 => {
-            return Claim::Wide(inst);
-        }
-        (_, _, Some(Lowered::Operand)) if operands[0].1 > 0 => {
-            return Claim::of(Claim::Value, operands[0].0, Cause::EmptyPlace);
-        }
-        (_, _, Some(Lowered::Operand)) => input(0).map(|constant| Lowered::Value(constant.value)),
-        (_, _, lowered) => lowered,
-    };
+    let lowered =
+        match (value.is_undef(), value.operands.first(), lower(value, Doubtful::Drop, input)) {
+            (true, ..) => return Claim::Lost(Cause::Ended),
+            _ if counts_from_computed_start(value) => return Claim::Lost(Cause::Expression),
+            (_, Some(DebugOperand::Constant(wide)), Some(Lowered::Operand)) if wide.bits > 64 => {
+                return Claim::Wide(inst);
+            }
+            (_, _, Some(Lowered::Operand)) if operands[0].1 > 0 => {
+                return Claim::of(Claim::Value, operands[0].0, Cause::EmptyPlace);
+            }
+            (_, _, Some(Lowered::Operand)) => {
+                input(0).map(|constant| Lowered::Value(constant.value))
+            }
+            (_, _, lowered) => lowered,
+        };
     let mut evaluate = |formula: &Formula| evaluate(trace, state, value, operands, formula);
     match lowered {
         Some(Lowered::Value(formula)) if bits <= 64 => {

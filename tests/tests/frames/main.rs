@@ -22,7 +22,12 @@ fn frame(target: Target, flags: &[&str], source: &str) -> String {
     target.emit_ir(&at("a.cpp"), flags, &at("a.ll")).unwrap();
     compile("o2-debug", &at("a.ll"), &[], &at("a.o")).unwrap();
     target.link(&[&at("a.o")], &at("a")).unwrap();
-    let commands = ["set print entry-values both", "frame function subject", "info locals"];
+    let commands = [
+        "set print entry-values both",
+        "set print frame-arguments all",
+        "frame function subject",
+        "info locals",
+    ];
     gdb(target, &at("a"), "stop", &commands).unwrap()
 }
 
