@@ -6,7 +6,7 @@ CLANG := clang-22 -O2 -g -fPIC -S -emit-llvm -fdebug-compilation-dir=.
 SHELL_SCRIPTS = $(shell git grep -l --untracked -E '^.!(/usr/bin/env |/bin/)(ba)?sh' -- ':!*.rs' ':!*.md')
 OWN_WORKSPACES := $(dir $(wildcard examples/*/Cargo.toml)) fuzz
 PAGE_SCRIPT := host/crates/report/page/page.js
-CXX_SOURCES = $(shell find host tools -name '*.cpp' -o -name '*.h')
+CXX_SOURCES = $(shell find host/crates/bridge tools -name '*.cpp' -o -name '*.h')
 
 .PHONY: coverage bench csmith campaign build run test lint package sample toolchain tables
 
