@@ -94,7 +94,9 @@ private:
       uint64_t Offset = 0;
       for (auto Step = gep_type_begin(Address); Step != gep_type_end(Address); ++Step) {
         const auto *Index = dyn_cast<ConstantInt>(Step.getOperand());
-        Strides.push_back(Index ? 0 : Step.getSequentialElementStride(Layout).getFixedValue());
+        Strides.push_back(
+            Index ? 0
+                  : static_cast<int64_t>(Step.getSequentialElementStride(Layout).getFixedValue()));
         if (StructType *Fields = Step.getStructTypeOrNull())
           Offset += Layout.getStructLayout(Fields)->getElementOffset(Index->getZExtValue());
         else if (Index)
