@@ -1,6 +1,6 @@
 //! Values computed from registers, constants and memory.
 
-use crate::List;
+use crate::ShortList;
 use crate::ir::{Reg, Slot, Sym};
 use abi_stable::StableAbi;
 use serde::{Deserialize, Serialize};
@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 /// ```
 #[repr(transparent)]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, StableAbi, Serialize, Deserialize)]
-pub struct Formula(pub List<Op>);
+pub struct Formula(pub ShortList<Op, 5>);
 
 /// One step of a [`Formula`].
 #[repr(u8)]
@@ -138,7 +138,7 @@ impl Formula {
     /// Appends the formula of the right operand, then the step that joins the two.
     #[inline]
     pub fn join(mut self, right: Self, op: Op) -> Self {
-        self.0.extend_from_copy_slice(right.ops());
+        self.0.extend(right.ops().iter().copied());
         self.then(op)
     }
 
@@ -149,27 +149,28 @@ impl Formula {
     }
 
     /// Its low `bits`, as an unsigned number.
+    #[inline]
     pub fn zero_extend(self, bits: u8) -> Self {
         if bits < 64 { self.then(Op::ZeroExtend(bits)) } else { self }
     }
 
     /// Its low `bits`, as a signed number.
+    #[inline]
     pub fn sign_extend(self, bits: u8) -> Self {
         if bits < 64 { self.then(Op::SignExtend(bits)) } else { self }
     }
 
     /// The `bytes` at this address.
+    #[inline]
     pub fn load(self, bytes: u8) -> Self {
         self.then(Op::Load(bytes))
     }
 }
 
 impl From<Op> for Formula {
+    #[inline]
     fn from(op: Op) -> Self {
-        // Room for an address and its load: growing across the plugin boundary is slow.
-        let mut ops = List::with_capacity(12);
-        ops.push(op);
-        Self(ops)
+        Self::default().then(op)
     }
 }
 
@@ -177,6 +178,7 @@ macro_rules! operators {
     ($($operator:ident $method:ident $op:ident,)*) => {$(
         impl std::ops::$operator for Formula {
             type Output = Self;
+            #[inline]
             fn $method(self, right: Self) -> Self {
                 self.binary(BinaryOp::$op, right)
             }

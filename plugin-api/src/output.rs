@@ -7,7 +7,7 @@ use crate::ir::{
 };
 use crate::{Error, Fact, List, Result, Substitutions, Text};
 use abi_stable::StableAbi;
-use abi_stable::std_types::{RHashMap, Tuple2};
+use abi_stable::std_types::Tuple2;
 
 /// Where a new debug instruction goes. Those with the same anchor keep their order.
 #[repr(u8)]
@@ -41,13 +41,22 @@ pub struct Artifact {
     pub text: Text,
 }
 
+#[repr(C)]
+#[derive(Clone, Debug, StableAbi)]
+struct Insertion {
+    at: Anchor,
+    location: Loc,
+    kind: InstKind,
+}
+
 /// One run's edits, facts, findings and counts. The edits take effect when the pass returns.
 #[repr(C)]
 #[derive(Clone, Debug, StableAbi)]
 pub struct Output {
-    inserted: List<Tuple2<Anchor, Instruction>>,
+    inserted: List<Insertion>,
     removed: List<Inst>,
-    numbers: RHashMap<Inst, u32>,
+    /// By [`Inst`], its new number or 0. It is empty until there is one.
+    numbers: List<u32>,
     last_number: u32,
     substitutions: List<Substitution>,
     use_instr_refs: bool,
@@ -63,7 +72,7 @@ impl Output {
         Self {
             inserted: List::new(),
             removed: List::new(),
-            numbers: RHashMap::new(),
+            numbers: List::new(),
             last_number: function.last_number,
             substitutions: List::new(),
             use_instr_refs: false,
@@ -75,6 +84,7 @@ impl Output {
     }
 
     /// Inserts a variable assignment.
+    #[inline]
     pub fn insert_value(&mut self, at: Anchor, value: DebugValue, location: Loc) {
         self.insert(at, InstKind::Value(value), location);
     }
@@ -89,11 +99,13 @@ impl Output {
         self.insert(at, InstKind::Phi(phi), Loc::NONE);
     }
 
+    #[inline]
     fn insert(&mut self, at: Anchor, kind: InstKind, location: Loc) {
-        self.inserted.push(Tuple2(at, Instruction::debug(kind, location)));
+        self.inserted.push(Insertion { at, location, kind });
     }
 
     /// Removes a debug instruction. Naming any other instruction fails the pass.
+    #[inline]
     pub fn remove(&mut self, inst: Inst) {
         self.removed.push(inst);
     }
@@ -111,12 +123,15 @@ impl Output {
         if function[inst].is(Flags::META) {
             return Err(Error::new("a meta instruction cannot have a debug instruction number"));
         }
-        let known = self.numbers.get(&inst).copied().unwrap_or(function[inst].number);
+        let known = function[inst].number.max(*self.numbers.get(inst.index()).unwrap_or(&0));
         if known != 0 {
             return Ok(known);
         }
         let number = self.fresh_number()?;
-        self.numbers.insert(inst, number);
+        if self.numbers.is_empty() {
+            self.numbers = vec![0; function.instructions.len()].into();
+        }
+        self.numbers[inst.index()] = number;
         Ok(number)
     }
 
@@ -186,8 +201,9 @@ impl Output {
             || !self.numbers.is_empty()
             || !self.substitutions.is_empty()
             || (self.use_instr_refs && !function.uses_instr_refs);
-        for Tuple2(inst, number) in self.numbers.drain() {
-            function.instructions.as_mut_slice()[inst.index()].number = number;
+        let numbered = function.instructions.iter_mut().zip(std::mem::take(&mut self.numbers));
+        for (instruction, number) in numbered.filter(|&(_, number)| number != 0) {
+            instruction.number = number;
         }
         function.last_number = function.last_number.max(self.last_number);
         function.substitutions.append(&mut self.substitutions);
@@ -208,7 +224,7 @@ impl Output {
             Anchor::Before(inst) => instruction(inst).is_some(),
             Anchor::End(block) => block.index() < function.blocks.len(),
         };
-        if !self.inserted.iter().all(|new| in_place(new.0)) {
+        if !self.inserted.iter().all(|new| in_place(new.at)) {
             return Err(Error::new("a debug instruction is anchored outside the function"));
         }
         if !self.substitutions.is_empty() {
@@ -229,7 +245,7 @@ impl Output {
         let mut first = vec![Inst::NONE; count + function.blocks.len()];
         let mut next = vec![Inst::NONE; self.inserted.len()];
         for (index, new) in self.inserted.iter().enumerate().rev() {
-            next[index] = std::mem::replace(&mut first[key(new.0)], Inst::new(count + index));
+            next[index] = std::mem::replace(&mut first[key(new.at)], Inst::new(count + index));
         }
         let anchored = |at: Anchor| {
             std::iter::successors(first[key(at)].get(), |new| next[new.index() - count].get())
@@ -238,17 +254,20 @@ impl Output {
         for inst in std::mem::take(&mut self.removed) {
             kept[inst.index()] = false;
         }
+        let mut order = Vec::new();
         for (index, block) in function.blocks.iter_mut().enumerate() {
-            let mut order = Vec::with_capacity(block.insts.len());
+            order.clear();
             for &inst in block.insts.iter() {
                 order.extend(anchored(Anchor::Before(inst)));
                 order.extend(kept[inst.index()].then_some(inst));
             }
             order.extend(anchored(Anchor::End(Block::new(index))));
-            block.insts = order.into();
+            block.insts.clear();
+            block.insts.extend_from_copy_slice(&order);
         }
+        let inserted = std::mem::take(&mut self.inserted).into_iter();
         function
             .instructions
-            .extend(std::mem::take(&mut self.inserted).into_iter().map(|new| new.1));
+            .extend(inserted.map(|new| Instruction::debug(new.kind, new.location)));
     }
 }

@@ -12,7 +12,7 @@ pub trait Target: Send + Sync {
     /// Whether it serves the LLVM target triple `triple`.
     fn supports(&self, triple: &str) -> bool;
 
-    /// Its registers.
+    /// Its registers. Every run loads every target, so they are best built when first asked for.
     fn registers(&self) -> &RegisterFile;
 
     /// The properties of the opcode called `name`, or `None` if it is unknown. LLVM's generic

@@ -114,7 +114,8 @@ impl Build<'_> {
         let options = self.runner.pipeline.llc_args.iter();
         let options = options.filter(|each| each.starts_with(DEBUG_OPTION));
         loaded.add(options.flat_map(|each| ["-mllvm", each]));
-        let Run { exit, verdict } = supervise(&self.runner, None, self.command(&loaded)?)?;
+        let Run { session, verdict } = supervise(&self.runner, None, self.command(&loaded)?)?;
+        let exit = session.wait()?;
         match verdict {
             _ if exit.status.code() == Some(1) && diagnoses(&exit.messages) => {}
             _ if !exit.status.success() => {
@@ -122,7 +123,7 @@ impl Build<'_> {
             }
             Verdict::Served(served) => {
                 served.check()?;
-                object.write(&served.rewrite(object.read()?).map_err(Error::new)?)?;
+                object.write(&served.rewriter().rewrite(&object.read()?).map_err(Error::new)?)?;
             }
             Verdict::Declined { why, .. } => (self.notice)(job.source(), &why),
             Verdict::NoTarget(error) => (self.notice)(job.source(), &error.to_string()),

@@ -201,6 +201,7 @@ impl Args {
             print_changed: self.debugging.print_changed,
             filter: self.outputs.filter.clone(),
             verify_each: self.debugging.verify_each,
+            time_passes: self.debugging.time_passes,
             detail: self.outputs.report.detail(),
             ..Settings::default()
         };

@@ -1,6 +1,6 @@
 //! Tells LLVM IR from MIR, and names what is neither.
 
-use super::Input;
+use super::{BYTE_ORDER_MARK, Input};
 use crate::{Error, Result};
 use std::path::Path;
 
@@ -32,11 +32,11 @@ impl Kind {
 
     /// The kind of `input`, by its content and then by its name.
     pub fn of(input: &Input) -> Result<Self> {
-        let Input { name, path, bytes } = input;
+        let Input { name, path, bytes, .. } = input;
         let starts = |magics: &[&[u8]]| magics.iter().any(|magic| bytes.starts_with(magic));
         let refuse = |what: &str| Error::new(format!("{name} is {what}, not LLVM IR or MIR"));
         let advice = "make IR with `clang-22 -O2 -g -S -emit-llvm`, or compile with `mirpipe cc`";
-        let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+        let text = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes);
         let extension = path.as_deref().and_then(Path::extension).unwrap_or_default();
         if starts(&BITCODE) {
             Ok(Self::Ir)

@@ -13,11 +13,15 @@ use crate::runner::{Finished, Runner};
 use crate::{Error, Result, live, output};
 use mirpipe_plugin_api::Stage;
 use mirpipe_report::Unit;
+use std::borrow::Cow;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 /// The size past which an input is refused, so that an endless stream cannot use up the memory.
 const MAX_BYTES: u64 = 2 << 30;
+
+/// What some editors put at the start of a text file.
+pub const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// A file that has been read.
 pub struct Input {
@@ -25,8 +29,10 @@ pub struct Input {
     pub name: String,
     /// Its path, or `None` for standard input.
     pub path: Option<PathBuf>,
-    /// Its contents.
+    /// Its contents, unless it is left on the disk.
     pub bytes: Vec<u8>,
+    /// Whether it is IR that llc will read itself.
+    pub is_left_on_disk: bool,
 }
 
 /// What came of one input.
@@ -68,7 +74,27 @@ impl Input {
         let file = (!output::is_standard_stream(path)).then_some(path);
         let name = file.map_or("<stdin>".into(), |path| path.display().to_string());
         let bytes = read_bounded(file).map_err(|error| Error::io("read", name.as_ref(), error))?;
-        Ok(Self { name, path: file.map(Into::into), bytes })
+        Ok(Self { name, path: file.map(Into::into), bytes, is_left_on_disk: false })
+    }
+
+    /// The ordinary file at `path`, if its start shows IR that llc can read as it is.
+    fn ir_on_disk(path: &Path) -> Option<Self> {
+        (path.is_file() && !output::is_standard_stream(path)).then_some(())?;
+        let mut bytes = Vec::new();
+        std::fs::File::open(path).ok()?.take(1 << 16).read_to_end(&mut bytes).ok()?;
+        let name = path.display().to_string();
+        let start = Self { name, path: Some(path.into()), bytes, is_left_on_disk: true };
+        let suits =
+            matches!(Kind::of(&start), Ok(Kind::Ir)) && !start.bytes.starts_with(BYTE_ORDER_MARK);
+        suits.then(|| Self { bytes: Vec::new(), ..start })
+    }
+
+    /// Its contents, wherever they are.
+    pub fn whole(&self) -> Result<Cow<'_, [u8]>> {
+        match self.path.as_deref().filter(|_| self.is_left_on_disk) {
+            Some(path) => Self::read(path).map(|input| input.bytes.into()),
+            None => Ok(self.bytes.as_slice().into()),
+        }
     }
 }
 
@@ -97,6 +123,9 @@ impl Loaded {
     pub fn read(path: &Path) -> Result<Self> {
         if Recording::is_at(path) {
             return Recording::read(path).map(Self::Recording);
+        }
+        if let Some(input) = Input::ir_on_disk(path) {
+            return Ok(Self::Ir(input));
         }
         let input = Input::read(path)?;
         Ok(match Kind::of(&input)? {

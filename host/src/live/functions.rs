@@ -98,8 +98,6 @@ pub struct Served {
     pub has_markers: bool,
 }
 
-type Rewritten = Result<Vec<u8>, mirpipe_object::Error>;
-
 impl Served {
     /// Fails with the first finding, for a caller that shows no report.
     pub fn check(&self) -> crate::Result<()> {
@@ -114,48 +112,53 @@ impl Served {
         Ok(())
     }
 
-    /// Puts the results into LLVM's `object`.
-    pub fn rewrite(self, object: Vec<u8>) -> Rewritten {
-        let placed = |(done, layout): (Done, _)| Ok((done.encoded?, placement(layout)?));
-        rewrite(object, self.has_markers, self.functions.into_iter().map(placed).collect())
+    /// What puts the results into the object, for a caller that shows no report.
+    pub fn rewriter(self) -> Rewriter {
+        self.split().0
     }
 
-    /// Likewise, and meanwhile reports on each function.
-    pub fn report_and_rewrite(
-        self,
-        runner: &Runner,
-        recorder: Option<&Recorder>,
-        object: Vec<u8>,
-    ) -> (Vec<Finished>, Rewritten) {
+    /// Likewise, and what the report is made from.
+    pub fn split(self) -> (Rewriter, Unreported) {
         let Self { target, functions, has_markers } = self;
         let (mut for_object, mut for_report) = (Vec::new(), Vec::new());
         for (Done { outline, trace, encoded }, layout) in functions {
-            let extents = extents(&layout);
+            for_report.push((outline, trace, extents(&layout)));
             for_object.push(encoded.and_then(|encoded| Ok((encoded, placement(layout)?))));
-            for_report.push((outline, trace, extents));
         }
+        let functions = if has_markers { for_object.into_iter().collect() } else { Ok(Vec::new()) };
+        (Rewriter(functions), Unreported { target, functions: for_report })
+    }
+}
+
+/// The results that go into an object, or why they cannot.
+pub struct Rewriter(Result<Vec<(Encoded, Placement)>, Unsupported>);
+
+impl Rewriter {
+    /// LLVM's `object`, with the results as its debug info.
+    pub fn rewrite(&self, object: &[u8]) -> Result<Vec<u8>, mirpipe_object::Error> {
+        match self.0.as_deref().map_err(Unsupported::clone)? {
+            [] => Ok(object.to_vec()),
+            functions => mirpipe_object::rewrite(object, functions),
+        }
+    }
+}
+
+/// The functions with their addresses.
+pub struct Unreported {
+    target: LoadedTarget,
+    functions: Vec<(Function, Trace, Vec<Extent>)>,
+}
+
+impl Unreported {
+    pub fn report(self, runner: &Runner, recorder: Option<&Recorder>) -> Vec<Finished> {
         let report = |(function, trace, extents): (Function, Trace, Vec<Extent>)| {
             if let Some(recorder) = recorder {
                 recorder.addresses(&function.name, &extents);
             }
-            runner.finish(&function, &target, trace, Some(&extents))
+            runner.finish(&function, &self.target, trace, Some(&extents))
         };
-        rayon::join(
-            || for_report.into_iter().filter_map(report).collect(),
-            || rewrite(object, has_markers, for_object.into_iter().collect()),
-        )
+        self.functions.into_iter().filter_map(report).collect()
     }
-}
-
-fn rewrite(
-    object: Vec<u8>,
-    has_markers: bool,
-    functions: Result<Vec<(Encoded, Placement)>, Unsupported>,
-) -> Rewritten {
-    if !has_markers || functions.as_ref().is_ok_and(Vec::is_empty) {
-        return Ok(object);
-    }
-    mirpipe_object::rewrite(&object, &functions?)
 }
 
 /// The bytes of each instruction from the function's start, as if its sections were one.

@@ -6,17 +6,16 @@ mod supervise;
 
 pub(crate) use supervise::{Run, Verdict, supervise};
 
-use crate::input::{Input, Outcome};
+use crate::input::{BYTE_ORDER_MARK, Input, Outcome};
 use crate::recording::Recorder;
-use crate::runner::Runner;
+use crate::runner::{Finished, Runner};
 use crate::{Error, Result, terminal};
-use mirpipe_bridge::{Exit, LLVM_VERSION, Process, Toolchain};
+use functions::Served;
+use mirpipe_bridge::{Exit, LLVM_VERSION, Process, Session, Toolchain};
 use mirpipe_plugin_api::Target;
 use mirpipe_report::Unit;
 use std::path::Path;
 use std::process::{Command, Stdio};
-
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 impl From<mirpipe_bridge::Error> for Error {
     fn from(error: mirpipe_bridge::Error) -> Self {
@@ -53,44 +52,52 @@ impl Llc<'_> {
     fn compile(&self, recorder: Option<&Recorder>) -> Result<Outcome> {
         let mut command = self.command()?;
         command.arg("-load").arg(self.toolchain.bridge()?);
-        let Run { exit, verdict } = supervise(self.runner, recorder, command)?;
-        let object = succeeded(&exit).map(|()| exit.output)?;
-        let messages = String::from_utf8_lossy(&exit.messages);
-        let outcome = |target: &str, functions, object| Outcome {
-            target: target.into(),
-            unit: Unit::Bytes,
-            functions,
-            output: Some(object),
-        };
-        let served = match verdict {
-            Verdict::Served(served) => served,
-            Verdict::NoTarget(error) => return Err(error),
-            Verdict::Unheard => {
-                return Err(Error::new(format!("llc did not run the bridge\n{}", messages.trim()))
-                    .help("`mirpipe doctor` checks it"));
+        match supervise(self.runner, recorder, command)? {
+            Run { session, verdict: Verdict::Served(served) } => {
+                self.finish(session, served, recorder)
             }
-            Verdict::Declined { triple, why } => {
-                terminal::note(&messages);
+            Run { session, verdict: Verdict::Declined { triple, why } } => {
+                let object = object_of(session)?;
                 self.left_to_llvm(&why);
-                return Ok(outcome(&triple, Vec::new(), object));
+                Ok(outcome(triple, Vec::new(), object))
             }
-        };
-        terminal::note(&messages);
+            Run { session, verdict: Verdict::NoTarget(error) } => {
+                succeeded(session.wait()?).and(Err(error))
+            }
+            Run { session, verdict: Verdict::Unheard } => {
+                let messages = succeeded(session.wait()?)?.messages;
+                let messages = String::from_utf8_lossy(&messages);
+                Err(Error::new(format!("llc did not run the bridge\n{}", messages.trim()))
+                    .help("`mirpipe doctor` checks it"))
+            }
+        }
+    }
+
+    /// Makes the object and the report while llc, which has written its own, frees its memory.
+    fn finish(
+        &self,
+        session: Session,
+        served: Served,
+        recorder: Option<&Recorder>,
+    ) -> Result<Outcome> {
         let target = served.target.name().to_owned();
-        let (functions, rewritten) = served.report_and_rewrite(self.runner, recorder, object);
-        let object = match rewritten {
+        let (rewriter, unreported) = served.split();
+        let early = session.output()?;
+        let (rewritten, functions) =
+            rayon::join(|| rewriter.rewrite(&early), || unreported.report(self.runner, recorder));
+        let whole = object_of(session)?;
+        // Behind a wrapper, the object may not have arrived yet.
+        let object = match if whole == early { rewritten } else { rewriter.rewrite(&whole) } {
             Ok(object) => object,
-            Err(mirpipe_object::Error::Unsupported(what)) => {
-                let why = mirpipe_object::Error::from(what);
+            Err(why @ mirpipe_object::Error::Unsupported(_)) => {
                 self.left_to_llvm(&format!(
                     "{why}; the report shows results that the object lacks"
                 ));
-                let exit = Process::start(self.command()?)?.wait()?;
-                succeeded(&exit).map(|()| exit.output)?
+                succeeded(Process::start(self.command()?)?.wait()?)?.output
             }
             Err(error) => return Err(Error::new(error)),
         };
-        Ok(outcome(&target, functions, object))
+        Ok(outcome(target, functions, object))
     }
 
     fn left_to_llvm(&self, why: &str) {
@@ -99,15 +106,17 @@ impl Llc<'_> {
 
     /// llc alone, writing the object to standard output.
     fn command(&self) -> Result<Command> {
-        let Input { path, bytes, .. } = self.input;
+        let Input { path, bytes, is_left_on_disk, .. } = self.input;
         let mut command = Command::new(self.toolchain.program());
         command.args(&self.runner.pipeline.llc_args).args(["-x=ir", "-filetype=obj", "-o", "-"]);
-        if let Some(target) = self.runner.settings.target.as_ref().filter(|_| lacks_triple(bytes)) {
+        if let Some(target) = &self.runner.settings.target
+            && lacks_triple(self.input)?
+        {
             let system = if target.contains('-') { "" } else { "-linux-gnu" };
             command.arg(format!("-mtriple={target}{system}"));
         }
         // llc reads a file itself if it can, because the file's name may reach the object.
-        match path.as_ref().filter(|path| path.is_file() && !bytes.starts_with(BYTE_ORDER_MARK)) {
+        match path.as_ref().filter(|_| *is_left_on_disk) {
             Some(path) => {
                 let is_option = matches!(path.as_os_str().as_encoded_bytes(), [b'-' | b'@', ..]);
                 command.arg(Path::new(if is_option { "." } else { "" }).join(path));
@@ -121,14 +130,25 @@ impl Llc<'_> {
     }
 }
 
-fn lacks_triple(ir: &[u8]) -> bool {
-    let names_one = |line: &str| line.trim_start().starts_with("target triple");
-    std::str::from_utf8(ir).is_ok_and(|text| !text.lines().any(names_one))
+fn outcome(target: String, functions: Vec<Finished>, object: Vec<u8>) -> Outcome {
+    Outcome { target, unit: Unit::Bytes, functions, output: Some(object) }
 }
 
-fn succeeded(exit: &Exit) -> Result<()> {
+fn lacks_triple(ir: &Input) -> Result<bool> {
+    let names_one = |line: &str| line.trim_start().starts_with("target triple");
+    Ok(std::str::from_utf8(&ir.whole()?).is_ok_and(|text| !text.lines().any(names_one)))
+}
+
+/// Waits for llc, and passes on its warnings.
+fn object_of(session: Session) -> Result<Vec<u8>> {
+    let exit = succeeded(session.wait()?)?;
+    terminal::note(&String::from_utf8_lossy(&exit.messages));
+    Ok(exit.output)
+}
+
+fn succeeded(exit: Exit) -> Result<Exit> {
     if exit.status.success() {
-        return Ok(());
+        return Ok(exit);
     }
     let messages = String::from_utf8_lossy(&exit.messages);
     Err(Error::new(format!("llc failed ({})\n{messages}", exit.status).trim_end()))

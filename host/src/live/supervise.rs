@@ -4,14 +4,14 @@ use super::functions::{Passes, Served};
 use crate::recording::Recorder;
 use crate::runner::Runner;
 use crate::{Error, Result};
-use mirpipe_bridge::{Exit, Greeting, Request, Session};
+use mirpipe_bridge::{Greeting, Request, Session};
 use mirpipe_plugin_api::facts::History;
 use mirpipe_plugin_api::{Stage, Target};
 use std::process::Command;
 
-/// A compiler that has ended.
+/// A compiler that needs nothing more from the host, and may not have ended yet.
 pub struct Run {
-    pub exit: Exit,
+    pub session: Session,
     pub verdict: Verdict,
 }
 
@@ -51,7 +51,7 @@ pub fn supervise(runner: &Runner, recorder: Option<&Recorder>, command: Command)
         Err(Stop::Closed) => Verdict::Unheard,
         Err(Stop::Failed(error)) => return Err(error),
     };
-    Ok(Run { exit: session.wait()?, verdict })
+    Ok(Run { session, verdict })
 }
 
 fn serve(
@@ -79,7 +79,8 @@ fn serve(
         // Without either, LLVM's own locations are whole and no pass offers others.
         markers: runner.pipeline.provides::<History>() || replaces.contains("livedebugvalues"),
         replaces: replaces.into_iter().map(Into::into).collect(),
-        threads: rayon::current_num_threads(),
+        // LLVM keeps one core busy, and must not have to share it.
+        threads: rayon::current_num_threads() - 1,
     };
     let passes = Passes { runner, recorder, target: &target, triple: &triple };
     let functions = session.serve(&request, &target, &passes)?;

@@ -80,9 +80,8 @@ impl Registry {
             .filter(|name| Path::new(name).extension().is_some_and(|end| end == DLL_EXTENSION))
             .collect();
         names.sort();
-        let paths: Vec<_> = names.iter().map(|name| folder.join(name)).collect();
-        for opened in open_all(&paths) {
-            match opened {
+        for name in names {
+            match open(&folder.join(name)) {
                 Ok(contents) => self.add(contents),
                 Err(error) => {
                     tracing::warn!("{error}");
@@ -141,18 +140,6 @@ fn open(path: &Path) -> Result<Contents> {
     library::open(path)
         .and_then(|plugin| Contents::of(Origin { path: Some(path.into()), plugin }))
         .map_err(|error| error.context(format!("cannot load the plugin {}", path.display())))
-}
-
-/// Opens libraries on two threads, since checking them is most of a small compile's overhead.
-fn open_all(paths: &[PathBuf]) -> Vec<Result<Contents>> {
-    let each = |paths: &[PathBuf]| paths.iter().map(|path| open(path)).collect::<Vec<_>>();
-    let (early, late) = paths.split_at(paths.len() * 2 / 3);
-    std::thread::scope(|scope| {
-        let other = std::thread::Builder::new().spawn_scoped(scope, || each(late));
-        let mut all = each(early);
-        all.extend(other.ok().and_then(|thread| thread.join().ok()).unwrap_or_else(|| each(late)));
-        all
-    })
 }
 
 /// An archive keeps its libraries in `lib/mirpipe`, beside `bin`. In a checkout they are in

@@ -33,6 +33,8 @@ pub struct Settings {
     pub filter: Vec<String>,
     /// Whether the checks also run on each stage's input and after each edit.
     pub verify_each: bool,
+    /// Whether to time the passes, which takes a system call each time.
+    pub time_passes: bool,
     /// How much to report about each function.
     pub detail: Detail,
 }
@@ -54,7 +56,7 @@ pub struct Runner {
 pub struct Finished {
     /// Its report.
     pub report: FunctionReport,
-    /// The time of each of the report's runs.
+    /// The time of each of the report's runs, if that was asked for.
     pub times: Vec<Duration>,
     /// Its dumps.
     pub dumps: String,
@@ -112,11 +114,11 @@ impl Runner {
             if self.settings.print_before.contains(name) {
                 self.dump("before", name, function, target, trace);
             }
-            let start = thread_time();
+            let start = self.settings.time_passes.then(thread_time);
             let mut output = call(step, function, target)?;
             let found = trace::findings(name, function, &output);
             let edited = output.apply(function).map_err(|error| failure(step, function, error))?;
-            trace.times.push(thread_time().saturating_sub(start));
+            trace.times.extend(start.map(|start| thread_time().saturating_sub(start)));
             self.progress.fetch_add(1, Ordering::Relaxed);
             trace.add_run(name, stage, &output, edited);
             add_new(found, trace, &mut known);

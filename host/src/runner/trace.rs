@@ -11,7 +11,7 @@ use std::time::Duration;
 pub struct Trace {
     /// Each run of a pass, in order.
     pub runs: Vec<PassRun>,
-    /// The time of each of `runs`.
+    /// The time of each of `runs`, if that was asked for.
     pub times: Vec<Duration>,
     /// The faults that passes found.
     pub findings: Vec<Finding>,

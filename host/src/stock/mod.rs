@@ -29,7 +29,7 @@ pub fn report(runner: &Runner, input: &Input) -> Result<InputReport> {
 fn compile(arguments: &[String], input: &Input) -> Result<Vec<u8>> {
     let mut command = Command::new(Toolchain::find().map_err(Error::new)?.program());
     command.args(arguments).args(["-filetype=obj", "-o", "-"]);
-    command.stdin(Process::input(&input.bytes).map_err(Error::new)?);
+    command.stdin(Process::input(&input.whole()?).map_err(Error::new)?);
     let exit = Process::start(command).and_then(Process::wait).map_err(Error::new)?;
     if !exit.status.success() {
         return Err(Error::new(format!(

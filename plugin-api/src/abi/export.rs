@@ -7,7 +7,7 @@ use super::tables::{
     Answer, Handle, Manifest, PassTable, RawPass, RawTarget, Root, RootRef, TargetTable,
 };
 use crate::ir::{Flags, Function, Instruction};
-use crate::{Effects, Error, Options, Output, Pass, PassInfo, Result, Target, Text};
+use crate::{Effects, Error, Options, Output, Pass, PassInfo, RegisterFile, Result, Target, Text};
 use abi_stable::prefix_type::PrefixTypeTrait;
 use abi_stable::std_types::{ROption, RStr};
 use std::sync::LazyLock;
@@ -103,15 +103,14 @@ extern "C" fn new_target(index: u32) -> Answer<RawTarget> {
         Ok(RawTarget {
             this: Handle(this.cast()),
             name: target.name().into(),
-            registers: target.registers(),
-            table: TargetTable { supports, opcode, describe }.leak_into_prefix(),
+            table: TargetTable { supports, registers, opcode, describe }.leak_into_prefix(),
         })
     })
 }
 
 /// # Safety
-/// `this` comes from [`new_target`], as for the three functions below.
-unsafe fn with_target<T>(this: Handle, work: impl FnOnce(&dyn Target) -> T) -> Answer<T> {
+/// `this` comes from [`new_target`], as for the functions below.
+unsafe fn with_target<T>(this: Handle, work: impl FnOnce(&'static dyn Target) -> T) -> Answer<T> {
     // SAFETY: the caller's promise; targets are never freed.
     let target = unsafe { *this.0.cast::<&dyn Target>() };
     guard(|| Ok(work(target)))
@@ -120,6 +119,11 @@ unsafe fn with_target<T>(this: Handle, work: impl FnOnce(&dyn Target) -> T) -> A
 unsafe extern "C" fn supports(this: Handle, triple: RStr<'_>) -> Answer<bool> {
     // SAFETY: the caller's promise.
     unsafe { with_target(this, |target| target.supports(&triple)) }
+}
+
+unsafe extern "C" fn registers(this: Handle) -> Answer<&'static RegisterFile> {
+    // SAFETY: the caller's promise.
+    unsafe { with_target(this, |target| target.registers()) }
 }
 
 unsafe extern "C" fn opcode(this: Handle, name: RStr<'_>) -> Answer<ROption<Flags>> {

@@ -33,7 +33,8 @@ pub struct Root {
 
 impl RootModule for RootRef {
     declare_root_module_statics! {RootRef}
-    const BASE_NAME: &'static str = "mirpipe_plugin";
+    // Libraries are never looked up by this name, and it can be read before any layout is trusted.
+    const BASE_NAME: &'static str = env!("SOURCE_DIGEST");
     const NAME: &'static str = "mirpipe_plugin";
     const VERSION_STRINGS: VersionStrings = VersionStrings::new(super::VERSION);
 }
@@ -78,7 +79,6 @@ pub struct PassTable {
 pub struct RawTarget {
     pub this: Handle,
     pub name: RStr<'static>,
-    pub registers: &'static RegisterFile,
     pub table: TargetTableRef,
 }
 
@@ -87,6 +87,7 @@ pub struct RawTarget {
 #[sabi(kind(Prefix(prefix_ref = TargetTableRef)), missing_field(option))]
 pub struct TargetTable {
     pub supports: unsafe extern "C" fn(Handle, RStr<'_>) -> Answer<bool>,
+    pub registers: unsafe extern "C" fn(Handle) -> Answer<&'static RegisterFile>,
     pub opcode: unsafe extern "C" fn(Handle, RStr<'_>) -> Answer<ROption<Flags>>,
     #[sabi(last_prefix_field)]
     pub describe: unsafe extern "C" fn(Handle, &Function, &Instruction, &mut Effects) -> Answer<()>,

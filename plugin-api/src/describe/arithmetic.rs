@@ -3,6 +3,7 @@
 use crate::{BinaryOp, Formula, Op};
 
 /// Short for [`Formula::constant`].
+#[inline]
 pub fn constant(value: i64) -> Formula {
     Formula::constant(value)
 }
@@ -34,7 +35,7 @@ pub fn reverse_bytes(value: &Formula, bytes: u8) -> Formula {
 /// Folds constants and drops operations that do nothing, so that a move which is encoded as an
 /// addition of zero is described as a move.
 pub(super) fn simplify(mut formula: Formula) -> Formula {
-    let ops = formula.0.as_mut_slice();
+    let ops = &mut *formula.0;
     let mut length = 0;
     for next in 0..ops.len() {
         ops[length] = ops[next];

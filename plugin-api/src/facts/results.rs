@@ -3,6 +3,7 @@
 use crate::ir::{Constant, Fragment, Inst, Label, Reg, Sym, Var};
 use crate::{Fact, Formula, Stage};
 use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
 
 /// An address in final code, in terms of the instructions that emit code, counted from 0 in
 /// layout order. Debug edits therefore never move it.
@@ -148,7 +149,7 @@ pub struct Loss {
     /// The stage that lost it.
     pub stage: Stage,
     /// The kind of cause, as a short fixed phrase that losses can be totalled by.
-    pub cause: String,
+    pub cause: Cow<'static, str>,
     /// In final code, where the gap starts; it lasts until the variable's next loss or range.
     pub from: Option<Point>,
     /// The instruction of that stage that is to blame, or [`Inst::NONE`].

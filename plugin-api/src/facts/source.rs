@@ -3,7 +3,7 @@
 use crate::ir::{
     Block, Constant, DebugOperand, Expression, Inst, InstrRef, Label, Loc, Slot, Sym, Var,
 };
-use crate::{Fact, Formula};
+use crate::{Fact, Formula, ShortList};
 use serde::{Deserialize, Serialize};
 
 /// A function's IR, reduced to data flow, order and debug records.
@@ -49,7 +49,7 @@ pub struct SourceInstruction {
     /// The width of an integer, pointer or floating-point result, else 0.
     pub bits: u32,
     /// Its operands in LLVM's order, without blocks: a call's callee is last.
-    pub operands: Vec<SourceValue>,
+    pub operands: ShortList<SourceValue, 2>,
     /// Its location.
     pub location: Loc,
     /// Whether it is a volatile or atomic access.
@@ -85,7 +85,7 @@ pub struct SourceRecord {
     /// What it says.
     pub kind: RecordKind,
     /// A variable's operands.
-    pub operands: Vec<SourceValue>,
+    pub operands: ShortList<SourceValue, 1>,
     /// A variable's expression.
     pub expression: Expression,
     /// Its location.
@@ -123,7 +123,7 @@ pub struct Definition {
     /// other register and no stack object, and loads nothing.
     pub value: Formula,
     /// The values that it is computed from.
-    pub inputs: Vec<InstrRef>,
+    pub inputs: ShortList<InstrRef, 4>,
 }
 
 /// Assignments that stand before their registers' definitions. A `DBG_VALUE` cannot, so each is in

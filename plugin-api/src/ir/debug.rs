@@ -1,7 +1,7 @@
 //! Debug instructions, and the numbers by which they refer to code.
 
 use super::{Constant, Expression, Label, Reg, Slot, SubReg, Sym, Var};
-use crate::List;
+use crate::ShortList;
 use abi_stable::StableAbi;
 use serde::{Deserialize, Serialize};
 
@@ -18,7 +18,7 @@ pub struct DebugValue {
     /// How the operands make the value, with LLVM's meaning.
     pub expression: Expression,
     /// The inputs of the expression.
-    pub operands: List<DebugOperand>,
+    pub operands: ShortList<DebugOperand, 1>,
 }
 
 /// The spellings of a variable assignment.
@@ -53,8 +53,9 @@ impl DebugValue {
     }
 
     /// Whether it says that the value is unknown.
+    #[inline]
     pub fn is_undef(&self) -> bool {
-        self.operands.contains(&DebugOperand::Undef)
+        self.operands.iter().any(|operand| matches!(operand, DebugOperand::Undef))
     }
 }
 

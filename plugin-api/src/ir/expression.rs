@@ -1,13 +1,13 @@
 //! LLVM's `DIExpression`.
 
-use crate::List;
+use crate::ShortList;
 use abi_stable::StableAbi;
 use serde::{Deserialize, Serialize};
 
 /// A `DIExpression`: operators, each followed by its arguments.
 #[repr(transparent)]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, StableAbi, Serialize, Deserialize)]
-pub struct Expression(pub List<u64>);
+pub struct Expression(pub ShortList<u64, 4>);
 
 /// One operator of an [`Expression`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +29,7 @@ pub struct Fragment {
 
 impl Fragment {
     /// Whether two parts of a variable share a bit, where `None` is all of it.
+    #[inline]
     pub fn overlap(a: Option<Self>, b: Option<Self>) -> bool {
         let (Some(a), Some(b)) = (a, b) else { return true };
         a.offset < b.offset.saturating_add(b.bits) && b.offset < a.offset.saturating_add(a.bits)
@@ -42,6 +43,7 @@ impl Expression {
     }
 
     /// Its operators, in order.
+    #[inline]
     pub fn ops(&self) -> impl Iterator<Item = ExprOp<'_>> {
         let mut rest = self.0.as_slice();
         std::iter::from_fn(move || {
@@ -53,12 +55,16 @@ impl Expression {
     }
 
     /// Whether it uses the operator `code`.
+    #[inline]
     pub fn has(&self, code: u64) -> bool {
         self.ops().any(|op| op.code == code)
     }
 
     /// The part of the variable that it is about.
+    #[inline]
     pub fn fragment(&self) -> Option<Fragment> {
+        // Most expressions have none, which shows without parsing them.
+        self.0.contains(&dw::LLVM_FRAGMENT).then_some(())?;
         self.ops().find_map(|op| match (op.code, op.args) {
             (dw::LLVM_FRAGMENT, &[offset, bits]) => Some(Fragment { offset, bits }),
             _ => None,
@@ -81,6 +87,7 @@ pub mod dw {
             $(#[doc = concat!("`DW_OP_", $name, "`")] pub const $constant: u64 = $code;)*
 
             /// How many elements follow the operator `code`.
+            #[inline]
             pub fn argument_count(code: u64) -> usize {
                 match code {
                     $($code => $arguments,)*

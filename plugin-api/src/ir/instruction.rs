@@ -45,6 +45,7 @@ pub enum InstKind {
 
 impl Instruction {
     /// A debug instruction.
+    #[inline]
     pub fn debug(kind: InstKind, location: Loc) -> Self {
         Self { kind, location, flags: Flags::META, ..Self::default() }
     }

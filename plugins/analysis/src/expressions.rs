@@ -1,9 +1,14 @@
 //! Editing a `DIExpression`.
 
 use mirpipe_plugin_api::ir::{DebugForm, DebugValue, ExprOp, Expression, dw};
+use smallvec::SmallVec;
+
+/// An expression that is being written.
+pub type Elements = SmallVec<[u64; 16]>;
 
 /// The operators that do something to the operands' values, with those that push an operand
 /// other than a leading first one.
+#[inline]
 pub fn computation(expression: &Expression) -> impl Iterator<Item = ExprOp<'_>> {
     let ignored = [dw::LLVM_FRAGMENT, dw::LLVM_TAG_OFFSET, dw::STACK_VALUE];
     let mut ops = expression.ops().filter(move |op| !ignored.contains(&op.code)).peekable();
@@ -25,11 +30,11 @@ pub fn convert(bits: u32, signed: bool) -> [u64; 3] {
 /// the operand of that index has been pushed.
 pub fn rewrite_arguments(
     value: &DebugValue,
-    mut after: impl FnMut(usize, &mut Vec<u64>),
+    mut after: impl FnMut(usize, &mut Elements),
 ) -> Expression {
     let is_list = matches!(value.form, DebugForm::List | DebugForm::InstrRef);
     let indirect = value.form == DebugForm::Indirect;
-    let push = |index: usize, elements: &mut Vec<u64>| {
+    let push = |index: usize, elements: &mut Elements| {
         elements.extend([dw::LLVM_ARG, index as u64]);
         after(index, elements);
         Some(())
@@ -43,9 +48,9 @@ pub fn replace_arguments(
     expression: &Expression,
     is_list: bool,
     indirect: bool,
-    mut push: impl FnMut(usize, &mut Vec<u64>) -> Option<()>,
+    mut push: impl FnMut(usize, &mut Elements) -> Option<()>,
 ) -> Option<Expression> {
-    let mut elements = Vec::with_capacity(expression.0.len() + 8);
+    let mut elements = Elements::new();
     if !is_list {
         push(0, &mut elements)?;
     }
@@ -56,7 +61,7 @@ pub fn replace_arguments(
             (code, args) => elements.extend(std::iter::once(code).chain(args.iter().copied())),
         }
     }
-    let mut result = Expression(elements.into());
+    let mut result = Expression(elements[..].into());
     if expression.has(dw::STACK_VALUE) || (!indirect && !computes(expression) && computes(&result))
     {
         result.0.push(dw::STACK_VALUE);

@@ -7,8 +7,8 @@
 use crate::{Cfg, SlotIndex, SlotIndexes};
 use mirpipe_plugin_api::ir::{Block, Function, Reg, RegOperand, SubReg};
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 use std::cell::OnceCell;
+use std::ops::Range;
 
 /// One read or write of a register, or of anything else that holds a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,6 +21,14 @@ pub struct Access {
     pub reads: bool,
     /// Whether there is a new value afterwards.
     pub writes: bool,
+}
+
+impl Access {
+    fn of(operand: RegOperand, at: SlotIndex) -> Self {
+        let (sub, writes) = (operand.sub, operand.is(RegOperand::DEF));
+        let reads = !operand.is(RegOperand::UNDEF) && (!writes || sub != SubReg::NONE);
+        Self { at, sub, reads, writes }
+    }
 }
 
 /// A run of indexes within one block at which a register holds one value.
@@ -41,29 +49,23 @@ pub struct LiveInterval(pub Vec<Segment>);
 impl LiveInterval {
     /// The interval of something with these `accesses`, which are in layout order.
     pub fn new(accesses: &[Access], cfg: &Cfg, indexes: &SlotIndexes) -> Self {
+        let mut segments = Vec::new();
+        if is_local(accesses, indexes) {
+            add_segments(accesses, 0..0, &Summary::default(), &mut segments);
+            return Self(segments);
+        }
         let mut blocks = summarise(accesses, indexes);
         let live_in = spread(&mut blocks, cfg);
         number_entries(&mut blocks, &live_in, cfg, indexes);
-        let mut order: Vec<_> = blocks.iter().collect();
-        order.sort_unstable_by_key(|(block, _)| **block);
-        let mut segments = Vec::with_capacity(order.len());
+        let mut order: Vec<_> = blocks.into_iter().collect();
+        order.sort_unstable_by_key(|&(block, _)| block);
+        segments.reserve(order.len());
         let mut rest = accesses;
-        for (&block, summary) in order {
+        for (block, summary) in order {
             let range = indexes.of_block(block);
             let (own, later) = rest.split_at(rest.partition_point(|access| access.at < range.end));
+            add_segments(own, range, &summary, &mut segments);
             rest = later;
-            let starting = |start, value| Segment { start, end: start + 1, value };
-            let mut open = summary.entry.map(|value| starting(range.start, value));
-            for (at, reads, writes) in by_instruction(own) {
-                if let Some(segment) = open.as_mut().filter(|_| reads) {
-                    segment.end = at + 1;
-                }
-                if writes {
-                    segments.extend(open.replace(starting(at + 1, at + 1)));
-                }
-            }
-            let end = summary.live_out.then_some(range.end);
-            segments.extend(open.map(|last| Segment { end: end.unwrap_or(last.end), ..last }));
         }
         Self(segments)
     }
@@ -83,7 +85,11 @@ impl LiveInterval {
 pub struct LiveIntervals<'a> {
     cfg: &'a Cfg,
     indexes: &'a SlotIndexes,
-    registers: FxHashMap<Reg, (SmallVec<[Access; 4]>, OnceCell<LiveInterval>)>,
+    /// Sorted by register, and then in layout order.
+    accesses: Vec<Access>,
+    /// By virtual register, where its accesses start; then their number.
+    starts: Vec<u32>,
+    intervals: Vec<OnceCell<LiveInterval>>,
 }
 
 impl<'a> LiveIntervals<'a> {
@@ -94,29 +100,42 @@ impl<'a> LiveIntervals<'a> {
         indexes: &'a SlotIndexes,
         wanted: impl Fn(Reg) -> bool,
     ) -> Self {
-        let mut this = Self { cfg, indexes, registers: FxHashMap::default() };
+        let mut found = Vec::with_capacity(function.instructions.len());
         for (inst, instruction) in function.insts() {
-            let operands = instruction.operands.iter().filter_map(|operand| operand.reg());
-            for operand in operands.filter(|named| named.reg.is_virtual() && wanted(named.reg)) {
-                let (sub, writes) = (operand.sub, operand.is(RegOperand::DEF));
-                let reads = !operand.is(RegOperand::UNDEF) && (!writes || sub != SubReg::NONE);
-                let access = Access { at: indexes.before(inst), sub, reads, writes };
-                this.registers.entry(operand.reg).or_default().0.push(access);
+            for operand in instruction.operands.iter().filter_map(|operand| operand.reg()) {
+                let number = operand.reg.virtual_number().filter(|_| wanted(operand.reg));
+                found.extend(
+                    number.map(|it| (it as usize, Access::of(operand, indexes.before(inst)))),
+                );
             }
         }
-        this
+        let count = found.iter().map(|&(number, _)| number + 1).max().unwrap_or(0);
+        // A counting sort, which fills each register's share from its end.
+        let mut starts = vec![0; count + 1];
+        found.iter().for_each(|&(number, _)| starts[number] += 1);
+        (1..=count).for_each(|number| starts[number] += starts[number - 1]);
+        let mut accesses: Vec<_> = found.iter().map(|&(_, access)| access).collect();
+        for &(number, access) in found.iter().rev() {
+            starts[number] -= 1;
+            accesses[starts[number] as usize] = access;
+        }
+        Self { cfg, indexes, accesses, starts, intervals: vec![OnceCell::new(); count] }
     }
 
     /// The accesses of `reg`, in layout order.
     pub fn accesses(&self, reg: Reg) -> &[Access] {
-        self.registers.get(&reg).map_or(&[], |(accesses, _)| accesses)
+        match reg.virtual_number().and_then(|number| self.starts.get(number as usize..)) {
+            Some(&[start, end, ..]) => &self.accesses[start as usize..end as usize],
+            _ => &[],
+        }
     }
 
     /// The interval of `reg`, which is empty if no instruction names it.
     pub fn of(&self, reg: Reg) -> &LiveInterval {
         static EMPTY: LiveInterval = LiveInterval(Vec::new());
-        self.registers.get(&reg).map_or(&EMPTY, |(accesses, interval)| {
-            interval.get_or_init(|| LiveInterval::new(accesses, self.cfg, self.indexes))
+        let interval = reg.virtual_number().and_then(|number| self.intervals.get(number as usize));
+        interval.map_or(&EMPTY, |interval| {
+            interval.get_or_init(|| LiveInterval::new(self.accesses(reg), self.cfg, self.indexes))
         })
     }
 }
@@ -144,8 +163,37 @@ fn by_instruction(accesses: &[Access]) -> impl Iterator<Item = (SlotIndex, bool,
     })
 }
 
+/// Whether the accesses lie in one block and start with a write, as most registers' do.
+fn is_local(accesses: &[Access], indexes: &SlotIndexes) -> bool {
+    by_instruction(accesses).next().is_none_or(|(at, reads, writes)| {
+        let end = indexes.of_block(indexes.block(at)).end;
+        writes && !reads && accesses.last().is_some_and(|last| last.at < end)
+    })
+}
+
+/// Adds the segments of the `block` that has these `accesses`.
+fn add_segments(
+    accesses: &[Access],
+    block: Range<SlotIndex>,
+    summary: &Summary,
+    segments: &mut Vec<Segment>,
+) {
+    let starting = |start, value| Segment { start, end: start + 1, value };
+    let mut open = summary.entry.map(|value| starting(block.start, value));
+    for (at, reads, writes) in by_instruction(accesses) {
+        if let Some(segment) = open.as_mut().filter(|_| reads) {
+            segment.end = at + 1;
+        }
+        if writes {
+            segments.extend(open.replace(starting(at + 1, at + 1)));
+        }
+    }
+    let end = summary.live_out.then_some(block.end);
+    segments.extend(open.map(|last| Segment { end: end.unwrap_or(last.end), ..last }));
+}
+
 fn summarise(accesses: &[Access], indexes: &SlotIndexes) -> Summaries {
-    let mut blocks = Summaries::default();
+    let mut blocks = Summaries::with_capacity_and_hasher(14, Default::default());
     for (at, reads, writes) in by_instruction(accesses) {
         let summary = blocks.entry(indexes.block(at)).or_default();
         summary.live_in |= reads && summary.written.is_none();

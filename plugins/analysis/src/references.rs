@@ -141,7 +141,13 @@ impl<'a> References<'a> {
                 elements.extend(convert(to.into(), false));
             }
         });
-        Ok(Some(DebugValue::new(value.var, DebugForm::InstrRef, expression, operands)))
+        Ok(Some(DebugValue {
+            var: value.var,
+            form: DebugForm::InstrRef,
+            for_call: false,
+            expression,
+            operands,
+        }))
     }
 
     /// How many bits of a register of `bits` the variable of `value` takes.

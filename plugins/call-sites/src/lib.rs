@@ -188,7 +188,7 @@ impl<'f> Walk<'f> {
         Ok(masked(formula, bits as u8))
     }
 
-    fn loss(&self, argument: &CallArgument, cause: &str, ordinal: u32) -> Loss {
+    fn loss(&self, argument: &CallArgument, cause: &'static str, ordinal: u32) -> Loss {
         let machine = &self.trace.machine;
         let cell = machine.cells.of_register(argument.reg, machine.registers);
         let inst = cell.map_or(Inst::NONE, |cell| self.writers[cell.index()]);

@@ -3,7 +3,7 @@
 use mirpipe_analysis::{References, Ssa};
 use mirpipe_plugin_api::facts::{Definition, Definitions};
 use mirpipe_plugin_api::ir::{DebugOperand, Inst, InstrRef, Reg, SubReg};
-use mirpipe_plugin_api::{Effect, Effects, Formula, Op, Output, Result, Target};
+use mirpipe_plugin_api::{Effect, Effects, Formula, Op, Output, Result, ShortList, Target};
 use rustc_hash::FxHashSet;
 use std::collections::VecDeque;
 
@@ -81,8 +81,8 @@ fn number_inputs(
     value: &mut Formula,
     references: &mut References,
     output: &mut Output,
-) -> Result<Option<Vec<InstrRef>>> {
-    let mut inputs = Vec::new();
+) -> Result<Option<ShortList<InstrRef, 4>>> {
+    let mut inputs = ShortList::default();
     for op in value.0.iter_mut() {
         let Op::Reg(reg) = *op else { continue };
         let Some(input) = references.part_of(reg, SubReg::NONE, output)? else { return Ok(None) };

@@ -235,7 +235,7 @@ impl References {
     ) -> Option<Sized> {
         let Definition { value, inputs, .. } = self.selected.get(&definition)?.clone();
         let mut values = SmallVec::<[Value; 4]>::new();
-        for input in inputs {
+        for &input in &inputs {
             values.push(self.resolve_within(trace, solver, input, user, depth).ok()?.0);
         }
         let rebuilt = trace.machine.graph.evaluate(&value, |_, op, _| match op {

@@ -26,7 +26,9 @@ pub fn collect(function: &Function, target: &dyn Target, positions: &Positions) 
         Record { at: marks.mark(index), location: Loc::NONE, kind }
     };
 
-    let mut records = Vec::new();
+    let mut records = Vec::with_capacity(
+        function.instructions.len().saturating_sub(positions.instructions.len()),
+    );
     let mut lowered = function.fact::<PhiTable>().unwrap_or_default().0;
     lowered.retain(|phi| phi.block.index() < function.blocks.len());
     lowered.sort_by_key(|phi| phi.number);

@@ -63,7 +63,7 @@ pub fn emit(
     let Emitter { mut emitted, losses, .. } = emitter;
     losses::publish(function, losses, output);
     output.count("debug instructions emitted", emitted.len());
-    emitted.sort_by_key(|it| it.index);
+    emitted.sort_by_cached_key(|it| it.index);
     if mark {
         emitted = folding::mark(function, &indexes, &places, emitted, output)?;
     }

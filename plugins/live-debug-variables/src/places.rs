@@ -59,7 +59,9 @@ impl<'a> Places<'a> {
         origins: impl Iterator<Item = Reg>,
     ) -> Self {
         let mut families: FxHashMap<_, _> = origins.map(|reg| (reg, Family::default())).collect();
-        let (mut physical, mut origin_of) = (FxHashMap::default(), FxHashMap::default());
+        let by_register =
+            || FxHashMap::with_capacity_and_hasher(allocation.registers.len(), Default::default());
+        let (mut physical, mut origin_of) = (by_register(), by_register());
         for assignment in &allocation.registers {
             let placed = assignment.physical.index() < registers.registers.len();
             physical.extend(placed.then_some((assignment.reg, assignment.physical)));

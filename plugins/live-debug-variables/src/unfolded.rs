@@ -52,20 +52,23 @@ fn reads_virtual(instruction: &Instruction) -> bool {
 
 /// Remembers the candidates, after selection.
 pub fn remember(function: &Function, output: &mut Output) {
-    let mut counts = FxHashMap::<Site, u32>::default();
     let mut loads = Vec::new();
     for (site, inst, reg) in computations(function) {
-        *counts.entry(site).or_default() += 1;
         let instruction = &function[inst];
         if instruction.number != 0 && instruction.is(Flags::MAY_LOAD) && reads_virtual(instruction)
         {
             loads.push(Load { number: instruction.number, reg, site, alone: false });
         }
     }
-    loads.iter_mut().for_each(|load| load.alone = counts[&load.site] == 1);
-    if !loads.is_empty() {
-        output.publish(&Loads(loads));
+    if loads.is_empty() {
+        return;
     }
+    let mut counts: FxHashMap<Site, u32> = loads.iter().map(|load| (load.site, 0)).collect();
+    for (site, ..) in computations(function) {
+        counts.entry(site).and_modify(|count| *count += 1);
+    }
+    loads.iter_mut().for_each(|load| load.alone = counts[&load.site] == 1);
+    output.publish(&Loads(loads));
 }
 
 /// Substitutes for the numbers that have gone since, before allocation.

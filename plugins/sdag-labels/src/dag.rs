@@ -89,10 +89,15 @@ impl<'a> Dag<'a> {
     pub fn new(source: &'a SourceFunction, metadata: &'a Metadata) -> Self {
         let (blocks, nodes, values, byval, labels, attached) = Default::default();
         let mut dag = Self { source, blocks, nodes, values, byval, labels, attached };
+        let instructions = || source.blocks.iter().flat_map(|block| &block.instructions);
+        let records = instructions().map(|each| each.records.len()).sum();
+        dag.nodes.reserve(instructions().count());
+        dag.values.reserve(records);
+        dag.attached.reserve(records);
         for (index, block) in source.blocks.iter().enumerate() {
             dag.add_block(index, &block.instructions, metadata);
         }
-        for instruction in source.blocks.iter().flat_map(|block| &block.instructions) {
+        for instruction in instructions() {
             for operand in instruction.operands.iter().filter_map(|&each| order_of(each)) {
                 if let Some(node) = dag.nodes.get_mut(operand as usize) {
                     node.uses += 1;

@@ -21,7 +21,7 @@ pub struct Entry {
 /// has those, and else an undefined value that [`EarlyValues`] explains.
 pub fn insert(context: &Context, mut entries: Vec<Entry>, output: &mut Output) -> Result<()> {
     entries.retain(|entry| !entry.superseded);
-    entries.sort_by_key(|entry| entry.point);
+    entries.sort_by_cached_key(|entry| entry.point);
     let mut references = context.function.uses_instr_refs.then(|| context.numbering.clone());
     let mut early = Vec::new();
     for Entry { point, value, location, is_early, .. } in entries {

@@ -50,7 +50,9 @@ impl<'a> Matcher<'a> {
     fn block(&mut self, block: usize) {
         let Context { dag, layout, .. } = self.context;
         let (nodes, points) = (dag.blocks[block].nodes.clone(), layout.blocks[block].clone());
-        self.by_location = FxHashMap::default();
+        // Clearing would cost each block as much as the largest one.
+        self.by_location =
+            FxHashMap::with_capacity_and_hasher(nodes.len() * 3 / 2, Default::default());
         for order in nodes.clone() {
             let node = &dag.nodes[order as usize];
             if node.state == State::Live && node.kind != Kind::Phi {

@@ -7,7 +7,7 @@ use crate::Context;
 use crate::dag::{DagValue, Order};
 use crate::homes::Homes;
 use crate::selected::is_computed;
-use mirpipe_analysis::expressions::{computation, computes, convert, replace_arguments};
+use mirpipe_analysis::expressions::{Elements, computation, computes, convert, replace_arguments};
 use mirpipe_plugin_api::facts::SourceValue;
 use mirpipe_plugin_api::ir::{
     Constant, DebugForm, DebugOperand, DebugValue, Expression, Slot, Sym, dw,
@@ -35,7 +35,7 @@ pub fn express(
     let is_list = expression.has(dw::LLVM_ARG);
     let mut builder =
         Builder { context, homes, usable, operands: SmallVec::new(), budget: MAX_NODES };
-    let push = |index: usize, out: &mut Vec<u64>| {
+    let push = |index: usize, out: &mut Elements| {
         let source = *value.operands.get(index)?;
         let bits = context.dag.bits(source);
         let widens = !computes(expression) && bits > 0 && u64::from(bits) < size && size <= 64;
@@ -79,7 +79,7 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    fn operand(&mut self, operand: DebugOperand, out: &mut Vec<u64>) {
+    fn operand(&mut self, operand: DebugOperand, out: &mut Elements) {
         let index = self.operands.iter().position(|&each| each == operand).unwrap_or_else(|| {
             self.operands.push(operand);
             self.operands.len() - 1
@@ -88,7 +88,7 @@ impl Builder<'_> {
     }
 
     /// Pushes `value`. Unless `typed`, the bits above its width may be anything.
-    fn value(&mut self, value: SourceValue, typed: bool, out: &mut Vec<u64>) -> Option<()> {
+    fn value(&mut self, value: SourceValue, typed: bool, out: &mut Elements) -> Option<()> {
         let dag = &self.context.dag;
         let bits = dag.bits(value);
         let slot = dag.node(value).map_or(Slot::NONE, |node| node.source.slot);
@@ -121,7 +121,7 @@ impl Builder<'_> {
         home: DebugOperand,
         bits: u32,
         typed: bool,
-        out: &mut Vec<u64>,
+        out: &mut Elements,
     ) -> Option<()> {
         let width = u32::from(self.context.bits(home));
         self.operand(home, out);
@@ -140,7 +140,7 @@ impl Builder<'_> {
         self.context.addresses.contains(&name)
     }
 
-    fn node(&mut self, order: Order, typed: bool, out: &mut Vec<u64>) -> Option<()> {
+    fn node(&mut self, order: Order, typed: bool, out: &mut Elements) -> Option<()> {
         let dag = &self.context.dag;
         let node = &dag.nodes[order as usize];
         let (first, bits) = (dag.operand(order, 0)?, node.source.bits);
@@ -192,7 +192,7 @@ impl Builder<'_> {
     }
 
     /// Pushes `value`, extended to 64 bits.
-    fn extended(&mut self, value: SourceValue, signed: bool, out: &mut Vec<u64>) -> Option<()> {
+    fn extended(&mut self, value: SourceValue, signed: bool, out: &mut Elements) -> Option<()> {
         let bits = Some(self.context.dag.bits(value)).filter(|bits| (1..=64).contains(bits))?;
         self.value(value, true, out)?;
         if bits < 64 {
@@ -206,7 +206,7 @@ impl Builder<'_> {
         predicate: &str,
         left: SourceValue,
         right: SourceValue,
-        out: &mut Vec<u64>,
+        out: &mut Elements,
     ) -> Option<()> {
         let signed = predicate.starts_with('s');
         let code = match predicate.trim_start_matches(['s', 'u']) {
@@ -234,7 +234,7 @@ impl Builder<'_> {
         left: SourceValue,
         right: SourceValue,
         bits: u32,
-        out: &mut Vec<u64>,
+        out: &mut Elements,
     ) -> Option<()> {
         // DWARF divides signed numbers, so unsigned ones need a bit to spare.
         let (code, widen) = match opcode {
@@ -275,7 +275,7 @@ impl Builder<'_> {
     }
 }
 
-fn add(offset: i64, out: &mut Vec<u64>) {
+fn add(offset: i64, out: &mut Elements) {
     match offset {
         0 => {}
         1.. => out.extend([dw::PLUS_UCONST, offset as u64]),

@@ -40,6 +40,7 @@ impl Selected {
             ambiguous: FxHashSet::default(),
         };
         let mut groups = FxHashMap::<(usize, Var, Loc), Group>::default();
+        groups.reserve(dag.values.len());
         for (index, value) in dag.values.iter().enumerate() {
             let key = (dag.nodes[value.order as usize].block, value.var, value.record.location);
             groups.entry(key).or_default().records.push(index);

@@ -26,7 +26,7 @@ pub fn emit(context: &Context, matches: &[Match], output: &mut Output) -> Result
         context,
         selected: &selected,
         homes: &homes,
-        entries: Vec::new(),
+        entries: Vec::with_capacity(context.dag.values.len()),
         variables: FxHashMap::default(),
         kept: FxHashSet::default(),
         losses: context.function.fact().unwrap_or_default(),
@@ -77,7 +77,8 @@ impl Emitter<'_> {
         let mut cursor = Cursor::new(matches, layout.blocks[block].clone());
         let first_call =
             dag.blocks[block].nodes.clone().find(|&at| dag.nodes[at as usize].kind == Kind::Call);
-        self.variables = FxHashMap::default();
+        self.variables =
+            FxHashMap::with_capacity_and_hasher(dag.blocks[block].values.len(), Default::default());
         for index in dag.blocks[block].values.clone() {
             let value = &dag.values[index];
             let Some(place) = cursor.place(value.order) else { break };

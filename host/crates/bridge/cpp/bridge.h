@@ -26,6 +26,9 @@ struct Snapshot {
   Snapshot(llvm::MachineFunction &MF, Tables &Names);
 
   Id block(const llvm::MachineBasicBlock &MBB) const { return BlockIds[MBB.getNumber()]; }
+  llvm::ArrayRef<llvm::MachineInstr *> instructions(const llvm::MachineBasicBlock &MBB) const {
+    return {Instructions.data() + Starts[block(MBB)], Instructions.data() + Starts[block(MBB) + 1]};
+  }
   /// `None` for an index that the frame lacks.
   Id slot(int FrameIndex) const;
 
@@ -36,6 +39,8 @@ struct Snapshot {
 
 private:
   std::vector<Id> BlockIds;
+  /// By block, its first instruction; then their number.
+  std::vector<Id> Starts{0};
 };
 
 // code.cpp

@@ -32,10 +32,9 @@ void writeExpression(Writer &Out, const DIExpression *Expression) {
 namespace {
 
 /// Packs conditions into bits, the first one lowest.
-unsigned bitsOf(std::initializer_list<bool> Conditions) {
+template <typename... Bool> unsigned bitsOf(Bool... Conditions) {
   unsigned Bits = 0, Next = 0;
-  for (bool Condition : Conditions)
-    Bits |= static_cast<unsigned>(Condition) << Next++;
+  ((Bits |= static_cast<unsigned>(Conditions) << Next++), ...);
   return Bits;
 }
 
@@ -57,16 +56,20 @@ public:
     Out.number(std::distance(LiveIns.begin(), LiveIns.end()));
     for (const auto &LiveIn : LiveIns)
       writeRegister(Out, LiveIn.PhysReg);
-    Out.number(MBB.size());
-    for (const MachineInstr &MI : MBB.instrs())
-      instruction(MI);
+    ArrayRef<MachineInstr *> All = Function.instructions(MBB);
+    Out.number(All.size());
+    for (const MachineInstr *MI : All)
+      instruction(*MI);
   }
 
 private:
-  enum class Operand : uint8_t { Reg, Imm, Block, Slot, Symbol, Pool, Mask, Other };
+  /// Most operands are registers, so their flags are added to their tag.
+  enum class Operand : uint8_t { Imm, Block, Slot, Symbol, Pool, Mask, Other, Reg };
 
   void instruction(const MachineInstr &MI) {
-    Out.id(Names.location(MI.getDebugLoc()));
+    if (MI.getDebugLoc().get() != Last.first)
+      Last = {MI.getDebugLoc(), Names.location(MI.getDebugLoc())};
+    Out.id(Last.second);
     if (MI.isDebugValueLike()) {
       value(MI);
     } else if (MI.isDebugLabel()) {
@@ -128,14 +131,11 @@ private:
   void code(const MachineInstr &MI) {
     const auto &Calls = Function.MF.getCallSitesInfo();
     auto Call = MI.getDesc().isCall() ? Calls.find(&MI) : Calls.end();
-    auto [Opcode, IsNew] = Opcodes.try_emplace(MI.getOpcode());
-    if (IsNew)
-      Opcode->second = Names.string(TII.getName(MI.getOpcode()));
     Out.tag(InstKind::Code);
-    Out.id(Opcode->second);
-    Out.number(bitsOf({!emitsCode(MI), MI.getFlag(MachineInstr::FrameSetup),
+    Out.id(Names.opcode(MI.getOpcode(), TII));
+    Out.number(bitsOf(!emitsCode(MI), MI.getFlag(MachineInstr::FrameSetup),
                        MI.getFlag(MachineInstr::FrameDestroy), MI.isBundledWithPred(),
-                       Call != Calls.end()}));
+                       Call != Calls.end()));
     Out.number(MI.peekDebugInstrNum());
     Out.number(MI.getNumOperands());
     for (const MachineOperand &MO : MI.operands())
@@ -154,11 +154,12 @@ private:
 
   void operand(const MachineOperand &MO) {
     if (MO.isReg()) {
-      Out.tag(Operand::Reg);
+      Out.number(static_cast<unsigned>(Operand::Reg) +
+                 bitsOf(MO.isDef(), MO.isImplicit(), MO.isUndef(), MO.isKill(), MO.isDead(),
+                        MO.isEarlyClobber(), MO.getSubReg() != 0));
       writeRegister(Out, MO.getReg());
-      Out.number(MO.getSubReg());
-      Out.number(bitsOf({MO.isDef(), MO.isImplicit(), MO.isUndef(), MO.isKill(), MO.isDead(),
-                         MO.isEarlyClobber()}));
+      if (MO.getSubReg())
+        Out.number(MO.getSubReg());
     } else if (MO.isImm()) {
       Out.tag(Operand::Imm);
       Out.integer(MO.getImm());
@@ -233,7 +234,7 @@ private:
     Out.number(Bytes <= UINT32_MAX ? Bytes : 0);
     Out.integer(Access.getOffset());
     Out.number(
-        bitsOf({Access.isLoad(), Access.isStore(), Access.isVolatile() || Access.isAtomic()}));
+        bitsOf(Access.isLoad(), Access.isStore(), Access.isVolatile() || Access.isAtomic()));
   }
 
   Writer &Out;
@@ -241,7 +242,9 @@ private:
   Tables &Names;
   const TargetInstrInfo &TII;
   const TargetRegisterInfo &TRI;
-  DenseMap<unsigned, Id> Opcodes, TargetFlags;
+  /// Neighbours often share a location.
+  std::pair<const DILocation *, Id> Last{nullptr, None};
+  DenseMap<unsigned, Id> TargetFlags;
   DenseMap<const uint32_t *, unsigned> Masks;
 };
 

@@ -21,6 +21,7 @@ Snapshot::Snapshot(MachineFunction &MF, Tables &Names)
     Blocks.push_back(&MBB);
     for (MachineInstr &MI : MBB.instrs())
       Instructions.push_back(&MI);
+    Starts.push_back(Instructions.size());
   }
 }
 

@@ -126,6 +126,8 @@ public:
   /// Passes are finalised last first, so the printer has written the object.
   bool doFinalization(Module &) override {
     if (At == Stage::Final && This.Active[static_cast<int>(At)] == this) {
+      // The host starts on llc's object while llc frees its module.
+      outs().flush();
       Writer Out;
       Out.tag(Message::Layout);
       writeLayout(Out);

@@ -167,7 +167,7 @@ void writeLayout(Writer &Out) {
   // The ELF writer has made each section's ordinal its index in the file.
   for (const auto &Section : Found->Sections)
     Out.number(Section.first->getOrdinal());
-  Out.append(Found->Encoded);
+  Out.append(Found->Encoded.bytes());
 }
 
 } // namespace mirpipe

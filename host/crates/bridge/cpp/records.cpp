@@ -11,6 +11,12 @@ using namespace llvm;
 namespace mirpipe {
 namespace {
 
+DILocation *distinctCopy(const DILocation &Of) {
+  return DILocation::getDistinct(Of.getContext(), Of.getLine(), Of.getColumn(), Of.getRawScope(),
+                                 Of.getRawInlinedAt(), Of.isImplicitCode(), Of.getAtomGroup(),
+                                 Of.getAtomRank());
+}
+
 /// Gives each variable record a distinct copy of its location. Selection hands the location on to
 /// the debug instructions that it makes of the record, which thereby name their origin.
 struct DistinguishRecords final : FunctionPass {
@@ -26,7 +32,7 @@ struct DistinguishRecords final : FunctionPass {
     for (Instruction &I : instructions(F))
       for (DbgVariableRecord &Record : filterDbgVars(I.getDbgRecordRange()))
         if (const DILocation *Location = Record.getDebugLoc())
-          Record.setDebugLoc(MDNode::replaceWithDistinct(Location->clone()));
+          Record.setDebugLoc(distinctCopy(*Location));
     return false;
   }
 };

@@ -1,5 +1,6 @@
 #include "tables.h"
 
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/BinaryFormat/Dwarf.h>
 #include <llvm/IR/Function.h>
 #include <llvm/IR/GlobalIFunc.h>
@@ -37,6 +38,13 @@ Id Tables::global(const GlobalValue &Global) {
   return Ids[&Global] = Name;
 }
 
+Id Tables::opcode(unsigned Opcode, const MCInstrInfo &Info) {
+  auto [Known, IsNew] = Opcodes.try_emplace(Opcode);
+  if (IsNew)
+    Known->second = string(Info.getName(Opcode));
+  return Known->second;
+}
+
 Id Tables::blockName(const BasicBlock *Block) {
   if (!Block)
     return None;
@@ -52,7 +60,7 @@ Id Tables::blockName(const BasicBlock *Block) {
         Next += !I.hasName() && !I.getType()->isVoidTy();
     }
   }
-  return string(std::to_string(BlockNumbers.lookup(Block)));
+  return string(utostr(BlockNumbers.lookup(Block)));
 }
 
 unsigned Tables::node(const MDNode *Node) {

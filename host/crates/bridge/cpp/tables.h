@@ -8,6 +8,7 @@
 #include <llvm/ADT/StringMap.h>
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/GlobalValue.h>
+#include <llvm/MC/MCInstrInfo.h>
 
 #include <vector>
 
@@ -28,6 +29,7 @@ public:
 
   Id string(llvm::StringRef Text);
   Id global(const llvm::GlobalValue &Global);
+  Id opcode(unsigned Opcode, const llvm::MCInstrInfo &Info);
   Id blockName(const llvm::BasicBlock *Block);
   Id scope(const llvm::DILocalScope *Scope, const llvm::DILocation *InlinedAt);
   Id location(const llvm::DILocation *Location);
@@ -62,6 +64,7 @@ private:
   llvm::DenseMap<Copy, Id> Copies;
   /// Of locations, files and globals.
   llvm::DenseMap<const void *, Id> Ids;
+  llvm::DenseMap<unsigned, Id> Opcodes;
   llvm::DenseMap<const llvm::MDNode *, unsigned> Nodes;
   llvm::DenseMap<const llvm::BasicBlock *, unsigned> BlockNumbers;
 };

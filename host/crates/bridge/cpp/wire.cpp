@@ -14,6 +14,15 @@ namespace mirpipe {
 
 void fail(const Twine &Why) { reportFatalUsageError("mirpipe's bridge: " + Why); }
 
+void Writer::grow(size_t Size) {
+  StringRef Old = bytes();
+  size_t Capacity = (2 * Old.size()) + Size + 1000;
+  std::unique_ptr<char[]> New(new char[Capacity]);
+  End = std::copy(Old.begin(), Old.end(), New.get());
+  Limit = New.get() + Capacity;
+  Bytes = std::move(New);
+}
+
 uint64_t Reader::number() {
   uint64_t Value = 0;
   for (unsigned Shift = 0; Shift < 64 && Next < Bytes.size(); Shift += 7) {

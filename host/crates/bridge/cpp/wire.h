@@ -6,7 +6,9 @@
 #include <llvm/ADT/StringRef.h>
 #include <llvm/ADT/Twine.h>
 
+#include <algorithm>
 #include <cstdint>
+#include <memory>
 
 namespace mirpipe {
 
@@ -26,9 +28,11 @@ constexpr Id None = UINT32_MAX;
 class Writer {
 public:
   void number(uint64_t Value) {
+    char *Next = room(10);
     for (; Value >= 0x80; Value >>= 7)
-      Bytes.push_back(static_cast<char>(Value | 0x80));
-    Bytes.push_back(static_cast<char>(Value));
+      *Next++ = static_cast<char>(Value | 0x80);
+    *Next++ = static_cast<char>(Value);
+    End = Next;
   }
   void integer(int64_t Value) {
     number((static_cast<uint64_t>(Value) << 1) ^ static_cast<uint64_t>(Value >> 63));
@@ -38,13 +42,22 @@ public:
   template <typename Enum> void tag(Enum Value) { number(static_cast<uint64_t>(Value)); }
   void text(llvm::StringRef Text) {
     number(Text.size());
-    Bytes.append(Text.begin(), Text.end());
+    append(Text);
   }
-  void append(const Writer &Other) { Bytes.append(Other.Bytes); }
-  llvm::StringRef bytes() const { return {Bytes.data(), Bytes.size()}; }
+  void append(llvm::StringRef More) { End = std::copy(More.begin(), More.end(), room(More.size())); }
+  llvm::StringRef bytes() const { return {Bytes.get(), static_cast<size_t>(End - Bytes.get())}; }
 
 private:
-  llvm::SmallVector<char, 0> Bytes;
+  /// The end, with space for `Size` more bytes.
+  char *room(size_t Size) {
+    if (static_cast<size_t>(Limit - End) < Size)
+      grow(Size);
+    return End;
+  }
+  LLVM_ATTRIBUTE_NOINLINE void grow(size_t Size);
+
+  std::unique_ptr<char[]> Bytes;
+  char *End = nullptr, *Limit = nullptr;
 };
 
 /// Reads one answer of the host.

@@ -64,8 +64,8 @@ impl Editor<'_> {
 
     fn numbers(&self, out: &mut Writer) {
         let pairs = self.function.instructions.iter().zip(&self.baseline.numbers).zip(0..);
-        let changed = pairs.filter(|((now, before), _)| now.number != **before);
-        out.count(changed.clone().count());
+        let changed: Vec<_> = pairs.filter(|((now, before), _)| now.number != **before).collect();
+        out.count(changed.len());
         for ((now, _), index) in changed {
             out.id(index);
             out.number(now.number);
@@ -84,7 +84,9 @@ impl Editor<'_> {
 
     fn insertions(&self, out: &mut Writer) -> Result<()> {
         out.count(self.function.insts().filter(|&(inst, _)| !self.baseline.has(inst)).count());
-        for block in self.function.block_ids() {
+        let grew =
+            |&block: &Block| self.function[block].insts.iter().any(|&it| !self.baseline.has(it));
+        for block in self.function.block_ids().filter(grew) {
             for (inst, before) in self.anchors(block) {
                 out.id(block.0);
                 out.id(before.0);
@@ -97,7 +99,7 @@ impl Editor<'_> {
     /// Each new instruction of `block` with the old one that it goes before, or [`Inst::NONE`].
     /// Nothing may come among the leaders, into a bundle or after a terminator.
     fn anchors(&self, block: Block) -> Vec<(Inst, Inst)> {
-        let mut anchors = Vec::new();
+        let mut anchors = Vec::with_capacity(self.function[block].insts.len());
         let (mut anchored, mut anchor) = (0, Inst::NONE);
         let mut leaders = self.baseline.leaders[block.index()];
         for (inst, instruction) in self.function.block_insts(block) {

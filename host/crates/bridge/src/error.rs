@@ -64,6 +64,12 @@ pub enum Error {
 /// The result of work with LLVM.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+impl From<Box<Self>> for Error {
+    fn from(boxed: Box<Self>) -> Self {
+        *boxed
+    }
+}
+
 impl Error {
     /// For `map_err`: the failure of an attempt to do `action`.
     pub(crate) fn io(action: impl Into<String>) -> impl FnOnce(io::Error) -> Self {

@@ -15,6 +15,7 @@ mod process;
 mod session;
 mod toolchain;
 mod wire;
+mod work;
 
 pub use decode::{Extent, Layout, Symbol, decode_stream};
 pub use error::{Error, Result};

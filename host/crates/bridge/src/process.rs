@@ -3,8 +3,9 @@
 
 use crate::{Error, Result};
 use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::io::{self, Seek};
 use std::os::fd::{FromRawFd, RawFd};
+use std::os::unix::fs::FileExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus};
 
@@ -69,15 +70,16 @@ impl Process {
         spawn().map_err(failed)
     }
 
+    /// What it has written to standard output so far.
+    pub(crate) fn output(&self) -> Result<Vec<u8>> {
+        read(&self.output).map_err(Error::io("read the compiler's output"))
+    }
+
     /// Waits for it to end.
     pub fn wait(mut self) -> Result<Exit> {
         let mut wait = || {
             let status = self.child.wait()?;
-            Ok(Exit {
-                status,
-                output: read(&mut self.output)?,
-                messages: read(&mut self.messages)?,
-            })
+            Ok(Exit { status, output: read(&self.output)?, messages: read(&self.messages)? })
         };
         wait().map_err(Error::io("wait for the compiler"))
     }
@@ -103,8 +105,8 @@ fn unnamed_file() -> io::Result<File> {
     }
 }
 
-fn read(file: &mut File) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    file.rewind()?;
-    file.read_to_end(&mut bytes).map(|_| bytes)
+/// Leaves the file's position alone, which the child shares.
+fn read(file: &File) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; file.metadata()?.len() as usize];
+    file.read_exact_at(&mut bytes, 0).map(|()| bytes)
 }

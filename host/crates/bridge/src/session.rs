@@ -3,20 +3,18 @@
 //! LLVM waits for the answer at each early stage, so those run on the calling thread. The final
 //! stage needs no answer, and runs on other threads while LLVM goes on.
 
-use crate::decode::{self, Carried, Decoded, Layout, Placed, Registers};
-use crate::edits::{Baseline, Editor};
-use crate::wire::{self, Reader, Writer, message};
+use crate::decode::{self, Carried, Kind, Layout, Placed};
+use crate::wire::{self, Writer};
+use crate::work::{Job, Work};
 use crate::{Error, Exit, Process, Result};
-use mirpipe_plugin_api::ir::{Function, Sym, Var};
+use mirpipe_plugin_api::ir::Function;
 use mirpipe_plugin_api::{Stage, Target};
 use rustc_hash::FxHashMap;
 use std::io::BufReader;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::process::Command;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, OnceLock, mpsc};
+use std::sync::{Mutex, mpsc};
 use std::thread;
 
 /// How many final-stage functions may wait, still encoded, before LLVM has to.
@@ -29,16 +27,6 @@ pub struct Greeting {
     pub triple: String,
     /// Why this compile must be left to LLVM, if it must.
     pub obstacle: Option<String>,
-}
-
-impl Greeting {
-    pub(crate) fn read(input: &mut Reader) -> Result<Self> {
-        if input.number()? != wire::VERSION {
-            return input.malformed("another version of the protocol");
-        }
-        let triple = input.text()?;
-        Ok(Self { triple, obstacle: Some(input.text()?).filter(|why| !why.is_empty()) })
-    }
 }
 
 /// What the host wants of a compile.
@@ -55,7 +43,7 @@ pub struct Request {
 }
 
 impl Request {
-    fn replaces(&self, pass: &str) -> bool {
+    pub(crate) fn replaces(&self, pass: &str) -> bool {
         self.replaces.iter().any(|each| each == pass)
     }
 }
@@ -88,14 +76,6 @@ pub struct Session {
     stream: Option<Vec<u8>>,
 }
 
-/// A final-stage function on its way to a thread.
-struct Job<State> {
-    order: usize,
-    bytes: Vec<u8>,
-    carried: Carried,
-    state: State,
-}
-
 impl Session {
     /// Starts `command`, which must load the bridge.
     pub fn start(mut command: Command) -> Result<Self> {
@@ -118,12 +98,7 @@ impl Session {
     /// Waits for the bridge to speak. It never does if it did not load, or if the process ends
     /// before it generates code.
     pub fn greeting(&mut self) -> Result<Greeting> {
-        let bytes = self.receive()?;
-        let mut input = Reader::new(&bytes);
-        match input.number()? {
-            message::HELLO => Greeting::read(&mut input),
-            _ => input.malformed("no greeting"),
-        }
+        Ok(decode::read_greeting(&self.receive()?)?)
     }
 
     /// Answers the greeting by leaving the compile to LLVM.
@@ -140,14 +115,7 @@ impl Session {
     ) -> Result<Compiled<C>, C::Error> {
         let stages = request.stages.iter().chain(&[Stage::Final]);
         self.request(request, stages.fold(0, |mask, &stage| mask | 1 << stage as u8))?;
-        let work = Work {
-            request,
-            target,
-            client,
-            registers: OnceLock::new(),
-            done: Mutex::default(),
-            failed: AtomicBool::new(false),
-        };
+        let work = Work::new(request, target, client);
         let (jobs, queue) = mpsc::sync_channel(BACKLOG);
         let queue = Mutex::new(queue);
         let placed = thread::scope(|scope| {
@@ -156,12 +124,13 @@ impl Session {
             }
             self.dispatch(&work, jobs)
         });
-        let mut done = work.done.into_inner().unwrap_or_else(|poison| poison.into_inner());
-        // The first function's error is the same for any number of threads.
-        done.sort_by_key(|each| each.0);
-        let done = done.into_iter().map(|each| each.1.unwrap_or_else(|panic| resume_unwind(panic)));
-        let done = done.collect::<Result<Vec<_>, _>>()?;
-        Ok(join(done, placed?)?)
+        work.compiled(placed)
+    }
+
+    /// What the process has written to standard output so far. After [`Self::serve`], that is
+    /// normally llc's whole object.
+    pub fn output(&self) -> Result<Vec<u8>> {
+        self.process.output()
     }
 
     /// Waits for the process to end.
@@ -195,114 +164,25 @@ impl Session {
     ) -> Result<Vec<Placed>, C::Error> {
         let mut waiting = FxHashMap::<u32, (Carried, C::State)>::default();
         let mut order = 0;
-        while !work.failed.load(Ordering::Relaxed) {
+        while !work.has_failed() {
             let bytes = self.receive()?;
-            let mut input = Reader::new(&bytes);
-            match input.number()? {
-                message::REGISTERS => {
-                    let registers = Registers::read(&mut input, work.target.registers())?;
-                    work.registers.get_or_init(|| registers);
+            match decode::read_kind(&bytes).map_err(Error::from)? {
+                Kind::Registers => work.learn_registers(&bytes)?,
+                Kind::Function(number, Stage::Final) => {
+                    let (carried, state) = waiting.remove(&number).unwrap_or_default();
+                    jobs.send(Job { order, bytes, carried, state }).or(Err(Error::Closed))?;
+                    order += 1;
                 }
-                message::FUNCTION => {
-                    let (number, stage) = decode::read_head(&mut input)?;
+                Kind::Function(number, _) => {
                     let (carried, mut state) = waiting.remove(&number).unwrap_or_default();
-                    if stage == Stage::Final {
-                        jobs.send(Job { order, bytes, carried, state }).or(Err(Error::Closed))?;
-                        order += 1;
-                    } else {
-                        let (function, answer) = work.edit(&bytes, carried, &mut state)?;
-                        answer.send(self.channel.get_mut())?;
-                        waiting.insert(number, (function.into(), state));
-                    }
+                    let (function, answer) = work.edit(&bytes, carried, &mut state)?;
+                    answer.send(self.channel.get_mut())?;
+                    waiting.insert(number, (function.into(), state));
                 }
-                message::LAYOUT => return Ok(decode::read_layout(&mut input)?),
-                _ => input.malformed("an unknown message")?,
+                Kind::Layout => return Ok(decode::read_layout(&bytes).map_err(Error::from)?),
+                Kind::Hello => Err(Error::Malformed { offset: 0, what: "a second greeting" })?,
             }
         }
         Err(Error::Closed.into())
     }
-}
-
-/// What the threads of one compile share.
-struct Work<'a, C: Client> {
-    request: &'a Request,
-    target: &'a dyn Target,
-    client: &'a C,
-    registers: OnceLock<Registers>,
-    done: Mutex<Vec<(usize, thread::Result<Outcome<C>>)>>,
-    failed: AtomicBool,
-}
-
-type Outcome<C> = Result<Unplaced<<C as Client>::Done>, <C as Client>::Error>;
-
-/// A finished function that waits for its addresses.
-struct Unplaced<Done> {
-    done: Done,
-    instructions: usize,
-    symbols: Vec<Sym>,
-    markers: Vec<(u64, Var)>,
-}
-
-impl<C: Client> Work<'_, C> {
-    fn registers(&self) -> &Registers {
-        self.registers.get_or_init(Registers::default)
-    }
-
-    fn decode(&self, bytes: &[u8], carried: Carried) -> Result<Decoded> {
-        decode::read_function(bytes, carried, self.registers(), self.target)
-    }
-
-    fn edit(
-        &self,
-        bytes: &[u8],
-        carried: Carried,
-        state: &mut C::State,
-    ) -> Result<(Function, Writer), C::Error> {
-        let mut function = self.decode(bytes, carried)?.function;
-        let baseline = &Baseline::of(&function);
-        self.client.edit(&mut function, state)?;
-        let keeps_symbols = self.request.replaces("livedebugvalues");
-        let registers = self.registers();
-        let answer = Editor { function: &function, baseline, registers, keeps_symbols }.encode()?;
-        Ok((function, answer))
-    }
-
-    fn finish_all(&self, queue: &Mutex<mpsc::Receiver<Job<C::State>>>) {
-        let next = || queue.lock().ok()?.recv().ok();
-        while let Some(job) = next() {
-            let order = job.order;
-            // A thread that died would leave the sender waiting for room.
-            let outcome = catch_unwind(AssertUnwindSafe(|| self.finish(job)));
-            self.failed.fetch_or(!matches!(outcome, Ok(Ok(_))), Ordering::Relaxed);
-            if let Ok(mut done) = self.done.lock() {
-                done.push((order, outcome));
-            }
-        }
-    }
-
-    fn finish(&self, job: Job<C::State>) -> Outcome<C> {
-        let Decoded { function, first_marker } = self.decode(&job.bytes, job.carried)?;
-        let variables = (0..function.metadata.variables.len()).map(Var::new);
-        Ok(Unplaced {
-            instructions: function.instructions.iter().filter(|each| each.emits_code()).count(),
-            symbols: function.metadata.symbols.iter().map(|symbol| symbol.name).collect(),
-            markers: variables.map(|var| (first_marker.wrapping_add(var.0.into()), var)).collect(),
-            done: self.client.finish(function, job.state)?,
-        })
-    }
-}
-
-/// Gives each function its addresses.
-fn join<Done>(done: Vec<Unplaced<Done>>, placed: Vec<Placed>) -> Result<Vec<(Done, Layout)>> {
-    let fits = |(function, placed): (&Unplaced<Done>, &Placed)| {
-        function.instructions == placed.code.len() && function.symbols.len() == placed.symbols.len()
-    };
-    if done.len() != placed.len() || !done.iter().zip(&placed).all(fits) {
-        return Err(Error::Malformed { offset: 0, what: "the addresses do not fit the functions" });
-    }
-    let laid_out = |(function, placed): (Unplaced<Done>, Placed)| {
-        let symbols = function.symbols.into_iter().zip(placed.symbols).collect();
-        (function.done, Layout { code: placed.code, symbols, markers: function.markers })
-    };
-    Ok(done.into_iter().zip(placed).map(laid_out).collect())
 }

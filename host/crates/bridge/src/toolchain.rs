@@ -123,7 +123,7 @@ impl Toolchain {
         tracing::info!("building the bridge for LLVM {LLVM_VERSION}; this happens once");
         let mut command = Command::new(compiler.ok_or(missing)?);
         command.args(flags.split_whitespace());
-        command.args(["-O1", "-DNDEBUG", "-w", "-fPIC", "-shared", "-fvisibility=hidden"]);
+        command.args(["-O2", "-DNDEBUG", "-w", "-fPIC", "-shared", "-fvisibility=hidden"]);
         command.args(["-pipe", "-x", "c++", "-", "-o"]).arg(output).env("TMPDIR", scratch);
         command.stdin(Process::input(amalgamation().as_bytes())?);
         run(command).map(drop)

@@ -1,18 +1,14 @@
 //! LEB128 numbers in length-prefixed messages. `cpp/wire.h` is the other side.
 
-use crate::{Error, Result};
+use crate::Error;
+use mirpipe_plugin_api::ShortList;
 use std::io::{self, Read};
+
+/// What reading gives. Every number is one, so the error is boxed to keep it in registers.
+pub type Result<T> = std::result::Result<T, Box<Error>>;
 
 /// The version of the protocol.
 pub const VERSION: u64 = 1;
-
-/// The first number of each message from the bridge.
-pub mod message {
-    pub const HELLO: u64 = 0;
-    pub const REGISTERS: u64 = 1;
-    pub const FUNCTION: u64 = 2;
-    pub const LAYOUT: u64 = 3;
-}
 
 /// The next message of `stream`, or `None` if the stream ends first.
 pub fn receive(stream: &mut impl Read) -> Option<Vec<u8>> {
@@ -36,12 +32,27 @@ impl<'a> Reader<'a> {
         Self { bytes, offset: 0 }
     }
 
+    #[cold]
     pub fn malformed<T>(&self, what: &'static str) -> Result<T> {
-        Err(Error::Malformed { offset: self.offset, what })
+        Err(Box::new(Error::Malformed { offset: self.offset, what }))
     }
 
     #[inline]
     pub fn number(&mut self) -> Result<u64> {
+        match *self.bytes.get(self.offset..).unwrap_or_default() {
+            [only @ ..0x80, ..] => {
+                self.offset += 1;
+                Ok(only.into())
+            }
+            [low, high @ ..0x80, ..] => {
+                self.offset += 2;
+                Ok(u64::from(low & 0x7f) | u64::from(high) << 7)
+            }
+            _ => self.long_number(),
+        }
+    }
+
+    fn long_number(&mut self) -> Result<u64> {
         let (mut value, mut shift) = (0, 0);
         while let Some(&byte) = self.bytes.get(self.offset).filter(|_| shift < 64) {
             self.offset += 1;
@@ -85,6 +96,7 @@ impl<'a> Reader<'a> {
     }
 
     /// An index below `limit`.
+    #[inline]
     pub fn id(&mut self, limit: usize) -> Result<u32> {
         match self.optional_id(limit)? {
             u32::MAX => self.malformed("an id is missing"),
@@ -93,6 +105,7 @@ impl<'a> Reader<'a> {
     }
 
     /// A number of things that each take at least a byte, which makes it safe to allocate for.
+    #[inline]
     pub fn count(&mut self) -> Result<usize> {
         match self.small()? {
             count if count <= self.bytes.len() - self.offset => Ok(count),
@@ -108,8 +121,9 @@ impl<'a> Reader<'a> {
 
     /// Text. LLVM's names are any bytes; those that are not UTF-8 become `\XX`, as in its IR.
     pub fn text(&mut self) -> Result<String> {
-        let mut text = String::new();
-        for chunk in self.bytes()?.utf8_chunks() {
+        let bytes = self.bytes()?;
+        let mut text = String::with_capacity(bytes.len());
+        for chunk in bytes.utf8_chunks() {
             text.push_str(chunk.valid());
             text.extend(chunk.invalid().iter().map(|byte| format!("\\{byte:02X}")));
         }
@@ -130,6 +144,19 @@ impl<'a> Reader<'a> {
         Ok(items.into())
     }
 
+    /// Like [`Self::list`].
+    #[inline]
+    pub fn short_list<T: Copy, const N: usize>(
+        &mut self,
+        mut item: impl FnMut(&mut Self) -> Result<T>,
+    ) -> Result<ShortList<T, N>> {
+        let mut items = ShortList::default();
+        for _ in 0..self.count()? {
+            items.push(item(self)?);
+        }
+        Ok(items)
+    }
+
     pub fn end(&self) -> Result<()> {
         if self.offset == self.bytes.len() { Ok(()) } else { self.malformed("bytes are left over") }
     }
@@ -143,6 +170,7 @@ impl Writer {
         Self(vec![0; 4])
     }
 
+    #[inline]
     pub fn number(&mut self, value: impl Into<u64>) {
         let mut value = value.into();
         while value >= 0x80 {
@@ -164,7 +192,7 @@ impl Writer {
         self.number(id.wrapping_add(1));
     }
 
-    pub fn send(mut self, stream: &mut impl io::Write) -> Result<()> {
+    pub fn send(mut self, stream: &mut impl io::Write) -> crate::Result<()> {
         let length = (self.0.len() - 4) as u32;
         self.0[..4].copy_from_slice(&length.to_le_bytes());
         stream.write_all(&self.0).map_err(|_| Error::Closed)

@@ -201,7 +201,7 @@ impl Builder<'_> {
             position: argument.position,
             register: self.notation.register(argument.reg),
             value: argument.value.as_ref().ok().map(|value| self.notation.formula(value)),
-            cause: argument.value.as_ref().err().map(|loss| loss.cause.clone()),
+            cause: argument.value.as_ref().err().map(|loss| loss.cause.to_string()),
             set_by: (argument.value.as_ref().err())
                 .and_then(|loss| instruction_text(self.function, loss.inst, self.target)),
         });

@@ -53,7 +53,7 @@ impl<'a> Gaps<'a> {
     fn blame(&self, loss: &Loss) -> Blame {
         let inst = if loss.stage == Stage::Final { loss.inst } else { Inst::NONE };
         let instruction = instruction_text(self.function, inst, self.target);
-        Blame { stage: loss.stage, cause: loss.cause.clone(), instruction, line: loss.line }
+        Blame { stage: loss.stage, cause: loss.cause.to_string(), instruction, line: loss.line }
     }
 
     /// The blame for a gap that no pass has explained.

@@ -1,13 +1,12 @@
 //! Blocks and instructions.
 
 use super::function::{Context, constant, expression, reference};
-use crate::Result;
-use crate::wire::Reader;
+use crate::wire::{Reader, Result};
 use mirpipe_plugin_api::Target;
 use mirpipe_plugin_api::ir::{
     BasicBlock, Block, CallArgument, CallInfo, DebugForm, DebugLabel, DebugOperand, DebugPhi,
-    DebugValue, Flags, Inst, InstKind, Instruction, Label, MemoryAccess, Operand, RegMask,
-    RegOperand, Sym, SymbolOperand,
+    DebugValue, Flags, Inst, InstKind, Instruction, Label, Loc, MemoryAccess, Operand, RegMask,
+    RegOperand, SubReg, Sym, SymbolOperand,
 };
 
 /// The flags that the bridge sends for each instruction, lowest bit first.
@@ -15,6 +14,8 @@ const OWN_FLAGS: [Flags; 4] =
     [Flags::META, Flags::FRAME_SETUP, Flags::FRAME_DESTROY, Flags::BUNDLED];
 /// The bit after those: the call's argument registers follow.
 const HAS_ARGUMENTS: u8 = 1 << OWN_FLAGS.len();
+/// The bit after a register operand's flags: a sub-register index follows.
+const HAS_SUB: u8 = 1 << 6;
 
 struct Code<'a, 'b> {
     context: &'a mut Context<'b>,
@@ -25,9 +26,11 @@ struct Code<'a, 'b> {
 }
 
 pub fn read(input: &mut Reader, context: &mut Context, target: &dyn Target) -> Result<()> {
-    context.function.instructions.reserve(input.count()?);
+    // With room for what the passes insert, which costs nothing until it is used.
+    context.function.instructions.reserve(2 * input.count()?);
     let opcodes = vec![None; context.function.metadata.strings.len()];
     let mut code = Code { context, target, blocks: input.count()?, opcodes };
+    code.context.function.blocks.reserve(code.blocks);
     for _ in 0..code.blocks {
         let block = code.block(input)?;
         code.context.function.blocks.push(block);
@@ -45,24 +48,23 @@ impl Code<'_, '_> {
             live_ins: input.list(|input| self.context.registers.physical(input))?,
             insts: input.list(|input| {
                 let inst = Inst::new(self.context.function.instructions.len());
-                let instruction = self.instruction(input, inst)?;
-                self.context.function.instructions.push(instruction);
-                Ok(inst)
+                self.instruction(input, inst).map(|()| inst)
             })?,
         })
     }
 
-    fn instruction(&mut self, input: &mut Reader, inst: Inst) -> Result<Instruction> {
+    /// Appends it to the function, since an instruction is too large to hand around.
+    fn instruction(&mut self, input: &mut Reader, inst: Inst) -> Result<()> {
         use DebugForm::{Direct, Indirect, InstrRef, List};
         let location = self.context.location(input)?;
         let kind = match input.number()? {
-            0 => return Ok(Instruction { location, ..self.code(input, inst)? }),
+            0 => return self.code(input, inst, location),
             1 => InstKind::Value(DebugValue {
                 var: self.context.var(input)?,
                 form: input.choice(&[Direct, Indirect, List, InstrRef])?,
                 for_call: false,
                 expression: expression(input)?,
-                operands: input.list(|input| self.debug_operand(input))?,
+                operands: input.short_list(|input| self.debug_operand(input))?,
             }),
             2 => InstKind::Label(DebugLabel {
                 label: Label(input.id(self.context.function.metadata.labels.len())?),
@@ -74,7 +76,8 @@ impl Code<'_, '_> {
             }),
             _ => return input.malformed("an unknown kind of instruction"),
         };
-        Ok(Instruction::debug(kind, location))
+        self.context.function.instructions.push(Instruction::debug(kind, location));
+        Ok(())
     }
 
     fn debug_operand(&self, input: &mut Reader) -> Result<DebugOperand> {
@@ -94,18 +97,18 @@ impl Code<'_, '_> {
         })
     }
 
-    fn code(&mut self, input: &mut Reader, inst: Inst) -> Result<Instruction> {
+    fn code(&mut self, input: &mut Reader, inst: Inst, location: Loc) -> Result<()> {
         let opcode = Sym(input.id(self.opcodes.len())?);
         let bits: u8 = input.small()?;
         let own = OWN_FLAGS.into_iter().enumerate().filter(|(bit, _)| bits >> bit & 1 == 1);
-        let instruction = Instruction {
-            opcode,
-            flags: own.fold(self.opcode_flags(opcode), |flags, (_, flag)| flags | flag),
-            number: input.small()?,
-            operands: input.list(|input| self.operand(input))?,
-            memory: input.list(|input| self.memory(input))?,
-            ..Instruction::default()
-        };
+        let flags = own.fold(self.opcode_flags(opcode), |flags, (_, flag)| flags | flag);
+        let number = input.small()?;
+        let operands = input.list(|input| self.operand(input))?;
+        let memory = input.list(|input| self.memory(input))?;
+        let (kind, line) = (InstKind::Code, 0);
+        let instruction =
+            Instruction { kind, opcode, flags, location, number, line, operands, memory };
+        self.context.function.instructions.push(instruction);
         if bits & HAS_ARGUMENTS != 0 {
             let registers = self.context.registers;
             let arguments = input.list(|input| {
@@ -113,7 +116,7 @@ impl Code<'_, '_> {
             })?;
             self.context.function.calls.push(CallInfo { inst, arguments });
         }
-        Ok(instruction)
+        Ok(())
     }
 
     /// The target's flags, except [`Flags::META`]: the addresses follow LLVM's view of that.
@@ -128,28 +131,32 @@ impl Code<'_, '_> {
     fn operand(&mut self, input: &mut Reader) -> Result<Operand> {
         let context = &self.context;
         Ok(match input.number()? {
-            0 => Operand::Reg(RegOperand {
-                reg: context.reg(input)?,
-                sub: context.registers.sub(input)?,
-                flags: input.small()?,
-            }),
-            1 => Operand::Imm(input.integer()?),
-            2 => Operand::Block(Block(input.id(self.blocks)?)),
-            3 => Operand::Slot(context.slot(input)?),
-            4 => Operand::Symbol(SymbolOperand {
+            0 => Operand::Imm(input.integer()?),
+            1 => Operand::Block(Block(input.id(self.blocks)?)),
+            2 => Operand::Slot(context.slot(input)?),
+            3 => Operand::Symbol(SymbolOperand {
                 name: context.sym(input)?,
                 flags: context.sym(input)?,
                 offset: input.integer()?,
             }),
-            5 => Operand::Pool {
+            4 => Operand::Pool {
                 index: input.id(context.function.pool.len())?,
                 flags: context.sym(input)?,
                 offset: input.integer()?,
             },
-            6 => Operand::Mask(self.mask(input)?),
-            7 => Operand::Other(context.sym(input)?),
+            5 => Operand::Mask(self.mask(input)?),
+            6 => Operand::Other(context.sym(input)?),
+            tag @ 7..135 => Operand::Reg(self.register(input, (tag - 7) as u8)?),
             _ => return input.malformed("an unknown kind of operand"),
         })
+    }
+
+    #[inline]
+    fn register(&self, input: &mut Reader, bits: u8) -> Result<RegOperand> {
+        let reg = self.context.reg(input)?;
+        let sub =
+            if bits & HAS_SUB == 0 { SubReg::NONE } else { self.context.registers.sub(input)? };
+        Ok(RegOperand { reg, sub, flags: bits & !HAS_SUB })
     }
 
     /// A mask's contents follow its first use.

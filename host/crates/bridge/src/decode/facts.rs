@@ -1,14 +1,13 @@
 //! What LLVM knows beside the instructions at each early stage.
 
 use super::function::{Context, constant, expression};
-use crate::Result;
-use crate::wire::Reader;
+use crate::wire::{Reader, Result};
 use mirpipe_plugin_api::Stage;
 use mirpipe_plugin_api::facts::{
     Allocation, Assignment, PhiPosition, PhiTable, Positions, RecordKind, SourceBlock,
     SourceFunction, SourceInstruction, SourceParameter, SourceRecord, SourceValue,
 };
-use mirpipe_plugin_api::ir::{Block, Expression, Function, Label, Reg};
+use mirpipe_plugin_api::ir::{Block, Function, Label, Reg};
 
 pub fn read(input: &mut Reader, context: &mut Context) -> Result<()> {
     let mut facts = std::mem::take(&mut context.function.facts);
@@ -29,7 +28,10 @@ pub fn read(input: &mut Reader, context: &mut Context) -> Result<()> {
 }
 
 fn positions(input: &mut Reader, function: &Function) -> Result<Positions> {
-    let mut positions = Positions::default();
+    let mut positions = Positions {
+        instructions: Vec::with_capacity(function.instructions.len()),
+        blocks: Vec::with_capacity(function.blocks.len() + 1),
+    };
     for block in function.blocks.iter() {
         positions.blocks.push(input.id(usize::MAX)?);
         for &inst in block.insts.iter() {
@@ -97,7 +99,7 @@ impl Source<'_> {
             records: input.list(|input| self.record(input))?,
             opcode: self.context.sym(input)?,
             bits: input.small()?,
-            operands: input.list(|input| self.value(input))?,
+            operands: input.short_list(|input| self.value(input))?,
             location: self.context.location(input)?,
             ordered: input.flag()?,
             slot: self.context.optional_slot(input)?,
@@ -116,8 +118,8 @@ impl Source<'_> {
             _ => return input.malformed("an unknown kind of record"),
         };
         let (operands, expression) = match kind {
-            RecordKind::Label(_) => (Vec::new(), Expression::default()),
-            _ => (input.list(|input| self.value(input))?, expression(input)?),
+            RecordKind::Label(_) => Default::default(),
+            _ => (input.short_list(|input| self.value(input))?, expression(input)?),
         };
         Ok(SourceRecord { kind, operands, expression, location })
     }

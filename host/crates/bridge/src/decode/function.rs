@@ -1,8 +1,7 @@
 //! What surrounds a function's instructions, and the readers of its ids.
 
 use super::{Registers, code, facts};
-use crate::Result;
-use crate::wire::Reader;
+use crate::wire::{Reader, Result};
 use mirpipe_plugin_api::ir::{
     Constant, Expression, FrameObject, Function, InstrRef, Loc, PoolEntry, Reg, Scope, Slot,
     SlotKind, StackVariable, Substitution, Sym, Var,
@@ -107,7 +106,7 @@ impl Context<'_> {
 }
 
 pub fn expression(input: &mut Reader) -> Result<Expression> {
-    input.list(Reader::number).map(Expression)
+    input.short_list(Reader::number).map(Expression)
 }
 
 pub fn reference(input: &mut Reader) -> Result<InstrRef> {

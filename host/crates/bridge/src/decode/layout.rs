@@ -1,7 +1,6 @@
 //! Where the assembler put each instruction and global.
 
-use crate::Result;
-use crate::wire::Reader;
+use crate::wire::{Reader, Result};
 use mirpipe_plugin_api::ir::{Sym, Var};
 
 /// Where one function ended up in the object.

@@ -8,12 +8,12 @@ mod registers;
 mod tables;
 
 pub(crate) use function::Decoded;
+pub(crate) use layout::Placed;
 pub use layout::{Extent, Layout, Symbol};
-pub(crate) use layout::{Placed, read as read_layout};
 pub(crate) use registers::Registers;
 
-use crate::Result;
-use crate::wire::{self, Reader, message};
+use crate::Greeting;
+use crate::wire::{self, Reader, Result};
 use mirpipe_plugin_api::facts::{Allocation, FactTable, PhiTable, Positions, SourceFunction};
 use mirpipe_plugin_api::ir::{Function, Metadata};
 use mirpipe_plugin_api::{Fact, Stage, Target};
@@ -36,21 +36,58 @@ impl From<Function> for Carried {
     }
 }
 
-/// The start of a function's message: which function, and at which stage.
-pub(crate) fn read_head(input: &mut Reader) -> Result<(u32, Stage)> {
-    Ok((input.small()?, input.choice(&Stage::ALL)?))
+/// What a message is about.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Hello,
+    Registers,
+    /// Which function, and at which stage.
+    Function(u32, Stage),
+    Layout,
 }
 
-/// Decodes a whole message of the kind [`message::FUNCTION`].
+pub(crate) fn read_kind(bytes: &[u8]) -> Result<Kind> {
+    open(bytes).map(|(kind, _)| kind)
+}
+
+/// A message's kind, and a reader of the rest.
+fn open(bytes: &[u8]) -> Result<(Kind, Reader<'_>)> {
+    let mut input = Reader::new(bytes);
+    let kind = match input.number()? {
+        0 => Kind::Hello,
+        1 => Kind::Registers,
+        2 => Kind::Function(input.small()?, input.choice(&Stage::ALL)?),
+        3 => Kind::Layout,
+        _ => return input.malformed("an unknown message"),
+    };
+    Ok((kind, input))
+}
+
+pub(crate) fn read_greeting(bytes: &[u8]) -> Result<Greeting> {
+    let (kind, mut input) = open(bytes)?;
+    if kind != Kind::Hello || input.number()? != wire::VERSION {
+        return input.malformed("no greeting in this version of the protocol");
+    }
+    let triple = input.text()?;
+    Ok(Greeting { triple, obstacle: Some(input.text()?).filter(|why| !why.is_empty()) })
+}
+
+pub(crate) fn read_registers(bytes: &[u8], target: &dyn Target) -> Result<Registers> {
+    Registers::read(&mut open(bytes)?.1, target.registers())
+}
+
+pub(crate) fn read_layout(bytes: &[u8]) -> Result<Vec<Placed>> {
+    layout::read(&mut open(bytes)?.1)
+}
+
 pub(crate) fn read_function(
     bytes: &[u8],
     carried: Carried,
     registers: &Registers,
     target: &dyn Target,
 ) -> Result<Decoded> {
-    let mut input = Reader::new(bytes);
-    input.number()?;
-    let (_, stage) = read_head(&mut input)?;
+    let (kind, mut input) = open(bytes)?;
+    let Kind::Function(_, stage) = kind else { return input.malformed("no function") };
     let Carried { mut metadata, facts } = carried;
     tables::read(&mut input, &mut metadata)?;
     let function = Function { stage, metadata, facts, ..Function::default() };
@@ -59,24 +96,21 @@ pub(crate) fn read_function(
 }
 
 /// Decodes all that a bridge sent, and returns each function at each of its stages.
-pub fn decode_stream(mut stream: &[u8], target: &dyn Target) -> Result<Vec<Function>> {
+pub fn decode_stream(mut stream: &[u8], target: &dyn Target) -> crate::Result<Vec<Function>> {
     let mut registers = Registers::default();
     let mut carried = FxHashMap::default();
     let mut functions = Vec::new();
     while let Some(bytes) = wire::receive(&mut stream) {
-        let mut input = Reader::new(&bytes);
-        match input.number()? {
-            message::HELLO => drop(crate::Greeting::read(&mut input)?),
-            message::REGISTERS => registers = Registers::read(&mut input, target.registers())?,
-            message::FUNCTION => {
-                let (number, _) = read_head(&mut input)?;
+        match read_kind(&bytes)? {
+            Kind::Hello => drop(read_greeting(&bytes)?),
+            Kind::Registers => registers = read_registers(&bytes, target)?,
+            Kind::Function(number, _) => {
                 let before = carried.remove(&number).unwrap_or_default();
                 let function = read_function(&bytes, before, &registers, target)?.function;
                 carried.insert(number, Carried::from(function.clone()));
                 functions.push(function);
             }
-            message::LAYOUT => drop(read_layout(&mut input)?),
-            _ => return input.malformed("an unknown message"),
+            Kind::Layout => drop(read_layout(&bytes)?),
         }
     }
     Ok(functions)

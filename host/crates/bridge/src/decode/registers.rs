@@ -1,7 +1,7 @@
 //! Matches LLVM's registers, sub-register indices and opcodes to the target plugin's, by name.
 
-use crate::wire::Reader;
-use crate::{Error, Result};
+use crate::Error;
+use crate::wire::{Reader, Result};
 use mirpipe_plugin_api::ir::{Flags, Reg, SubReg};
 use mirpipe_plugin_api::{List, RegisterFile, Target};
 use rustc_hash::FxHashMap;
@@ -19,7 +19,7 @@ pub struct Registers {
 #[derive(Default)]
 struct Numbering {
     /// By LLVM's number less one: the target's index, or else the name that it lacks.
-    ours: Vec<Result<u32, String>>,
+    ours: Vec<std::result::Result<u32, String>>,
     /// By the target's index: LLVM's number, or 0.
     llvm: Vec<u32>,
 }
@@ -44,7 +44,7 @@ impl Numbering {
         let Some(index) = number.checked_sub(1) else { return Ok(u32::MAX) };
         match self.ours.get(index as usize) {
             Some(Ok(index)) => Ok(*index),
-            Some(Err(name)) => Err(Error::UnknownRegister(name.clone())),
+            Some(Err(name)) => Err(Error::UnknownRegister(name.clone()).into()),
             None => input.malformed("a register is out of range"),
         }
     }

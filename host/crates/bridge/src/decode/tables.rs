@@ -1,7 +1,6 @@
 //! The strings and debug metadata that are new in a message. An entry names only earlier ones.
 
-use crate::Result;
-use crate::wire::Reader;
+use crate::wire::{Reader, Result};
 use mirpipe_plugin_api::ir::{
     LabelInfo, Loc, Location, Metadata, Scope, ScopeInfo, ScopeKind, Sym, SymbolInfo, Variable,
 };

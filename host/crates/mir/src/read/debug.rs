@@ -107,7 +107,8 @@ impl<'a> Reader<'a, '_> {
                 if !items[0].starts_with('!') && !items[1].starts_with('!') =>
             {
                 let (number, operand) = (text::number(items[0])?, text::number(items[1])?);
-                let elements = [dw::LLVM_ARG, 0].into_iter().chain(value.expression.0);
+                let elements =
+                    [dw::LLVM_ARG, 0].into_iter().chain(value.expression.0.iter().copied());
                 let reference = [DebugOperand::Ref(InstrRef { number, operand })];
                 value = DebugValue::new(
                     value.var,

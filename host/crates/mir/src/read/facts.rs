@@ -133,7 +133,7 @@ impl<'a> Reader<'a, '_> {
                     records: std::mem::take(&mut records),
                     opcode: self.sym(entry, "opcode"),
                     bits: entry.number_or_zero("bits")?,
-                    operands,
+                    operands: operands.into(),
                     location: self.recorded_location(entry)?,
                     ordered: is_set(entry, "ordered")?,
                     slot: self.optional_slot(entry)?,
@@ -168,7 +168,12 @@ impl<'a> Reader<'a, '_> {
             "" => Expression::default(),
             text => self.tables.expression(text)?,
         };
-        Ok(SourceRecord { kind, operands, expression, location: self.recorded_location(entry)? })
+        Ok(SourceRecord {
+            kind,
+            operands: operands.into(),
+            expression,
+            location: self.recorded_location(entry)?,
+        })
     }
 
     /// `counts` are those of the function's instructions and parameters.

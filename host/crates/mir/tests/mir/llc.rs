@@ -51,7 +51,7 @@ fn the_ir_means_the_same_with_intrinsics_and_with_records() {
         let minus_three = Constant { words: [0xffff_fffd, 0], bits: 32, float: false };
         assert_eq!(
             add.operands,
-            [Instruction(of("phi") as u32), SourceValue::Constant(minus_three)]
+            vec![Instruction(of("phi") as u32), SourceValue::Constant(minus_three)].into()
         );
         assert!(matches!(store.operands[1], Global(name, 8) if &metadata[name] == "table"));
         assert!(matches!(

@@ -24,8 +24,9 @@ impl<'a> Builder<'a, '_, '_> {
                 || matches!(cursor.peek_word(), "volatile" | "atomic"),
             ..SourceInstruction::default()
         };
+        let operands;
         if opcode == "getelementptr" {
-            (instruction.bits, instruction.operands, instruction.offset, instruction.strides) =
+            (instruction.bits, operands, instruction.offset, instruction.strides) =
                 self.element_pointer(&mut cursor)?;
         } else {
             if opcode == "icmp" {
@@ -33,8 +34,9 @@ impl<'a> Builder<'a, '_, '_> {
                 words.eat("samesign");
                 instruction.opcode = self.tables.intern(format!("icmp {}", words.word()));
             }
-            (instruction.bits, instruction.operands) = self.shape(opcode, &mut cursor)?;
+            (instruction.bits, operands) = self.shape(opcode, &mut cursor)?;
         }
+        instruction.operands = operands.into();
         instruction.ordered |= self.is_volatile_copy(&instruction);
         instruction.location = self.attached_location(cursor)?;
         Ok(instruction)

@@ -27,7 +27,7 @@ impl<'a> Builder<'a, '_, '_> {
                 let kind = RecordKind::Label(self.tables.label(label, location)?);
                 return Ok(SourceRecord {
                     kind,
-                    operands: Vec::new(),
+                    operands: Default::default(),
                     expression: Expression::default(),
                     location,
                 });
@@ -52,7 +52,12 @@ impl<'a> Builder<'a, '_, '_> {
             }
             _ => return expected("a kind of debug record", kind),
         };
-        Ok(SourceRecord { kind, operands: self.record_operands(operands)?, expression, location })
+        Ok(SourceRecord {
+            kind,
+            operands: self.record_operands(operands)?.into(),
+            expression,
+            location,
+        })
     }
 
     fn record_operands(&mut self, text: &'a str) -> Parsed<Vec<SourceValue>> {
