@@ -7,6 +7,8 @@ use smallvec::SmallVec;
 #[derive(Clone, Debug)]
 pub struct Cfg {
     predecessors: Vec<SmallVec<[Block; 2]>>,
+    /// By block, how many of its predecessors come before it in `order`.
+    forward: Vec<u32>,
     order: Vec<Block>,
     rank: Vec<u32>,
 }
@@ -18,17 +20,19 @@ impl Cfg {
     pub fn new(function: &Function) -> Self {
         let order = reverse_post_order(function);
         let mut rank = vec![UNREACHABLE; function.blocks.len()];
-        let mut predecessors = vec![SmallVec::new(); function.blocks.len()];
+        let mut predecessors = vec![SmallVec::<[Block; 2]>::new(); function.blocks.len()];
+        let mut forward = vec![0; function.blocks.len()];
         for (position, &block) in order.iter().enumerate() {
             rank[block.index()] = position as u32;
+            forward[block.index()] = predecessors[block.index()].len() as u32;
             for successor in function[block].successors.iter() {
-                let list: &mut SmallVec<[Block; 2]> = &mut predecessors[successor.index()];
+                let list = &mut predecessors[successor.index()];
                 if list.last() != Some(&block) {
                     list.push(block);
                 }
             }
         }
-        Self { predecessors, order, rank }
+        Self { predecessors, forward, order, rank }
     }
 
     /// The number of blocks, reachable or not.
@@ -37,6 +41,7 @@ impl Cfg {
     }
 
     /// The reachable predecessors of `block`, each once, in reverse post-order.
+    #[inline]
     pub fn predecessors(&self, block: Block) -> &[Block] {
         &self.predecessors[block.index()]
     }
@@ -47,19 +52,35 @@ impl Cfg {
     }
 
     /// The position of `block` in reverse post-order.
+    #[inline]
     pub fn rank(&self, block: Block) -> u32 {
         self.rank[block.index()]
     }
 
     /// Whether the entry reaches `block`.
+    #[inline]
     pub fn is_reachable(&self, block: Block) -> bool {
         self.rank(block) != UNREACHABLE
     }
 
     /// The predecessors of `block` that come before it in reverse post-order, and the others.
+    #[inline]
     pub fn forward_and_back(&self, block: Block) -> (&[Block], &[Block]) {
-        let all = self.predecessors(block);
-        all.split_at(all.partition_point(|&from| self.rank(from) < self.rank(block)))
+        self.predecessors(block).split_at(self.forward[block.index()] as usize)
+    }
+
+    /// The reverse post-order, cut into the shortest runs that no back edge enters or leaves.
+    pub fn regions(&self) -> impl Iterator<Item = &[Block]> {
+        let mut start = 0;
+        std::iter::from_fn(move || {
+            let (mut next, mut last) = (start, start);
+            while next <= last {
+                let latch = self.predecessors(*self.order.get(next)?).last();
+                last = last.max(latch.map_or(0, |&latch| self.rank(latch) as usize));
+                next += 1;
+            }
+            Some(&self.order[std::mem::replace(&mut start, next)..next])
+        })
     }
 }
 

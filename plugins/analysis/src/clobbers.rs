@@ -5,6 +5,7 @@ use mirpipe_plugin_api::ir::{Flags, Function, Instruction, Operand, Reg};
 use mirpipe_plugin_api::{Op, RegisterFile};
 
 /// The registers whose present contents `place` depends on. An entry value depends on none.
+#[inline]
 pub fn registers_read(place: &Place) -> impl Iterator<Item = Reg> + '_ {
     let (own, ops) = match place {
         Place::Register(reg) => (Some(*reg), &[][..]),

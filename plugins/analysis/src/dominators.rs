@@ -43,11 +43,13 @@ impl Dominators {
     }
 
     /// The pre-order numbers of the blocks that `block` dominates, starting with its own.
+    #[inline]
     pub fn subtree(&self, block: Block) -> Range<u32> {
         self.subtree[block.index()].clone()
     }
 
     /// Whether `block` is reachable and every path to it passes `above`, which may be itself.
+    #[inline]
     pub fn dominates(&self, above: Block, block: Block) -> bool {
         let own = self.subtree(block);
         !own.is_empty() && self.subtree(above).contains(&own.start)
@@ -121,6 +123,23 @@ mod tests {
             }
         }
         seen[1..].contains(&goal)
+    }
+
+    #[test]
+    fn regions_cover_the_order_and_hold_their_back_edges() {
+        let mut random = fastrand::Rng::with_seed(2);
+        for _ in 0..300 {
+            let cfg = Cfg::new(&random_function(&mut random));
+            assert_eq!(cfg.regions().collect::<Vec<_>>().concat(), cfg.reverse_post_order());
+            for region in cfg.regions() {
+                for &block in region {
+                    let (forward, back) = cfg.forward_and_back(block);
+                    assert!(forward.iter().all(|&from| cfg.rank(from) < cfg.rank(block)));
+                    assert!(back.iter().all(|from| region.contains(from)));
+                    assert!(back.iter().all(|&from| cfg.rank(from) >= cfg.rank(block)));
+                }
+            }
+        }
     }
 
     #[test]

@@ -137,7 +137,7 @@ impl<'f> Walk<'f> {
             .trace
             .call_target(inst)
             .cloned()
-            .map(|target| self.trace.machine.evaluate(&target, state, call));
+            .map(|target| self.trace.machine.evaluate(target.ops(), state, call));
         follow(&self.trace, &mut self.cursor, self.trace.call_clobbers(inst).iter().copied());
         let tail = call.is(Flags::RETURN);
         self.renderer.sources.cells = !tail;

@@ -94,7 +94,7 @@ fn observe<'f>(trace: &mut Trace<'f>, wanted: &[bool]) -> (References, Vec<Obser
         state.extend_from_slice(trace.at_start(block));
         for ((inst, instruction), index) in function.block_insts(block).zip(1..) {
             let at = Position { block, index };
-            for write in trace.call_clobbers(inst).iter().chain(trace.results(inst)) {
+            for write in trace.writes(inst) {
                 state[write.cell.index()] = write.value;
             }
             let machine = &mut trace.machine;
@@ -230,7 +230,7 @@ fn evaluate(
         false => Vec::new(),
     };
     let Machine { graph, cells, layout, function, registers, .. } = &mut trace.machine;
-    graph.evaluate(formula, |graph, op, address| match op {
+    graph.evaluate(formula.ops(), |graph, op, address| match op {
         Op::Reg(reg) => operands[index(reg)].0,
         Op::Entry(reg) => match value.operands[index(reg)] {
             DebugOperand::Reg(reg, _) => cells.read_register(graph, &on_entry, reg, registers),

@@ -238,7 +238,7 @@ impl References {
         for &input in &inputs {
             values.push(self.resolve_within(trace, solver, input, user, depth).ok()?.0);
         }
-        let rebuilt = trace.machine.graph.evaluate(&value, |_, op, _| match op {
+        let rebuilt = trace.machine.graph.evaluate(value.ops(), |_, op, _| match op {
             Op::Reg(reg) => reg
                 .virtual_number()
                 .and_then(|index| values.get(index as usize).copied())

@@ -29,13 +29,7 @@ impl Writes {
             all.extend(changed.map(|(cell, &value)| (Write { cell, value }, u32::MAX)));
             at_start.push(all.len() - first);
             for &inst in function[block].insts.iter() {
-                all.extend(
-                    trace
-                        .call_clobbers(inst)
-                        .iter()
-                        .chain(trace.results(inst))
-                        .map(|&write| (write, u32::MAX)),
-                );
+                all.extend(trace.writes(inst).iter().map(|&write| (write, u32::MAX)));
             }
             all[first..].iter().for_each(|(write, _)| state[write.cell.index()] = write.value);
         }

@@ -15,6 +15,7 @@ pub struct Cell(pub(super) u32);
 
 impl Cell {
     /// Its position, for side tables.
+    #[inline]
     pub fn index(self) -> usize {
         self.0 as usize
     }
@@ -84,11 +85,13 @@ impl Cells {
     }
 
     /// How many there are.
+    #[inline]
     pub fn count(&self) -> usize {
         self.widths.len()
     }
 
     /// Every cell.
+    #[inline]
     pub fn all(&self) -> impl Iterator<Item = Cell> + use<> {
         (0..self.count() as u32).map(Cell)
     }
@@ -99,11 +102,13 @@ impl Cells {
     }
 
     /// The bits of `cell` that are tracked.
+    #[inline]
     pub fn width(&self, cell: Cell) -> u16 {
         self.widths[cell.index()]
     }
 
     /// The cell that `reg` is part of.
+    #[inline]
     pub fn of_register(&self, reg: Reg, registers: &RegisterFile) -> Option<Cell> {
         self.by_root[registers.registers.get(reg.index())?.root.index()]
     }
@@ -114,6 +119,7 @@ impl Cells {
     }
 
     /// The root register that `cell` is.
+    #[inline]
     pub fn register(&self, cell: Cell) -> Option<Reg> {
         self.roots.get(cell.index()).copied()
     }
@@ -141,6 +147,7 @@ impl Cells {
     }
 
     /// What `reg` holds in `state`, zero-extended.
+    #[inline]
     pub fn read_register(
         &self,
         graph: &mut Graph,
@@ -169,6 +176,7 @@ impl Cells {
         }
     }
 
+    #[inline]
     fn read(
         &self,
         graph: &mut Graph,

@@ -34,6 +34,7 @@ impl Cursor {
     }
 
     /// Makes a write. Of two cells that hold a value, the one with the higher `lasts` is preferred.
+    #[inline]
     pub fn write(&mut self, graph: &Graph, Write { cell, value }: Write, lasts: u32) {
         self.lasts[cell.index()] = lasts;
         let old = graph.family(std::mem::replace(&mut self.contents[cell.index()], value));
@@ -63,6 +64,7 @@ impl Cursor {
     }
 
     /// The rank that the latest write gave `cell`.
+    #[inline]
     pub fn lasts(&self, cell: Cell) -> u32 {
         self.lasts[cell.index()]
     }

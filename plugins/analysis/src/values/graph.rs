@@ -74,31 +74,56 @@ struct Entry {
 #[derive(Clone, Debug)]
 pub struct Graph {
     entries: Vec<Entry>,
+    /// After a rewind, it may name a value that is gone or is now another.
     interned: FxHashMap<Node, Value>,
-    /// Sums, differences and exclusive ors, from which an operand can be recovered. Each links
-    /// to the previous such use of that operand's family.
-    uses: Vec<(Value, u32)>,
+    uses: Vec<Use>,
+}
+
+/// A sum, difference or exclusive or, from which an operand of `family` can be recovered.
+#[derive(Clone, Copy, Debug)]
+struct Use {
+    user: Value,
+    family: Value,
+    /// The family's use before this one.
+    previous: u32,
 }
 
 const NO_USE: u32 = u32::MAX;
 
+/// The size that a graph once had.
+#[derive(Clone, Copy)]
+pub(super) struct Mark {
+    entries: usize,
+    uses: usize,
+}
+
 impl Default for Graph {
     fn default() -> Self {
-        let mut graph =
-            Self { entries: Vec::new(), interned: FxHashMap::default(), uses: Vec::new() };
-        graph.clear();
+        let (entries, interned, uses) = Default::default();
+        let mut graph = Self { entries, interned, uses };
+        graph.push(Node::Opaque, u16::MAX, None);
+        graph.intern(Node::Const(0), 0, None);
         graph
     }
 }
 
 impl Graph {
-    /// Forgets every value, and keeps the memory.
-    pub(super) fn clear(&mut self) {
-        self.entries.clear();
-        self.interned.clear();
-        self.uses.clear();
-        self.push(Node::Opaque, u16::MAX, None);
-        self.intern(Node::Const(0), 0, None);
+    /// Makes room for about as many values as these `instructions` make.
+    pub(super) fn reserve(&mut self, instructions: usize) {
+        self.entries.reserve(2 * instructions);
+        self.interned.reserve(instructions);
+    }
+
+    pub(super) fn mark(&self) -> Mark {
+        Mark { entries: self.entries.len(), uses: self.uses.len() }
+    }
+
+    /// Forgets the values made since `mark`.
+    pub(super) fn rewind(&mut self, mark: Mark) {
+        for Use { family, previous, .. } in self.uses.drain(mark.uses..).rev() {
+            self.entries[family.index()].last_use = previous;
+        }
+        self.entries.truncate(mark.entries);
     }
 
     /// How many values there are.
@@ -125,6 +150,7 @@ impl Graph {
     }
 
     /// The value as a number, if it is a constant.
+    #[inline]
     pub fn as_constant(&self, value: Value) -> Option<i64> {
         match self.node(value) {
             Node::Const(constant) => Some(constant),
@@ -162,13 +188,15 @@ impl Graph {
     pub(super) fn invertible_uses(&self, value: Value) -> impl Iterator<Item = Value> {
         let first = self.entries[self.family(value).index()].last_use;
         let follow = |index: u32| self.uses.get(index as usize);
-        std::iter::successors(follow(first), move |entry| follow(entry.1)).map(|entry| entry.0)
+        std::iter::successors(follow(first), move |entry| follow(entry.previous))
+            .map(|entry| entry.user)
     }
 
     pub(super) fn note_invertible_use(&mut self, operand: Value, user: Value) {
         let family = self.family(operand);
         let head = &mut self.entries[family.index()].last_use;
-        self.uses.push((user, std::mem::replace(head, self.uses.len() as u32)));
+        let previous = std::mem::replace(head, self.uses.len() as u32);
+        self.uses.push(Use { user, family, previous });
     }
 
     /// A new value of `width` bits.
@@ -176,15 +204,18 @@ impl Graph {
         self.push(Node::Opaque, width, link)
     }
 
+    #[inline]
     pub(super) fn intern(&mut self, node: Node, width: u16, link: Option<Link>) -> Value {
         let next = Value(self.entries.len() as u32);
-        let value = *self.interned.entry(node).or_insert(next);
-        if value == next {
-            self.push(node, width, link);
+        let known = self.interned.entry(node).or_insert(next);
+        if self.entries.get(known.index()).is_some_and(|entry| entry.node == node) {
+            return *known;
         }
-        value
+        *known = next;
+        self.push(node, width, link)
     }
 
+    #[inline]
     fn push(&mut self, node: Node, width: u16, link: Option<Link>) -> Value {
         let value = Value(self.entries.len() as u32);
         // Linking past every parent that is as good keeps chains to one link for each width.

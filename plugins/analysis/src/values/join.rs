@@ -1,7 +1,7 @@
 //! What the cells hold where paths meet.
 //!
 //! A loop header starts from the guess that no back edge changes anything. After each run over
-//! the function, every guess that a back edge contradicts is weakened, until none is.
+//! the loop, every guess that a back edge contradicts is weakened, until none is.
 
 use super::graph::Link;
 use super::{Cells, Graph, Value};

@@ -3,11 +3,12 @@
 use super::{Graph, Value};
 use mirpipe_plugin_api::RegisterFile;
 use mirpipe_plugin_api::ir::{Flags, Function, Instruction, Reg, Slot, SlotKind};
+use std::rc::Rc;
 
 /// A value that is no sum with a constant, and the constant.
 pub type Address = (Value, i64);
 
-/// The addresses of a function's stack objects.
+/// The addresses of a function's stack objects. It is cheap to clone.
 #[derive(Clone, Debug)]
 pub struct Layout {
     /// The canonical frame address, from which fixed objects are placed.
@@ -15,7 +16,7 @@ pub struct Layout {
     /// What the other objects are placed from. It differs in a realigned frame.
     locals: Address,
     /// The placed objects, in order of offset.
-    by_offset: Vec<Slot>,
+    by_offset: Rc<[Slot]>,
     /// What the prologue points the frame pointer at.
     frame_pointer: Option<Address>,
     has_prologue: bool,
@@ -45,7 +46,7 @@ impl Layout {
         Self {
             frame: unknown,
             locals: unknown,
-            by_offset,
+            by_offset: by_offset.into(),
             frame_pointer: None,
             has_prologue,
             saved_from,
@@ -57,8 +58,6 @@ impl Layout {
     pub(super) fn enter(&mut self, stack_pointer: Value, registers: &RegisterFile) {
         self.frame = (stack_pointer, registers.return_address_bytes.into());
         self.locals = self.frame;
-        self.frame_pointer = None;
-        self.scalable = false;
     }
 
     /// Follows the prologue as it sets the stack pointer. Once that is no known distance from

@@ -2,7 +2,7 @@
 
 use super::{Cell, Cells, Graph, Layout, Value};
 use mirpipe_plugin_api::ir::{Function, Instruction, Reg, Slot};
-use mirpipe_plugin_api::{Formula, Op, RegisterFile};
+use mirpipe_plugin_api::{Op, RegisterFile};
 
 /// The values of one function, and what is fixed about its machine.
 pub struct Machine<'f> {
@@ -37,6 +37,7 @@ impl<'f> Machine<'f> {
     }
 
     /// What `reg` holds in `state`, zero-extended.
+    #[inline]
     pub fn read_register(&mut self, state: &[Value], reg: Reg) -> Value {
         self.cells.read_register(&mut self.graph, state, reg, self.registers)
     }
@@ -55,7 +56,7 @@ impl<'f> Machine<'f> {
     /// The value of a describer's `formula` about `instruction`, in the state before it.
     pub fn evaluate(
         &mut self,
-        formula: &Formula,
+        formula: &[Op],
         state: &[Value],
         instruction: &Instruction,
     ) -> Value {

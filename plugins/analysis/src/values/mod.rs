@@ -15,8 +15,11 @@ mod graph;
 mod join;
 mod layout;
 mod machine;
+mod program;
 mod render;
+mod search;
 mod simplify;
+mod states;
 mod step;
 mod trace;
 

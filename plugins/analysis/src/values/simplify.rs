@@ -2,7 +2,7 @@
 
 use super::graph::{Link, mask, wrap};
 use super::{Graph, Node, Value};
-use mirpipe_plugin_api::{BinaryOp, Formula, Op};
+use mirpipe_plugin_api::{BinaryOp, Op};
 use smallvec::SmallVec;
 
 impl Graph {
@@ -28,10 +28,16 @@ impl Graph {
     }
 
     /// The low `bits` of `value`.
+    #[inline]
     pub fn low(&mut self, value: Value, bits: u16) -> Value {
-        if self.width(value) <= bits {
-            return value;
+        match value {
+            Value::NOTHING => value,
+            _ if self.width(value) <= bits => value,
+            _ => self.truncated(value, bits),
         }
+    }
+
+    fn truncated(&mut self, value: Value, bits: u16) -> Value {
         let source = self.narrowed(value, bits);
         match self.node(source) {
             _ if source == Value::NOTHING || self.width(source) <= bits => source,
@@ -41,6 +47,7 @@ impl Graph {
     }
 
     /// The `bits` of `value` from `offset` on.
+    #[inline]
     pub fn field(&mut self, value: Value, offset: u16, bits: u16) -> Value {
         let shifted = match offset {
             0 => value,
@@ -169,11 +176,11 @@ impl Graph {
     /// each register, entry value and stack object, and each load with its address.
     pub fn evaluate(
         &mut self,
-        formula: &Formula,
+        formula: &[Op],
         mut read: impl FnMut(&mut Self, Op, Value) -> Value,
     ) -> Value {
         let mut stack = SmallVec::<[Value; 8]>::new();
-        for &op in formula.ops() {
+        for &op in formula {
             let mut pop = || stack.pop().unwrap_or(Value::NOTHING);
             let value = match op {
                 Op::Const(constant) => self.constant(constant),
@@ -223,7 +230,7 @@ mod tests {
         let mut compared = 0;
         for _ in 0..20_000 {
             let formula = random_formula(&mut random, 4);
-            let value = graph.evaluate(&formula, |graph, op, _| match op {
+            let value = graph.evaluate(formula.ops(), |graph, op, _| match op {
                 Op::Reg(reg) => graph.intern(Node::Entry(reg), 64, None),
                 _ => unreachable!(),
             });

@@ -1,92 +1,61 @@
-//! What one instruction does to the cells.
+//! Carries out one instruction's actions on the cells.
 
 use super::graph::Link;
+use super::program::{Action, Program};
 use super::{Cell, Machine, Value, Write};
-use mirpipe_plugin_api::ir::{Flags, Instruction, Operand, Reg, RegOperand};
-use mirpipe_plugin_api::{Effect, Formula, WriteKind};
+use mirpipe_plugin_api::ir::{Instruction, Reg};
+use mirpipe_plugin_api::{Op, WriteKind};
 use smallvec::SmallVec;
 
-/// One instruction's run on the state before it. Its writes go to the end of `writes`.
+/// One instruction's run on the state before it. Its writes go to `writes`, from `first` on.
 pub(super) struct Step<'a, 'f> {
     pub machine: &'a mut Machine<'f>,
     pub state: &'a [Value],
     pub instruction: &'a Instruction,
     pub writes: &'a mut Vec<Write>,
+    pub first: usize,
 }
 
 impl Step<'_, '_> {
-    /// Records the writes of an instruction that is not a call.
-    pub fn ordinary(&mut self, effects: &[Effect]) {
-        let first = self.writes.len();
-        for effect in effects {
-            match effect {
-                &Effect::Write { reg, bits, ref value } if reg.is_physical() => {
-                    let value = self.evaluate(value);
-                    self.write_register(reg, bits, value, first);
-                }
-                Effect::Store { address, bytes, value } => self.store(address, *bytes, value),
-                _ => {}
+    #[inline]
+    pub fn act(&mut self, action: &Action, program: &Program) {
+        match *action {
+            Action::Write { reg, cell, bits, ref value } => {
+                let value = self.evaluate(program.ops(value));
+                self.write_register(reg, cell, bits, value);
             }
-        }
-        self.undescribed_definitions(first);
-        self.mask_clobbers(first);
-        if self.instruction.is(Flags::MAY_STORE)
-            && !effects.iter().any(|e| matches!(e, Effect::Store { .. }))
-        {
-            self.unknown_store();
-        }
-        self.release_stack(first);
-    }
-
-    /// Records what is lost as soon as the callee is entered.
-    pub fn enter_call(&mut self) {
-        let first = self.writes.len();
-        let stack_pointer = self.machine.registers.stack_pointer;
-        self.mask_clobbers(first);
-        // A convention may return an argument register intact, and still use it meanwhile.
-        let arguments =
-            self.instruction.uses().filter(|(_, operand)| operand.is(RegOperand::IMPLICIT));
-        for (_, operand) in self.instruction.defs().chain(arguments) {
-            if operand.reg.is_physical() && operand.reg != stack_pointer {
-                self.clobber_register(operand.reg, first);
+            Action::Define { cell, .. } if self.is_written(cell) => {}
+            Action::Define { reg, cell, certain: true } => {
+                self.write_register(reg, cell, 0, Value::NOTHING);
             }
+            Action::Define { reg, cell, certain: false } => {
+                let value = self.machine.graph.opaque(self.machine.cells.width(cell), None);
+                self.set_register(reg, Write { cell, value });
+            }
+            Action::Clobber(reg) => self.clobber_register(reg),
+            Action::Mask(mask) => self.mask(mask),
+            Action::Store { ref address, bytes, ref value } => {
+                self.store(program.ops(address), bytes, program.ops(value));
+            }
+            Action::UnknownStore => self.unknown_store(),
+            Action::ClobberVolatile => self.clobber_volatile(),
+            Action::ClobberStack => {
+                self.machine.cells.stack().for_each(|index| self.clobber(Cell(index as u32)));
+            }
+            Action::ReleaseStack => self.release_stack(),
         }
-        let outlined = self.calls_outlined_code();
-        if outlined {
-            let Machine { cells, registers, function, .. } = &*self.machine;
-            let survives = |cell: Cell, root: Reg| match function.masks.is_empty() {
-                true => root == stack_pointer || root == registers.frame_pointer,
-                false => !cells.is_volatile(cell),
-            };
-            let lost = cells
-                .all()
-                .filter(|&cell| cells.register(cell).is_some_and(|root| !survives(cell, root)));
-            lost.collect::<Vec<_>>().into_iter().for_each(|cell| self.clobber(cell, first));
-        }
-        if outlined || self.instruction.is(Flags::RETURN) {
-            self.machine.cells.stack().for_each(|index| self.clobber(Cell(index as u32), first));
+    }
+
+    fn evaluate(&mut self, formula: &[Op]) -> Value {
+        match *formula {
+            [] => Value::NOTHING,
+            [Op::Reg(reg)] => self.machine.read_register(self.state, reg),
+            _ => self.machine.evaluate(formula, self.state, self.instruction),
         }
     }
 
-    /// Whether this calls code that LLVM moved out of this function. That may spill to this
-    /// frame, and may end in a call whose mask is not repeated here.
-    fn calls_outlined_code(&self) -> bool {
-        let names = &self.machine.function.metadata;
-        matches!(self.instruction.operands.first(), Some(Operand::Symbol(callee)) if names[callee.name].starts_with("OUTLINED_FUNCTION"))
-    }
-
-    /// Records the results of a call, on the state that [`Self::enter_call`] left.
-    pub fn leave_call(&mut self) {
-        self.undescribed_definitions(self.writes.len());
-    }
-
-    fn evaluate(&mut self, formula: &Formula) -> Value {
-        self.machine.evaluate(formula, self.state, self.instruction)
-    }
-
-    fn write_register(&mut self, reg: Reg, described_bits: u16, value: Value, first: usize) {
+    fn write_register(&mut self, reg: Reg, cell: Cell, described_bits: u16, value: Value) {
         let Machine { graph, cells, registers, .. } = &mut *self.machine;
-        let Some(cell) = cells.of_register(reg, registers) else { return };
         let (register, cell_bits) = (&registers[reg], cells.width(cell));
         let partly = (1..register.bits).contains(&described_bits);
         let bits = if partly { described_bits } else { register.bits }.min(cell_bits);
@@ -102,105 +71,59 @@ impl Step<'_, '_> {
             low if bits == cell_bits || (rest_is_zero && !partly) => low,
             low => graph.opaque(cell_bits, Link::low(low, bits)),
         };
-        self.writes.push(Write { cell, value: content });
+        self.set_register(reg, Write { cell, value: content });
+    }
+
+    fn set_register(&mut self, reg: Reg, write: Write) {
+        self.writes.push(write);
         if self.machine.has_tuples {
-            self.clobber_register(reg, first);
+            self.clobber_register(reg);
         }
     }
 
-    fn undescribed_definitions(&mut self, first: usize) {
-        let Machine { registers, .. } = *self.machine;
-        let mut pending = SmallVec::<[Reg; 4]>::new();
-        for (_, operand) in self.instruction.defs().filter(|(_, operand)| operand.reg.is_physical())
-        {
-            let root = registers[operand.reg].root;
-            if self
-                .machine
-                .cells
-                .of_register(root, registers)
-                .is_none_or(|cell| self.is_written(cell, first))
-            {
-                continue;
-            }
-            // A call's definition of the stack pointer only says that it moves in between.
-            if root == registers.stack_pointer && self.instruction.is(Flags::CALL) {
-                continue;
-            }
-            match pending.iter_mut().find(|known| registers[**known].root == root) {
-                // Beside an explicit definition, a wider implicit one only serves liveness.
-                Some(known) if registers[*known].bits < registers[operand.reg].bits => {
-                    if self.instruction.is(Flags::CALL | Flags::UNKNOWN | Flags::SIDE_EFFECTS) {
-                        *known = operand.reg;
-                    }
-                }
-                Some(_) => {}
-                None => pending.push(operand.reg),
-            }
-        }
-        for reg in pending {
-            let Some(cell) = self.machine.cells.of_register(reg, registers) else { continue };
-            if !self.is_written(cell, first) {
-                self.define_unknown(reg, cell, first);
+    fn mask(&mut self, mask: u32) {
+        let earlier = self.first..self.writes.len();
+        for &cell in self.machine.cells.clobbered_by_mask(mask) {
+            let is_written = || self.writes[earlier.clone()].iter().any(|write| write.cell == cell);
+            if self.state[cell.index()] != Value::NOTHING && !is_written() {
+                self.writes.push(Write { cell, value: Value::NOTHING });
             }
         }
     }
 
-    fn define_unknown(&mut self, reg: Reg, cell: Cell, first: usize) {
-        // A callee or inline assembly need not have written the register that it returns.
-        if self.instruction.is(Flags::CALL | Flags::UNKNOWN | Flags::SIDE_EFFECTS)
-            || self.is_conditional_write()
-        {
-            let value = self.machine.graph.opaque(self.machine.cells.width(cell), None);
-            self.writes.push(Write { cell, value });
-            if self.machine.has_tuples {
-                self.clobber_register(reg, first);
-            }
-        } else {
-            self.write_register(reg, 0, Value::NOTHING, first);
-        }
-    }
-
-    /// Instructions that read and write memory, such as compare-and-swap, may leave a register
-    /// that they define untouched, upper bits included.
-    fn is_conditional_write(&self) -> bool {
-        self.instruction.is(Flags::MAY_STORE)
-    }
-
-    fn mask_clobbers(&mut self, first: usize) {
-        for operand in self.instruction.operands.iter() {
-            let Operand::Mask(mask) = *operand else { continue };
-            for &cell in self.machine.cells.clobbered_by_mask(mask) {
-                if self.state[cell.index()] != Value::NOTHING && !self.is_written(cell, first) {
-                    self.writes.push(Write { cell, value: Value::NOTHING });
-                }
+    fn clobber_volatile(&mut self) {
+        for cell in self.machine.cells.all() {
+            let Machine { cells, registers, function, .. } = &*self.machine;
+            let survives = |root: Reg| match function.masks.is_empty() {
+                true => root == registers.stack_pointer || root == registers.frame_pointer,
+                false => !cells.is_volatile(cell),
+            };
+            if !cells.register(cell).is_none_or(survives) {
+                self.clobber(cell);
             }
         }
     }
 
-    fn clobber_register(&mut self, reg: Reg, first: usize) {
+    fn clobber_register(&mut self, reg: Reg) {
         let Machine { cells, registers, has_tuples, .. } = &*self.machine;
-        match has_tuples {
-            true => cells.overlapping(reg, registers),
-            false => cells.of_register(reg, registers).into_iter().collect(),
+        if *has_tuples {
+            cells.overlapping(reg, registers).into_iter().for_each(|cell| self.clobber(cell));
+        } else if let Some(cell) = cells.of_register(reg, registers) {
+            self.clobber(cell);
         }
-        .into_iter()
-        .for_each(|cell| self.clobber(cell, first));
     }
 
-    fn clobber(&mut self, cell: Cell, first: usize) {
-        if self.state[cell.index()] != Value::NOTHING && !self.is_written(cell, first) {
+    fn clobber(&mut self, cell: Cell) {
+        if self.state[cell.index()] != Value::NOTHING && !self.is_written(cell) {
             self.writes.push(Write { cell, value: Value::NOTHING });
         }
     }
 
-    fn is_written(&self, cell: Cell, first: usize) -> bool {
-        self.writes[first..].iter().any(|write| write.cell == cell)
+    fn is_written(&self, cell: Cell) -> bool {
+        self.writes[self.first..].iter().any(|write| write.cell == cell)
     }
 
-    fn store(&mut self, address: &Formula, bytes: u8, value: &Formula) {
-        if self.machine.cells.stack().is_empty() {
-            return;
-        }
+    fn store(&mut self, address: &[Op], bytes: u8, value: &[Op]) {
         let address = self.evaluate(address);
         let Machine { graph, layout, function, .. } = &*self.machine;
         let Some((slot, offset)) = layout.accessed(graph, function, address, self.instruction)
@@ -251,11 +174,11 @@ impl Step<'_, '_> {
     }
 
     /// A signal handler may overwrite whatever the stack pointer has risen above.
-    fn release_stack(&mut self, first: usize) {
+    fn release_stack(&mut self) {
         let Machine { graph, layout, cells, registers, function, stack_pointer, .. } =
             &*self.machine;
         let Some(moved) =
-            self.writes[first..].iter().find(|write| Some(write.cell) == *stack_pointer)
+            self.writes[self.first..].iter().find(|write| Some(write.cell) == *stack_pointer)
         else {
             return;
         };

@@ -1,14 +1,14 @@
-//! Runs a function symbolically until its loops settle, and keeps the last run.
+//! Runs a function symbolically, and each of its loops again until it settles.
 
 use super::join::{self, Guess};
+use super::program::{Action, Program};
+use super::states::States;
 use super::step::Step;
-use super::{Cell, Graph, Machine, Node, Value};
+use super::{Cell, Machine, Node, Value};
 use crate::Cfg;
-use mirpipe_plugin_api::ir::{Block, Flags, Function, Inst, Instruction, Reg};
-use mirpipe_plugin_api::{Effect, Effects, Formula, Target};
-use rustc_hash::FxHashMap;
+use mirpipe_plugin_api::ir::{Block, Flags, Function, Inst};
+use mirpipe_plugin_api::{Formula, Target};
 use smallvec::SmallVec;
-use std::ops::Range;
 
 /// After this many runs a loop that has not settled assumes nothing.
 const MAX_RUNS: u32 = 12;
@@ -26,13 +26,8 @@ pub struct Write {
 pub struct Trace<'f> {
     /// What the contents refer to.
     pub machine: Machine<'f>,
-    effects: Effects,
-    /// By instruction, its part of `effects`.
-    described: Vec<Range<u32>>,
-    /// A row of cells for the function's entry, then two for each block: its start and its end.
-    states: Vec<Value>,
-    /// The state in which a block is left for a successor with an abnormal entry.
-    early_exits: FxHashMap<Block, Vec<Value>>,
+    program: Program,
+    states: States,
     writes: Vec<Write>,
     /// By instruction, where in `writes` it starts, its results start, and it ends.
     bounds: Vec<[u32; 3]>,
@@ -41,85 +36,86 @@ pub struct Trace<'f> {
 impl<'f> Trace<'f> {
     /// Traces `function`, which is at the final stage.
     pub fn new(function: &'f Function, target: &'f dyn Target, cfg: &Cfg) -> Self {
-        let machine = Machine::new(function, target.registers());
-        let states = vec![Value::NOTHING; (2 * function.blocks.len() + 1) * machine.cells.count()];
-        let (effects, described) = describe_all(function, target);
+        let mut machine = Machine::new(function, target.registers());
+        let program = Program::new(&machine, target);
+        machine.graph.reserve(program.line_count());
+        let states = States::new(function, machine.cells.count());
+        let writes = Vec::with_capacity(2 * program.line_count());
         let bounds = vec![[0; 3]; function.instructions.len()];
-        let early_exits = FxHashMap::default();
-        let mut trace =
-            Self { machine, effects, described, states, early_exits, writes: Vec::new(), bounds };
-        trace.solve(cfg);
+        let mut trace = Self { machine, program, states, writes, bounds };
+        trace.enter_function();
+        let mut state = vec![Value::NOTHING; trace.machine.cells.count()];
+        for region in cfg.regions() {
+            trace.settle(cfg, region, &mut state);
+        }
         trace
     }
 
-    fn solve(&mut self, cfg: &Cfg) {
-        let count = self.machine.cells.count();
-        let is_header = |&block: &Block| !cfg.forward_and_back(block).1.is_empty();
-        let headers = cfg.reverse_post_order().iter().copied().filter(is_header);
-        let mut guesses: FxHashMap<_, _> =
-            headers.map(|block| (block, vec![Guess::UNCHANGED; count])).collect();
-        for _ in 0..MAX_RUNS {
-            self.run(cfg, &guesses);
-            let mut changed = false;
-            for (&block, guesses) in &mut guesses {
-                let back = cfg.forward_and_back(block).1;
-                let edges: SmallVec<[_; 4]> =
-                    back.iter().map(|&from| self.on_edge(from, block)).collect();
-                changed |= join::refine(&self.machine.graph, self.at_start(block), &edges, guesses);
+    /// Runs `region` until no back edge contradicts a guess, and keeps only the last run.
+    fn settle(&mut self, cfg: &Cfg, region: &[Block], state: &mut [Value]) {
+        let is_header = |block: &&Block| !cfg.forward_and_back(**block).1.is_empty();
+        let headers = region.iter().filter(is_header);
+        let mut guesses: Vec<_> =
+            headers.map(|&it| (it, vec![Guess::UNCHANGED; state.len()])).collect();
+        let (values, writes) = (self.machine.graph.mark(), self.writes.len());
+        let layout = self.machine.layout.clone();
+        for runs in 1.. {
+            let mut pending = guesses.iter().peekable();
+            for &block in region {
+                let own = pending.next_if(|(header, _)| *header == block);
+                self.enter_block(cfg, block, own.map_or(&[], |(_, guesses)| guesses), state);
+                self.run_block(block, state);
             }
-            if !changed {
+            if runs > MAX_RUNS || !self.refine(cfg, &mut guesses) {
                 return;
             }
+            if runs == MAX_RUNS {
+                let weakest: Vec<_> = (0..state.len()).map(Guess::weakest).collect();
+                guesses.iter_mut().for_each(|(_, guesses)| guesses.clone_from(&weakest));
+            }
+            self.machine.graph.rewind(values);
+            self.machine.layout = layout.clone();
+            self.writes.truncate(writes);
         }
-        guesses
-            .values_mut()
-            .for_each(|guesses| *guesses = (0..count).map(Guess::weakest).collect());
-        self.run(cfg, &guesses);
     }
 
-    fn run(&mut self, cfg: &Cfg, guesses: &FxHashMap<Block, Vec<Guess>>) {
-        self.machine.graph.clear();
-        self.writes.clear();
-        self.enter_function();
-        let mut state = vec![Value::NOTHING; self.machine.cells.count()];
-        let mut graph = Graph::default();
-        for &block in cfg.reverse_post_order() {
-            // The edges borrow the trace while the join adds to its graph.
-            std::mem::swap(&mut graph, &mut self.machine.graph);
-            let forward = cfg.forward_and_back(block).0.iter();
-            let mut edges: SmallVec<[_; 4]> =
-                forward.map(|&from| self.on_edge(from, block)).collect();
-            if block == Block(0) {
-                edges.push(self.row(0));
-            }
-            let guesses = guesses.get(&block).map_or(&[][..], Vec::as_slice);
-            join::merge(&mut graph, &self.machine.cells, &edges, guesses, &mut state);
-            drop(edges);
-            std::mem::swap(&mut graph, &mut self.machine.graph);
-            if self.machine.function[block].abnormal_entry {
-                self.define_live_ins(block, &mut state);
-                self.machine.pop_arguments(&mut state);
-            }
-            self.row_mut(2 * block.index() + 1).copy_from_slice(&state);
-            self.run_block(block, &mut state);
-            self.row_mut(2 * block.index() + 2).copy_from_slice(&state);
+    /// Weakens the guesses that the latest run contradicts, and returns whether there was any.
+    fn refine(&self, cfg: &Cfg, guesses: &mut [(Block, Vec<Guess>)]) -> bool {
+        guesses.iter_mut().fold(false, |changed, (header, guesses)| {
+            let back = cfg.forward_and_back(*header).1.iter();
+            let edges: SmallVec<[_; 4]> = back.map(|&from| self.on_edge(from, *header)).collect();
+            join::refine(&self.machine.graph, self.at_start(*header), &edges, guesses) | changed
+        })
+    }
+
+    fn enter_block(&mut self, cfg: &Cfg, block: Block, guesses: &[Guess], state: &mut [Value]) {
+        let Self { machine, states, .. } = self;
+        let abnormal = machine.function[block].abnormal_entry;
+        let forward = cfg.forward_and_back(block).0.iter();
+        let mut edges: SmallVec<[_; 4]> =
+            forward.map(|&from| states.leaving(from, abnormal)).collect();
+        edges.extend((block == Block(0)).then(|| states.on_entry()));
+        join::merge(&mut machine.graph, &machine.cells, &edges, guesses, state);
+        drop(edges);
+        if abnormal {
+            self.define_live_ins(block, state);
+            self.machine.pop_arguments(state);
         }
+        self.states.at_start_mut(block).copy_from_slice(state);
     }
 
     fn enter_function(&mut self) {
         let Machine { graph, cells, layout, registers, stack_pointer, function, .. } =
             &mut self.machine;
+        let state = self.states.on_entry_mut();
         for cell in cells.all() {
-            self.states[cell.index()] = match (cells.register(cell), cells.slot(cell)) {
+            state[cell.index()] = match (cells.register(cell), cells.slot(cell)) {
                 (Some(root), _) => graph.intern(Node::Entry(root), cells.width(cell), None),
                 (_, Some(slot)) if function[slot].fixed => graph.opaque(cells.width(cell), None),
                 _ => Value::NOTHING,
             };
         }
-        layout.enter(
-            stack_pointer.map_or(Value::NOTHING, |cell| self.states[cell.index()]),
-            registers,
-        );
+        layout.enter(stack_pointer.map_or(Value::NOTHING, |cell| state[cell.index()]), registers);
     }
 
     /// The unwinder hands a landing pad new values, in registers that the call had clobbered or
@@ -138,95 +134,70 @@ impl<'f> Trace<'f> {
         let function = self.machine.function;
         let leaves_early = function[block].successors.iter().any(|&to| function[to].abnormal_entry);
         let exit = leaves_early.then(|| early_exit(function, block));
-        for (inst, instruction) in function.block_insts(block).filter(|(_, i)| i.emits_code()) {
-            let start = self.writes.len();
-            if instruction.is(Flags::CALL) {
-                self.step(inst, state, |step, _| step.enter_call());
+        let Self { machine, program, states, writes, bounds } = self;
+        for line in program.lines(block) {
+            let instruction = &function[line.inst];
+            let mut run = |actions: &[Action]| {
+                let first = writes.len();
+                let mut step = Step { machine, state, instruction, writes, first };
+                actions.iter().for_each(|action| step.act(action, program));
+                writes[first..].iter().for_each(|write| state[write.cell.index()] = write.value);
+                first as u32
+            };
+            let (start, results) =
+                (run(program.actions(&line.on_call)), run(program.actions(&line.results)));
+            bounds[line.inst.index()] = [start, results, writes.len() as u32];
+            if exit == Some(line.inst) {
+                states.set_early_exit(block, state);
             }
-            let results = self.writes.len();
-            match instruction.is(Flags::CALL) {
-                true => self.step(inst, state, |step, _| step.leave_call()),
-                false => self.step(inst, state, |step, effects| step.ordinary(effects)),
-            }
-            if exit == Some(inst) {
-                self.early_exits.insert(block, state.to_vec());
-            }
-            self.bounds[inst.index()] = [start, results, self.writes.len()].map(|at| at as u32);
-            if instruction.is(Flags::FRAME_SETUP) {
-                self.machine.follow_prologue(state);
+            if line.flags.intersects(Flags::FRAME_SETUP) {
+                machine.follow_prologue(state);
             }
         }
-    }
-
-    fn step(
-        &mut self,
-        inst: Inst,
-        state: &mut [Value],
-        run: impl FnOnce(&mut Step<'_, 'f>, &[Effect]),
-    ) {
-        let first = self.writes.len();
-        let instruction = &self.machine.function[inst];
-        let range = &self.described[inst.index()];
-        let effects = &self.effects.0.as_slice()[range.start as usize..range.end as usize];
-        run(
-            &mut Step { machine: &mut self.machine, state, instruction, writes: &mut self.writes },
-            effects,
-        );
-        for write in &self.writes[first..] {
-            state[write.cell.index()] = write.value;
-        }
-    }
-
-    fn row(&self, row: usize) -> &[Value] {
-        let count = self.machine.cells.count();
-        &self.states[row * count..][..count]
-    }
-
-    fn row_mut(&mut self, row: usize) -> &mut [Value] {
-        let count = self.machine.cells.count();
-        &mut self.states[row * count..][..count]
+        states.at_end_mut(block).copy_from_slice(state);
     }
 
     /// The cells' contents on entry to the function.
     pub fn on_entry(&self) -> &[Value] {
-        self.row(0)
+        self.states.on_entry()
     }
 
     /// The cells' contents at the start of `block`.
+    #[inline]
     pub fn at_start(&self, block: Block) -> &[Value] {
-        self.row(2 * block.index() + 1)
+        self.states.at_start(block)
     }
 
     /// The cells' contents as control passes from one block to another.
+    #[inline]
     pub fn on_edge(&self, from: Block, to: Block) -> &[Value] {
-        let abnormal = self.machine.function[to].abnormal_entry;
-        match abnormal.then(|| self.early_exits.get(&from)).flatten() {
-            Some(state) => state,
-            None => self.row(2 * from.index() + 2),
-        }
+        self.states.leaving(from, self.machine.function[to].abnormal_entry)
     }
 
     /// What a call has clobbered by the time its callee runs. Other instructions have none.
+    #[inline]
     pub fn call_clobbers(&self, inst: Inst) -> &[Write] {
         let [start, results, _] = self.bounds[inst.index()];
         &self.writes[start as usize..results as usize]
     }
 
     /// What `inst` writes, after any [`Self::call_clobbers`].
+    #[inline]
     pub fn results(&self, inst: Inst) -> &[Write] {
         let [_, results, end] = self.bounds[inst.index()];
         &self.writes[results as usize..end as usize]
     }
 
+    /// Both of those, in order.
+    #[inline]
+    pub fn writes(&self, inst: Inst) -> &[Write] {
+        let [start, _, end] = self.bounds[inst.index()];
+        &self.writes[start as usize..end as usize]
+    }
+
     /// The address that the indirect call `inst` goes to.
     pub fn call_target(&self, inst: Inst) -> Option<&Formula> {
-        let range = &self.described[inst.index()];
-        self.effects.0.as_slice()[range.start as usize..range.end as usize].iter().find_map(
-            |effect| match effect {
-                Effect::Call { target } => Some(target),
-                _ => None,
-            },
-        )
+        self.program.call_target(inst)
     }
 }
 
@@ -243,24 +214,4 @@ pub fn early_exit(function: &Function, block: Block) -> Inst {
         }
     }
     exit
-}
-
-fn describe_all(function: &Function, target: &dyn Target) -> (Effects, Vec<Range<u32>>) {
-    let mut effects = Effects::default();
-    let mut described = vec![0..0; function.instructions.len()];
-    for (inst, instruction) in function.insts().filter(|(_, instruction)| instruction.emits_code())
-    {
-        let start = effects.0.len() as u32;
-        match as_copy(function, instruction) {
-            Some((to, from)) => effects.write(to, Formula::reg(from)),
-            None => target.describe(function, instruction, &mut effects),
-        }
-        described[inst.index()] = start..effects.0.len() as u32;
-    }
-    (effects, described)
-}
-
-fn as_copy(function: &Function, instruction: &Instruction) -> Option<(Reg, Reg)> {
-    (function.opcode(instruction) == "COPY").then_some(())?;
-    Some((instruction.reg(0)?.reg, instruction.reg(1)?.reg))
 }
