@@ -1,8 +1,8 @@
 //! Bytes with their relocations.
 
 use crate::Error;
+use crate::append::Append;
 use gimli::Reader as _;
-use gimli::leb128::write::Leb128;
 use std::ops::Range;
 
 /// One `Elf64_Rela`.
@@ -28,6 +28,13 @@ pub(crate) struct Data {
     pub relocations: Vec<Relocation>,
 }
 
+impl Append for Data {
+    fn raw(&mut self, bytes: &[u8]) -> &mut Self {
+        self.bytes.extend_from_slice(bytes);
+        self
+    }
+}
+
 impl Data {
     pub fn len(&self) -> usize {
         self.bytes.len()
@@ -36,19 +43,6 @@ impl Data {
     pub fn clear(&mut self) {
         self.bytes.clear();
         self.relocations.clear();
-    }
-
-    pub fn raw(&mut self, bytes: &[u8]) -> &mut Self {
-        self.bytes.extend_from_slice(bytes);
-        self
-    }
-
-    pub fn uleb(&mut self, value: u64) -> &mut Self {
-        self.raw(Leb128::unsigned(value).bytes())
-    }
-
-    pub fn sleb(&mut self, value: i64) -> &mut Self {
-        self.raw(Leb128::signed(value).bytes())
     }
 
     /// Appends a field of `size` bytes that the linker fills in.

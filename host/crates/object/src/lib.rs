@@ -8,6 +8,7 @@
 #![warn(missing_docs)]
 #![allow(non_upper_case_globals, reason = "DWARF's names appear in patterns")]
 
+mod append;
 mod data;
 mod dwarf;
 mod elf;

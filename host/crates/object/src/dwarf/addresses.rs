@@ -1,6 +1,7 @@
 //! Reads and writes addresses: through `.debug_addr` in DWARF 5, in place in DWARF 4.
 
 use super::tree::{Attribute, Tree};
+use crate::append::Append;
 use crate::data::{Data, Target};
 use crate::elf::{Address, Elf, Symbols};
 use crate::encode::{Expression, Hole};

@@ -6,6 +6,7 @@
 use super::tree::{Attribute, DieId};
 use super::{Function, Owners, Writer};
 use crate::Error;
+use crate::append::Append;
 use crate::data::Target;
 use crate::encode::Call;
 use gimli::constants::*;

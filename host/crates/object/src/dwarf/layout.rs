@@ -3,6 +3,7 @@
 use super::operators;
 use super::tree::{Attribute, DieId, Tree, abbreviations_field};
 use crate::Error;
+use crate::append::Append;
 use crate::data::Data;
 use gimli::constants::*;
 use rustc_hash::FxHashMap;

@@ -6,6 +6,7 @@ use super::addresses::Addresses;
 use super::layout::Moves;
 use super::operators::{self, BaseType};
 use super::tree::{Attribute, DieId, Tree, Unit};
+use crate::append::Append;
 use crate::data::{Data, Reader, Target};
 use crate::elf::{Address, Elf};
 use crate::{Error, Unsupported};

@@ -1,5 +1,6 @@
 //! `.debug_info` as an editable tree. An attribute keeps its form, bytes and relocations.
 
+use crate::append::Append;
 use crate::data::{Data, Reader};
 use crate::{Error, Unsupported};
 use gimli::constants::*;

@@ -3,6 +3,7 @@
 use super::lists::{Bases, Entry, Lists, NewList, OldList};
 use super::tree::{Attribute, DieId};
 use super::{Function, Writer, operators};
+use crate::append::Append;
 use crate::data::Target;
 use crate::encode::{Expression, Location};
 use crate::{Error, Unsupported};

@@ -1,6 +1,7 @@
 //! Lays the sections out again, after making room for new symbols.
 
 use super::{Elf, entries};
+use crate::append::Append;
 use crate::data::{Data, Reader};
 use crate::{Error, Unsupported};
 use gimli::Reader as _;

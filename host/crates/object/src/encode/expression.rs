@@ -1,5 +1,6 @@
 //! DWARF expressions, as bytes with holes for what depends on the object.
 
+use crate::append::Append;
 use gimli::DwOp;
 use gimli::constants::*;
 use gimli::leb128::write::Leb128;
@@ -23,23 +24,17 @@ pub(crate) enum Hole {
     EntryValue,
 }
 
+impl Append for Expression {
+    fn raw(&mut self, bytes: &[u8]) -> &mut Self {
+        self.bytes.extend_from_slice(bytes);
+        self
+    }
+}
+
 impl Expression {
     pub fn op(&mut self, op: DwOp) -> &mut Self {
         self.bytes.push(op.0);
         self
-    }
-
-    pub fn raw(&mut self, bytes: &[u8]) -> &mut Self {
-        self.bytes.extend_from_slice(bytes);
-        self
-    }
-
-    pub fn uleb(&mut self, value: u64) -> &mut Self {
-        self.raw(Leb128::unsigned(value).bytes())
-    }
-
-    pub fn sleb(&mut self, value: i64) -> &mut Self {
-        self.raw(Leb128::signed(value).bytes())
     }
 
     pub fn hole(&mut self, hole: Hole) -> &mut Self {

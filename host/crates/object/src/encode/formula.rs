@@ -9,6 +9,7 @@
 //! leaves out the masks and extensions that could only change other bits.
 
 use super::expression::{Expression, Hole};
+use crate::append::Append;
 use gimli::DwOp;
 use gimli::constants::*;
 use mirpipe_plugin_api::ir::{FrameObject, Reg};

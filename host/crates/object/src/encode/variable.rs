@@ -2,6 +2,7 @@
 
 use super::expression::Expression;
 use super::formula::Machine;
+use crate::append::Append;
 use gimli::constants::*;
 use mirpipe_plugin_api::Op;
 use mirpipe_plugin_api::facts::{Place, Point, Range, Span};
