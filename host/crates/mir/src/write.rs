@@ -36,7 +36,8 @@ pub fn edits(
     let printer = Printer::new(edited, target, Style::Source(places));
     let mut writer =
         Writer { text, document, places, original, edited, printer, newline, edits: Vec::new() };
-    writer.keys();
+    writer.instr_ref_flag();
+    writer.substitutions();
     writer.call_sites();
     writer.layout_order();
     for block in edited.block_ids() {
@@ -96,17 +97,23 @@ impl<'w> Writer<'w> {
         (indentation(margin), margin)
     }
 
-    fn keys(&mut self) {
-        let (keys, newline) = (&self.document.keys, self.newline);
+    fn instr_ref_flag(&mut self) {
+        let (value, newline) = (self.edited.uses_instr_refs, self.newline);
+        if value == self.original.uses_instr_refs {
+            return;
+        }
         let (indent, body_line) = self.body_key();
-        if self.edited.uses_instr_refs != self.original.uses_instr_refs {
-            let value = self.edited.uses_instr_refs;
-            match keys.get("debugInstrRef") {
-                Some(old) => self.replace(old.text, value.to_string()),
-                None => self
-                    .insert_before(body_line, format!("{indent}debugInstrRef: {value}{newline}")),
+        match self.document.keys.get("debugInstrRef") {
+            Some(old) => self.replace(old.text, value.to_string()),
+            None => {
+                self.insert_before(body_line, format!("{indent}debugInstrRef: {value}{newline}"))
             }
         }
+    }
+
+    fn substitutions(&mut self) {
+        let (keys, newline) = (&self.document.keys, self.newline);
+        let (indent, body_line) = self.body_key();
         let added = self.edited.substitutions.iter().skip(self.original.substitutions.len());
         let added: Vec<_> = added.map(print::substitution).collect();
         if added.is_empty() {
@@ -186,16 +193,9 @@ impl<'w> Writer<'w> {
 
     fn block(&mut self, block: Block) {
         let known = self.original.instructions.len();
-        let old = self.original[block].insts.as_slice();
         let last_line = self.places.block_ends[block.index()];
-        let indent = match old.first() {
-            Some(first) => indentation(self.places.instructions[first.index()].line).to_owned(),
-            None if last_line.trim_ascii().starts_with("bb.") => {
-                format!("{}  ", indentation(last_line))
-            }
-            None => indentation(last_line).to_owned(),
-        };
-        let mut old = old.iter().copied();
+        let indent = self.block_indentation(block);
+        let mut old = self.original[block].insts.iter().copied();
         let mut pending = String::new();
         for (inst, hidden) in self.with_hidden(self.edited, block) {
             let instruction = &self.edited[inst];
@@ -215,11 +215,7 @@ impl<'w> Writer<'w> {
                 self.insert_before(place.line, std::mem::take(&mut pending));
             }
             if instruction.number != self.original[inst].number {
-                let comma = if place.has_operands { "," } else { "" };
-                let more = place.text[place.head.len()..].trim_ascii_start().starts_with("debug-");
-                let after = if more { "," } else { "" };
-                let number = format!("{comma} debug-instr-number {}{after}", instruction.number);
-                self.insert_after(place.head, number);
+                self.add_number(place, instruction.number);
             }
         }
         old.for_each(|removed| self.remove(removed));
@@ -227,6 +223,25 @@ impl<'w> Writer<'w> {
             let ending = if last_line.ends_with('\n') { "" } else { self.newline };
             self.insert_after(last_line, ending.to_owned() + &pending);
         }
+    }
+
+    /// That of the block's instructions, or what they would have.
+    fn block_indentation(&self, block: Block) -> String {
+        let last_line = self.places.block_ends[block.index()];
+        match self.original[block].insts.first() {
+            Some(first) => indentation(self.places.instructions[first.index()].line).to_owned(),
+            None if last_line.trim_ascii().starts_with("bb.") => {
+                format!("{}  ", indentation(last_line))
+            }
+            None => indentation(last_line).to_owned(),
+        }
+    }
+
+    fn add_number(&mut self, place: InstPlace, number: u32) {
+        let before = if place.has_operands { "," } else { "" };
+        let more = place.text[place.head.len()..].trim_ascii_start().starts_with("debug-");
+        let after = if more { "," } else { "" };
+        self.insert_after(place.head, format!("{before} debug-instr-number {number}{after}"));
     }
 
     fn remove(&mut self, inst: Inst) {

@@ -93,45 +93,9 @@ impl<'a> Reader<'a, '_> {
                 (true, _) => return expected("a register or a constant", item),
             }
         }
-        match (opcode, value.operands.as_slice()) {
-            ("DBG_VALUE", [_] | [_, DebugOperand::Undef]) => value.form = DebugForm::Direct,
-            ("DBG_VALUE", [_, DebugOperand::Imm(_)]) => value.form = DebugForm::Indirect,
-            ("DBG_VALUE", _) => {
-                return fail(
-                    opcode,
-                    "DBG_VALUE takes a value, `$noreg` or 0, a variable and an expression",
-                );
-            }
-            // Up to LLVM 15: `DBG_INSTR_REF 1, 0, !variable, !expression`.
-            ("DBG_INSTR_REF", [DebugOperand::Imm(_), DebugOperand::Imm(_)])
-                if !items[0].starts_with('!') && !items[1].starts_with('!') =>
-            {
-                let (number, operand) = (text::number(items[0])?, text::number(items[1])?);
-                let elements = [dw::LLVM_ARG, 0].into_iter().chain(value.expression.0);
-                let reference = [DebugOperand::Ref(InstrRef { number, operand })];
-                value = DebugValue::new(
-                    value.var,
-                    DebugForm::InstrRef,
-                    Expression::new(elements),
-                    reference,
-                );
-            }
-            ("DBG_INSTR_REF", _) => value.form = DebugForm::InstrRef,
-            _ => {}
-        }
-        if opcode == "DBG_VALUE" {
-            value.operands.truncate(1);
-        }
-        let count = value.operands.len() as u64;
-        let beyond =
-            value.expression.ops().find(|op| op.code == dw::LLVM_ARG && op.args[0] >= count);
-        match beyond.map(|op| op.args[0]) {
-            Some(index) if !value.is_undef() => fail(
-                opcode,
-                format!("the expression uses operand {index}, but there are only {count}"),
-            ),
-            _ => Ok(value),
-        }
+        settle_form(&mut value, opcode, items)?;
+        check_arguments(&value, opcode)?;
+        Ok(value)
     }
 
     fn debug_operand(&mut self, item: &'a str) -> Parsed<DebugOperand> {
@@ -168,5 +132,45 @@ impl<'a> Reader<'a, '_> {
         }
         let part = reg.get().and_then(|reg| self.names.target.registers().sub_register(reg, sub));
         part.map_or(DebugOperand::Undef, |part| DebugOperand::Reg(part, SubReg::NONE))
+    }
+}
+
+/// Gives `value`, which has every operand among `items`, the form that `opcode` makes of them.
+fn settle_form(value: &mut DebugValue, opcode: &str, items: &[&str]) -> Parsed<()> {
+    match (opcode, value.operands.as_slice()) {
+        ("DBG_VALUE", [_] | [_, DebugOperand::Undef]) => value.form = DebugForm::Direct,
+        ("DBG_VALUE", [_, DebugOperand::Imm(_)]) => value.form = DebugForm::Indirect,
+        ("DBG_VALUE", _) => {
+            let message = "DBG_VALUE takes a value, `$noreg` or 0, a variable and an expression";
+            return fail(opcode, message);
+        }
+        // Up to LLVM 15: `DBG_INSTR_REF 1, 0, !variable, !expression`.
+        ("DBG_INSTR_REF", [DebugOperand::Imm(_), DebugOperand::Imm(_)])
+            if !items[0].starts_with('!') && !items[1].starts_with('!') =>
+        {
+            let (number, operand) = (text::number(items[0])?, text::number(items[1])?);
+            let old = value.expression.0.iter().copied();
+            let expression = Expression::new([dw::LLVM_ARG, 0].into_iter().chain(old));
+            let reference = [DebugOperand::Ref(InstrRef { number, operand })];
+            *value = DebugValue::new(value.var, DebugForm::InstrRef, expression, reference);
+        }
+        ("DBG_INSTR_REF", _) => value.form = DebugForm::InstrRef,
+        _ => {}
+    }
+    if opcode == "DBG_VALUE" {
+        value.operands.truncate(1);
+    }
+    Ok(())
+}
+
+/// Refuses an expression that uses an operand which `value` lacks.
+fn check_arguments(value: &DebugValue, opcode: &str) -> Parsed<()> {
+    let count = value.operands.len() as u64;
+    let beyond = value.expression.ops().find(|op| op.code == dw::LLVM_ARG && op.args[0] >= count);
+    match beyond.map(|op| op.args[0]) {
+        Some(index) if !value.is_undef() => {
+            fail(opcode, format!("the expression uses operand {index}, but there are only {count}"))
+        }
+        _ => Ok(()),
     }
 }

@@ -4,7 +4,7 @@ use super::register::is_register;
 use super::{FOR_CALL, InstPlace, Reader};
 use crate::error::{Parsed, expected};
 use crate::text::Cursor;
-use mirpipe_plugin_api::ir::{Flags, InstKind, Instruction, Operand, RegOperand, Sym};
+use mirpipe_plugin_api::ir::{Flags, InstKind, Instruction, Loc, Operand, RegOperand, Sym};
 
 /// The flags of a code instruction, but for those that its line spells out. `known` is what the
 /// target says of the opcode.
@@ -37,9 +37,35 @@ fn instruction_flag(word: &str) -> Option<Flags> {
     }
 }
 
+fn flags_and_opcode<'a>(cursor: &mut Cursor<'a>) -> Parsed<(Flags, &'a str)> {
+    let (mut flags, mut word) = (Flags::default(), cursor.word());
+    while let Some(flag) = instruction_flag(word) {
+        flags |= flag;
+        word = cursor.word();
+    }
+    if !word.starts_with(|first: char| first.is_ascii_alphabetic()) {
+        return expected("an opcode", if word.is_empty() { cursor.rest } else { word });
+    }
+    Ok((flags, word))
+}
+
 /// Whether `byte` ends an operand.
 pub fn ends_operand(byte: u8) -> bool {
     matches!(byte, 0 | b',' | b':' | b';' | b'{' | b'}')
+}
+
+/// What stands between an opcode and the memory operands.
+#[derive(Default)]
+struct Items<'a> {
+    /// Those of a code instruction, after its definitions.
+    operands: Vec<Operand>,
+    /// Those of a debug instruction, unread because their meaning depends on its location.
+    debug_operands: Vec<&'a str>,
+    location: Loc,
+    number: u32,
+    exact_flags: Option<Flags>,
+    /// The text after the last operand, if there is one.
+    after_operands: Option<Cursor<'a>>,
 }
 
 impl<'a> Reader<'a, '_> {
@@ -47,75 +73,87 @@ impl<'a> Reader<'a, '_> {
         &mut self,
         cursor: &mut Cursor<'a>,
         line: &'a str,
-        number: u32,
+        line_number: u32,
         bundled: bool,
     ) -> Parsed<()> {
         let start = *cursor;
-        let mut instruction = Instruction { line: number, ..Instruction::default() };
-        let mut operands = self.definitions(cursor)?;
-        let mut opcode = cursor.word();
-        while let Some(flag) = instruction_flag(opcode) {
-            instruction.flags |= flag;
-            opcode = cursor.word();
-        }
-        if !opcode.starts_with(|first: char| first.is_ascii_alphabetic()) {
-            return expected("an opcode", if opcode.is_empty() { cursor.rest } else { opcode });
-        }
+        let definitions = self.definitions(cursor)?;
+        let (mut flags, opcode) = flags_and_opcode(cursor)?;
         if bundled {
-            instruction.flags |= Flags::BUNDLED;
+            flags |= Flags::BUNDLED;
         }
-        let is_debug = super::debug::OPCODES.contains(&opcode);
-        let mut items = Vec::new();
-        let (mut head, mut has_operands) = (cursor.since(start), false);
-        let mut exact_flags = None;
-        let mut more = !ends_operand(cursor.peek());
-        while more {
-            if cursor.eat("debug-location") {
-                instruction.location = self.location(cursor)?;
-            } else if cursor.eat("debug-instr-number") {
-                instruction.number = cursor.number()?;
-            } else if self.recording && cursor.eat("exact-flags") {
-                exact_flags = Some(Flags(cursor.number()?));
-            } else {
-                if is_debug {
-                    items.push(cursor.until(ends_operand)?);
-                } else if opcode == "CFI_INSTRUCTION" && !self.recording {
-                    operands.push(self.directive(cursor)?);
-                } else {
-                    operands.extend(self.operand(cursor)?);
-                }
-                (head, has_operands) = (cursor.since(start), true);
-            }
-            more = cursor.eat(",");
-        }
+        let (after_opcode, is_debug) = (*cursor, super::debug::OPCODES.contains(&opcode));
+        let mut items = Items { operands: definitions, ..Items::default() };
+        self.items(cursor, opcode, is_debug, &mut items)?;
+        let Items { location, number, .. } = items;
+        let mut instruction =
+            Instruction { line: line_number, flags, location, number, ..Instruction::default() };
         if cursor.eat("::") {
             instruction.memory = self.memory_operands(cursor)?;
         }
         if is_debug {
-            instruction.kind = self.debug_instruction(opcode, &items, instruction.location)?;
+            instruction.kind = self.debug_instruction(opcode, &items.debug_operands, location)?;
             instruction.flags |= Flags::META;
             if let InstKind::Value(value) = &mut instruction.kind {
                 value.for_call =
                     cursor.rest.trim_start_matches(['{', '}', ' ']).starts_with(FOR_CALL);
             }
         } else {
-            if !self.recording && !opcode.starts_with("INLINEASM") {
-                put_implicit_last(&mut operands);
-            }
-            instruction.opcode = self.tables.intern(opcode);
-            instruction.flags |=
-                opcode_flags(opcode, self.known_flags(instruction.opcode), &operands);
-            instruction.operands = operands.into();
+            self.set_code(&mut instruction, opcode, items.operands);
         }
-        instruction.flags = exact_flags.unwrap_or(instruction.flags);
+        instruction.flags = items.exact_flags.unwrap_or(instruction.flags);
         self.function.instructions.push(instruction);
         self.places.instructions.push(InstPlace {
             line,
             text: cursor.since(start),
-            head,
-            has_operands,
+            head: items.after_operands.unwrap_or(after_opcode).since(start),
+            has_operands: items.after_operands.is_some(),
         });
         Ok(())
+    }
+
+    fn items(
+        &mut self,
+        cursor: &mut Cursor<'a>,
+        opcode: &str,
+        is_debug: bool,
+        items: &mut Items<'a>,
+    ) -> Parsed<()> {
+        let mut more = !ends_operand(cursor.peek());
+        while more {
+            if cursor.eat("debug-location") {
+                items.location = self.location(cursor)?;
+            } else if cursor.eat("debug-instr-number") {
+                items.number = cursor.number()?;
+            } else if self.recording && cursor.eat("exact-flags") {
+                items.exact_flags = Some(Flags(cursor.number()?));
+            } else {
+                if is_debug {
+                    items.debug_operands.push(cursor.until(ends_operand)?);
+                } else if opcode == "CFI_INSTRUCTION" && !self.recording {
+                    items.operands.push(self.directive(cursor)?);
+                } else {
+                    items.operands.extend(self.operand(cursor)?);
+                }
+                items.after_operands = Some(*cursor);
+            }
+            more = cursor.eat(",");
+        }
+        Ok(())
+    }
+
+    fn set_code(
+        &mut self,
+        instruction: &mut Instruction,
+        opcode: &'a str,
+        mut operands: Vec<Operand>,
+    ) {
+        if !self.recording && !opcode.starts_with("INLINEASM") {
+            put_implicit_last(&mut operands);
+        }
+        instruction.opcode = self.tables.intern(opcode);
+        instruction.flags |= opcode_flags(opcode, self.known_flags(instruction.opcode), &operands);
+        instruction.operands = operands.into();
     }
 
     /// Reads the registers before the `=`, if there are any.

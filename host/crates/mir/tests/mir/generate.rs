@@ -1,10 +1,10 @@
-//! Random functions and edits. Their ids are in range, and nothing else about them makes sense.
+//! Random functions. Their ids are in range, and nothing else about them makes sense.
 
 use crate::TARGET;
 use fastrand::Rng;
 use mirpipe_plugin_api::facts::*;
 use mirpipe_plugin_api::ir::*;
-use mirpipe_plugin_api::{Anchor, List, Output, Stage, Target};
+use mirpipe_plugin_api::{List, Stage, Target};
 
 /// The number of entries in each of a generated function's tables.
 const SIZE: u32 = 4;
@@ -26,31 +26,6 @@ const STRINGS: [&str; 14] = [
     "# /* {[(<",
     "\n---\n...\n",
 ];
-
-pub fn edits(rng: &mut Rng, function: &Function, output: &mut Output) {
-    let values: Vec<_> =
-        function.insts().filter(|(_, each)| each.debug_value().is_some()).collect();
-    for (inst, instruction) in function.insts() {
-        let block = Block::new(rng.usize(..function.blocks.len()));
-        let anchor = if instruction.is(Flags::BUNDLED) || rng.bool() {
-            Anchor::End(block)
-        } else {
-            Anchor::Before(inst)
-        };
-        match (rng.u8(..4), rng.choice(&values)) {
-            (0, _) if instruction.is_debug() && !instruction.is(Flags::BUNDLED) => {
-                output.remove(inst)
-            }
-            (0, _) if instruction.emits_code() => _ = output.number(function, inst).unwrap(),
-            (1, Some((_, model))) => {
-                let value =
-                    DebugValue { for_call: rng.bool(), ..model.debug_value().unwrap().clone() };
-                output.insert_value(anchor, value, model.location);
-            }
-            _ => {}
-        }
-    }
-}
 
 pub struct Generator(pub Rng);
 

@@ -3,7 +3,7 @@
 use mirpipe_mir::{Error, Module, decode, print, record};
 use mirpipe_plugin_api::Target;
 use mirpipe_plugin_api::facts::{RecordKind, SourceFunction, SourceValue};
-use mirpipe_plugin_api::ir::{DebugOperand, Function, InstKind, Operand, Reg};
+use mirpipe_plugin_api::ir::{DebugOperand, Function, InstKind, Instruction, Operand, Reg};
 
 /// Reads `bytes`, and checks the error or the functions. Returns whether they were accepted.
 pub fn check_input(bytes: &[u8], target: &dyn Target) -> bool {
@@ -44,7 +44,26 @@ pub fn check_recording(function: &Function, target: &dyn Target) {
 }
 
 /// Every id is in range; indexing panics if one is not.
-pub fn check_ids(function: &Function, target: &dyn Target) {
+fn check_ids(function: &Function, target: &dyn Target) {
+    let metadata = &function.metadata;
+    for (index, scope) in metadata.scopes.iter().enumerate() {
+        assert!(scope.parent.get().is_none_or(|parent| parent.index() < index));
+        _ = scope.inlined_at.get().map(|call| metadata[call]);
+    }
+    metadata.locations.iter().for_each(|location| _ = metadata[location.scope]);
+    metadata.variables.iter().for_each(|var| _ = (metadata[var.scope], metadata[var.location]));
+    metadata.labels.iter().for_each(|label| _ = metadata[label.scope]);
+    function.frame.variables.iter().for_each(|each| _ = (metadata[each.var], function[each.slot]));
+    function.calls.iter().for_each(|call| _ = &function[call.inst]);
+    let successors = function.blocks.iter().flat_map(|block| &block.successors);
+    successors.for_each(|&next| _ = &function[next]);
+    function.insts().for_each(|(_, instruction)| check_instruction(function, instruction, target));
+    if let Some(source) = function.fact() {
+        check_source(function, &source);
+    }
+}
+
+fn check_instruction(function: &Function, instruction: &Instruction, target: &dyn Target) {
     let metadata = &function.metadata;
     let register = |reg: Reg| match reg.virtual_number() {
         Some(number) => assert!((number as usize) < function.classes.len()),
@@ -56,51 +75,29 @@ pub fn check_ids(function: &Function, target: &dyn Target) {
         DebugOperand::Ref(reference) => assert!(reference.number <= function.last_number),
         _ => {}
     };
-    for (index, scope) in metadata.scopes.iter().enumerate() {
-        assert!(scope.parent.get().is_none_or(|parent| parent.index() < index));
-        _ = scope.inlined_at.get().map(|call| metadata[call]);
-    }
-    metadata.locations.iter().for_each(|location| _ = metadata[location.scope]);
-    metadata.variables.iter().for_each(|var| _ = (metadata[var.scope], metadata[var.location]));
-    metadata.labels.iter().for_each(|label| _ = metadata[label.scope]);
-    function.frame.variables.iter().for_each(|each| _ = (metadata[each.var], function[each.slot]));
-    function.calls.iter().for_each(|call| _ = &function[call.inst]);
-    function
-        .blocks
-        .iter()
-        .flat_map(|block| &block.successors)
-        .for_each(|&next| _ = &function[next]);
-    for (_, instruction) in function.insts() {
-        _ = instruction.location.get().map(|location| metadata[location]);
-        assert!(instruction.number <= function.last_number);
-        match &instruction.kind {
-            InstKind::Code => {}
-            InstKind::Label(label) => _ = metadata[label.label],
-            InstKind::Phi(phi) => debug_operand(&phi.place),
-            InstKind::Value(value) => {
-                _ = value.var.get().map(|var| metadata[var]);
-                value.operands.iter().for_each(debug_operand);
-            }
+    _ = instruction.location.get().map(|location| metadata[location]);
+    assert!(instruction.number <= function.last_number);
+    match &instruction.kind {
+        InstKind::Code => {}
+        InstKind::Label(label) => _ = metadata[label.label],
+        InstKind::Phi(phi) => debug_operand(&phi.place),
+        InstKind::Value(value) => {
+            _ = value.var.get().map(|var| metadata[var]);
+            value.operands.iter().for_each(debug_operand);
         }
-        for operand in &instruction.operands {
-            match *operand {
-                Operand::Reg(operand) => register(operand.reg),
-                Operand::Block(block) => _ = &function[block],
-                Operand::Slot(slot) => _ = function[slot],
-                Operand::Pool { index, .. } => assert!((index as usize) < function.pool.len()),
-                Operand::Mask(index) => assert!((index as usize) < function.masks.len()),
-                _ => {}
-            }
+    }
+    for operand in &instruction.operands {
+        match *operand {
+            Operand::Reg(operand) => register(operand.reg),
+            Operand::Block(block) => _ = &function[block],
+            Operand::Slot(slot) => _ = function[slot],
+            Operand::Pool { index, .. } => assert!((index as usize) < function.pool.len()),
+            Operand::Mask(index) => assert!((index as usize) < function.masks.len()),
+            _ => {}
         }
-        instruction
-            .memory
-            .iter()
-            .filter_map(|access| access.slot.get())
-            .for_each(|slot| _ = function[slot]);
     }
-    if let Some(source) = function.fact() {
-        check_source(function, &source);
-    }
+    let slots = instruction.memory.iter().filter_map(|access| access.slot.get());
+    slots.for_each(|slot| _ = function[slot]);
 }
 
 fn check_source(function: &Function, source: &SourceFunction) {

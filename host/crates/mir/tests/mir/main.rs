@@ -1,5 +1,6 @@
 //! Tests of the reader, the writer and recordings.
 
+mod edits;
 mod errors;
 mod generate;
 mod invariants;

@@ -1,8 +1,8 @@
 //! A recording reads back as the function that was recorded.
 
-use crate::generate::{Generator, edits};
+use crate::generate::Generator;
 use crate::invariants::check_recording;
-use crate::{FEATURES, TARGET, changed, read, try_read};
+use crate::{FEATURES, TARGET, changed, edits, read, try_read};
 use fastrand::Rng;
 use mirpipe_mir::{Module, record};
 use mirpipe_plugin_api::ir::Inst;
@@ -15,7 +15,7 @@ fn any_function_reads_back_equal_before_and_after_edits() {
         let mut function = generator.function();
         check_recording(&function, &*TARGET);
         let mut output = Output::new(&function);
-        edits(&mut generator.0, &function, &mut output);
+        edits::random(&mut generator.0, &function, &mut output);
         output.apply(&mut function).unwrap();
         check_recording(&function, &*TARGET);
     }

@@ -165,6 +165,6 @@ fn values_after_a_terminator_are_hidden_from_llc() {
 fn random_edits_read_back() {
     for seed in 0..300 {
         let mut rng = fastrand::Rng::with_seed(seed);
-        write(FEATURES, |function, output| crate::generate::edits(&mut rng, function, output));
+        write(FEATURES, |function, output| crate::edits::random(&mut rng, function, output));
     }
 }
