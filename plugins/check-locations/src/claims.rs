@@ -1,10 +1,10 @@
 //! The ranges and call-site values under judgement, and the verdict on each.
 
-use crate::machine::{Machine, low};
+use crate::machine::{Machine, low, number};
 use crate::variables::{Meaning, Variables};
 use mirpipe_plugin_api::facts::{CallSite, CallSites, History, Place, Point, Range, Span};
 use mirpipe_plugin_api::ir::{Block, Function, Inst, Var};
-use mirpipe_plugin_api::{Effect, Formula, Output};
+use mirpipe_plugin_api::{Effect, Formula, Output, RegisterFile};
 use rustc_hash::FxHashMap;
 
 #[derive(Clone, Default)]
@@ -82,10 +82,9 @@ impl<'a> Claims<'a> {
                 .collect(),
         };
         for variable in &history.variables {
-            variable
-                .ranges
-                .iter()
-                .for_each(|range| claims.add(variable.var, range, &variable.scope));
+            for range in &variable.ranges {
+                claims.add(variable.var, range, &variable.scope);
+            }
         }
         claims.by_block.iter_mut().for_each(|parts| parts.sort_by_key(|(span, _)| span.start));
         claims
@@ -97,11 +96,9 @@ impl<'a> Claims<'a> {
             let span =
                 Span { start: part.start.max(range.span.start), end: part.end.min(range.span.end) };
             let first = self.starts[1..].partition_point(|&end| Point::before(end) <= span.start);
-            for block in (first..self.by_block.len())
-                .take_while(|&block| Point::before(self.starts[block]) < span.end)
-                .collect::<Vec<_>>()
-            {
-                self.by_block[block].push((span, self.ranges.len()));
+            let blocks = self.by_block.iter_mut().zip(&self.starts).skip(first);
+            for (parts, _) in blocks.take_while(|&(_, &start)| Point::before(start) < span.end) {
+                parts.push((span, self.ranges.len()));
             }
         }
         self.ranges.push((var, range, Verdict::Undecided));
@@ -131,25 +128,9 @@ impl<'a> Claims<'a> {
             let meaning = variables.meaning(*var, range.fragment);
             let holds = holds(&range.place, meaning, size, visit.point, machine);
             verdict.note(holds, visit.inst, || {
-                let part = range.fragment.map(|part| {
-                    format!(" (bits {}..{})", part.offset, part.offset.saturating_add(part.bits))
-                });
-                let fault = match (meaning, &range.place) {
-                    (Meaning::Ended, _) => "has a location after its value was lost".into(),
-                    (_, Place::Register(reg)) => {
-                        format!("is not in ${}", machine.registers[*reg].name)
-                    }
-                    (_, Place::Memory(_)) => "is not in the memory that its range names".into(),
-                    (_, Place::Value(_) | Place::Constant(_)) => {
-                        "does not have the value that its range gives".into()
-                    }
-                };
                 let name = &self.function.metadata[variable.name];
-                format!(
-                    "`{name}`{} {fault}{}",
-                    part.unwrap_or_default(),
-                    visit.describe(self.function)
-                )
+                let fault = describe_fault(range, meaning, machine.registers);
+                format!("`{name}`{fault}{}", visit.describe(self.function))
             });
         }
     }
@@ -224,6 +205,22 @@ impl Visit {
     }
 }
 
+/// What is wrong with `range`, to follow its variable's name.
+fn describe_fault(range: &Range, meaning: Meaning, registers: &RegisterFile) -> String {
+    let part = range
+        .fragment
+        .map(|part| format!(" (bits {}..{})", part.offset, part.offset.saturating_add(part.bits)));
+    let fault = match (meaning, &range.place) {
+        (Meaning::Ended, _) => "has a location after its value was lost".into(),
+        (_, Place::Register(reg)) => format!("is not in ${}", registers[*reg].name),
+        (_, Place::Memory(_)) => "is not in the memory that its range names".into(),
+        (_, Place::Value(_) | Place::Constant(_)) => {
+            "does not have the value that its range gives".into()
+        }
+    };
+    format!("{} {fault}", part.unwrap_or_default())
+}
+
 fn formulas(site: &CallSite) -> impl Iterator<Item = Option<&Formula>> {
     site.arguments.iter().map(|argument| argument.value.as_ref().ok()).chain([site.target.as_ref()])
 }
@@ -247,9 +244,7 @@ fn holds(
     let (shown, given) = match place {
         Place::Register(reg) => (machine.register_and_above(*reg), 128),
         Place::Value(formula) => (machine.evaluate(formula)?, 64),
-        Place::Constant(constant) => {
-            (u128::from(constant.words[1]) << 64 | u128::from(constant.words[0]), constant.bits)
-        }
+        Place::Constant(constant) => (number(*constant), constant.bits),
         Place::Memory(formula) => match machine.evaluate(formula)? as u64 {
             address if point.is_in_call() && machine.is_below_stack(address) => return Some(false),
             address => (machine.load(address, bytes), 128),

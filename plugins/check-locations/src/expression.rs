@@ -15,7 +15,7 @@ pub struct Bits {
 }
 
 impl Bits {
-    pub const ANY_WIDTH: u16 = 0;
+    const ANY_WIDTH: u16 = 0;
 
     pub fn literal(value: u64) -> Self {
         Self { value: value.into(), width: Self::ANY_WIDTH }
@@ -44,63 +44,65 @@ pub fn evaluate(value: &DebugValue, operands: &[Bits], machine: &Machine<'_>) ->
     // Whether an operator has run, and the address that the last one read.
     let (mut computes, mut read) = (false, None);
     for op in value.expression.ops() {
-        let mut address = None;
-        let result = match (op.code, op.args) {
+        match (op.code, op.args) {
             (
                 dw::LLVM_FRAGMENT | dw::LLVM_TAG_OFFSET | dw::STACK_VALUE | dw::LLVM_ENTRY_VALUE,
                 _,
-            ) => continue,
-            (dw::LLVM_ARG, &[index]) => {
-                stack.push(*operands.get(usize::try_from(index).ok()?)?);
-                continue;
+            ) => {}
+            (dw::LLVM_ARG, &[index]) => stack.push(*operands.get(usize::try_from(index).ok()?)?),
+            (code, arguments) => {
+                computes = true;
+                read = if code == dw::DEREF { pointer(*stack.last()?) } else { None };
+                let result = apply(code, arguments, &mut stack, machine)?;
+                stack.push(result);
             }
-            (dw::CONSTU | dw::CONSTS, &[number]) => Bits::literal(number),
-            (dw::LIT0..=dw::LIT31, _) => Bits::literal(op.code - dw::LIT0),
-            (dw::DUP, _) => *stack.last()?,
-            (dw::SWAP, _) => stack.remove(stack.len().checked_sub(2)?),
-            (dw::PLUS_UCONST, &[number]) => binary(dw::PLUS, stack.pop()?, Bits::literal(number))?,
-            (dw::NOT, _) => binary(dw::XOR, stack.pop()?, Bits::literal(u64::MAX))?,
-            (dw::NEG, _) => binary(dw::MINUS, Bits::literal(0), stack.pop()?)?,
-            (dw::DEREF, _) => {
-                Bits::new(machine.load(*address.insert(pointer(stack.pop()?)?), 8), 64)
-            }
-            (dw::DEREF_SIZE, &[bytes @ 1..=8]) => {
-                Bits::new(machine.load(pointer(stack.pop()?)?, bytes as u16), bytes as u16 * 8)
-            }
-            (dw::LLVM_CONVERT, &[width @ 1..=64, encoding]) => {
-                let from = stack.pop()?;
-                let extended = if encoding == dw::ATE_SIGNED {
-                    signed(from.value, from.known()) as u128
-                } else {
-                    from.value
-                };
-                Bits::new(extended, width as u16)
-            }
-            (code, []) => {
-                let right = stack.pop()?;
-                binary(code, stack.pop()?, right)?
-            }
-            _ => return None,
-        };
-        (computes, read) = (true, address);
-        stack.push(result);
+        }
     }
-    let result = stack.pop()?;
-    Some(match (value.expression.has(dw::STACK_VALUE), value.form, read) {
+    let (result, has) = (stack.pop()?, |code| value.expression.has(code));
+    Some(match (has(dw::STACK_VALUE), value.form, read) {
         (true, DebugForm::Indirect, _) => return None,
         (true, ..) => Evaluated::Value(result),
         (false, DebugForm::Indirect, _) => Evaluated::Address(pointer(result)?),
         (false, _, Some(address)) => Evaluated::Address(address),
         (false, ..) if !computes => Evaluated::Value(result),
         // LLVM means an address by some of the rest, and a value by others.
-        (false, ..)
-            if value.expression.has(dw::LLVM_CONVERT)
-                || value.expression.has(dw::LLVM_ENTRY_VALUE) =>
-        {
-            return None;
-        }
+        (false, ..) if has(dw::LLVM_CONVERT) || has(dw::LLVM_ENTRY_VALUE) => return None,
         (false, ..) => Evaluated::Address(pointer(result)?),
     })
+}
+
+/// Takes an operator's inputs from `stack`, and returns what it pushes.
+fn apply(
+    code: u64,
+    arguments: &[u64],
+    stack: &mut Vec<Bits>,
+    machine: &Machine<'_>,
+) -> Option<Bits> {
+    let load = |address, bytes| Some(Bits::new(machine.load(pointer(address)?, bytes), bytes * 8));
+    match (code, arguments) {
+        (dw::CONSTU | dw::CONSTS, &[number]) => Some(Bits::literal(number)),
+        (dw::LIT0..=dw::LIT31, _) => Some(Bits::literal(code - dw::LIT0)),
+        (dw::DUP, _) => stack.last().copied(),
+        (dw::SWAP, _) => Some(stack.remove(stack.len().checked_sub(2)?)),
+        (dw::PLUS_UCONST, &[number]) => binary(dw::PLUS, stack.pop()?, Bits::literal(number)),
+        (dw::NOT, _) => binary(dw::XOR, stack.pop()?, Bits::literal(u64::MAX)),
+        (dw::NEG, _) => binary(dw::MINUS, Bits::literal(0), stack.pop()?),
+        (dw::DEREF, _) => load(stack.pop()?, 8),
+        (dw::DEREF_SIZE, &[bytes @ 1..=8]) => load(stack.pop()?, bytes as u16),
+        (dw::LLVM_CONVERT, &[width @ 1..=64, encoding]) => {
+            let from = stack.pop()?;
+            let extended = match encoding {
+                dw::ATE_SIGNED => signed(from.value, from.known()) as u128,
+                _ => from.value,
+            };
+            Some(Bits::new(extended, width as u16))
+        }
+        (_, []) => {
+            let right = stack.pop()?;
+            binary(code, stack.pop()?, right)
+        }
+        _ => None,
+    }
 }
 
 fn pointer(bits: Bits) -> Option<u64> {

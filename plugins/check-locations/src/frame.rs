@@ -28,58 +28,28 @@ pub struct Frame {
 }
 
 impl Frame {
-    /// Runs the prologue by itself.
     pub fn new(function: &Function, target: &dyn Target) -> Self {
-        let (registers, empty) = (target.registers(), Self::default());
-        let mut machine = Machine::new(function, target, &empty, 0);
-        let mut written = vec![registers.stack_pointer];
-        for (_, instruction) in function.insts().filter(|(_, instruction)| instruction.emits_code())
-        {
-            if instruction.is(Flags::FRAME_SETUP) && !instruction.is(Flags::CALL) {
-                machine.execute(instruction);
-                written.extend(
-                    instruction
-                        .defs()
-                        .map(|(_, def)| def.reg)
-                        .filter(|&reg| reg == registers.frame_pointer),
-                );
-            }
-        }
-        let mut bases: Vec<_> =
-            written.into_iter().map(|reg| (reg, machine.register(reg) as u64)).collect();
-        let body_stack = bases[0].1;
+        let objects = &function.frame.objects;
+        let mut bases = run_prologue(function, target);
+        let bottom = bases[0].1;
         let place = |object: &FrameObject| match object.base.get() {
             _ if object.kind == SlotKind::Unplaced => None,
             None => Some(CANONICAL_FRAME_ADDRESS.wrapping_add_signed(object.offset)),
             // A base pointer is a copy of the stack pointer after the prologue.
             Some(base) => {
                 let base =
-                    bases.iter().find(|entry| entry.0 == base).map_or(body_stack, |entry| entry.1);
+                    bases.iter().find(|entry| entry.0 == base).map_or(bottom, |entry| entry.1);
                 Some(base.wrapping_add_signed(object.base_offset))
             }
         };
-        let addresses: Vec<_> = function.frame.objects.iter().map(place).collect();
-        let mut private: Vec<_> = (function.frame.objects.iter().zip(&addresses))
-            .filter(|(object, _)| matches!(object.kind, SlotKind::Spill | SlotKind::Argument))
-            .filter_map(|(object, &address)| Some(address?..address?.checked_add(object.size)?))
-            .collect();
-        private.sort_by_key(|range| range.start);
-        private.dedup_by(|next, range| {
-            let overlaps = next.start < range.end;
-            range.end = if overlaps { range.end.max(next.end) } else { range.end };
-            overlaps
-        });
+        let addresses: Vec<_> = objects.iter().map(place).collect();
         // With an object of variable size, the body's stack pointer has no one value.
-        if function
-            .frame
-            .objects
-            .iter()
-            .any(|object| object.kind == SlotKind::Unplaced && object.size == 0)
-            && bases.len() > 1
-        {
+        let is_variable =
+            |object: &FrameObject| object.kind == SlotKind::Unplaced && object.size == 0;
+        if objects.iter().any(is_variable) && bases.len() > 1 {
             bases.remove(0);
         }
-        Self { bottom: body_stack, bases, addresses, private }
+        Self { bottom, bases, private: private_ranges(objects, &addresses), addresses }
     }
 
     /// What `reg` holds throughout the function's body, if it addresses the frame.
@@ -95,4 +65,34 @@ impl Frame {
         let next = self.private.partition_point(|range| range.end <= address);
         self.private.get(next).is_some_and(|range| range.contains(&address))
     }
+}
+
+/// Runs the prologue by itself. Returns the stack pointer and then any frame pointer that it sets,
+/// with their values.
+fn run_prologue(function: &Function, target: &dyn Target) -> Vec<(Reg, u64)> {
+    let (registers, empty) = (target.registers(), Frame::default());
+    let mut machine = Machine::new(function, target, &empty, 0);
+    let mut written = vec![registers.stack_pointer];
+    for (_, instruction) in function.insts().filter(|(_, instruction)| instruction.emits_code()) {
+        if instruction.is(Flags::FRAME_SETUP) && !instruction.is(Flags::CALL) {
+            machine.execute(instruction);
+            let defined = instruction.defs().map(|(_, def)| def.reg);
+            written.extend(defined.filter(|&reg| reg == registers.frame_pointer));
+        }
+    }
+    written.into_iter().map(|reg| (reg, machine.register(reg) as u64)).collect()
+}
+
+fn private_ranges(objects: &[FrameObject], addresses: &[Option<u64>]) -> Vec<Range<u64>> {
+    let mut ranges: Vec<_> = (objects.iter().zip(addresses))
+        .filter(|(object, _)| matches!(object.kind, SlotKind::Spill | SlotKind::Argument))
+        .filter_map(|(object, &address)| Some(address?..address?.checked_add(object.size)?))
+        .collect();
+    ranges.sort_by_key(|range| range.start);
+    ranges.dedup_by(|next, range| {
+        let overlaps = next.start < range.end;
+        range.end = if overlaps { range.end.max(next.end) } else { range.end };
+        overlaps
+    });
+    ranges
 }

@@ -37,6 +37,7 @@
 //! It assumes that the describers and assignments are right, and that every path can be taken.
 
 mod claims;
+mod definitions;
 mod expression;
 mod frame;
 mod machine;

@@ -1,6 +1,6 @@
 //! A depth-first walk that takes each edge a few times, so its work is linear in the function.
 
-use crate::claims::{Claims, Visit};
+use crate::claims::{Claims, Sweep, Visit};
 use crate::frame::Frame;
 use crate::machine::Machine;
 use crate::variables::{Index, Origin, Variables};
@@ -21,9 +21,19 @@ pub struct Walk<'a> {
     index: Index,
 }
 
-/// A moment on the current path.
+/// A place among a block's instructions, with the assignments counted.
 #[derive(Clone, Copy)]
-struct Mark(usize, (usize, usize));
+pub struct Position {
+    pub block: Block,
+    pub index: usize,
+}
+
+/// A moment on the current path. Earlier ones compare less.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Mark {
+    machine: usize,
+    variables: (usize, usize),
+}
 
 struct Path<'a> {
     machine: Machine<'a>,
@@ -32,7 +42,29 @@ struct Path<'a> {
 
 impl Path<'_> {
     fn mark(&self) -> Mark {
-        Mark(self.machine.mark(), self.variables.mark())
+        Mark { machine: self.machine.mark(), variables: self.variables.mark() }
+    }
+
+    fn rewind(&mut self, mark: Mark) {
+        self.machine.rewind(mark.machine);
+        self.variables.rewind(mark.variables);
+    }
+
+    /// Runs a call, and reads the claims inside it. Returns that moment, unless it is a tail call.
+    fn call(&mut self, before: Visit, sweep: &mut Sweep, claims: &mut Claims<'_>) -> Option<Mark> {
+        let Self { machine, variables } = self;
+        let call = &machine.function[before.inst];
+        let visit = Visit { point: Point::in_call(before.point.ordinal()), ..before };
+        let (mark, passed) = (machine.mark(), claims.passed(visit, machine));
+        machine.enter(call);
+        claims.read_ranges(sweep, visit, machine, variables);
+        claims.read_call_site(visit, &passed, machine);
+        if call.is(Flags::RETURN) {
+            // Control goes on only if a conditional tail call is not taken.
+            machine.rewind(mark);
+            return None;
+        }
+        Some(self.mark())
     }
 }
 
@@ -69,8 +101,7 @@ impl<'a> Walk<'a> {
                 continue;
             }
             *times += 1;
-            path.machine.rewind(mark.0);
-            path.variables.rewind(mark.1);
+            path.rewind(mark);
             let Some(exits) = self.block(block, from, &mut path, claims) else { continue };
             let first = edges.len();
             for &next in self.function[block].successors.iter() {
@@ -78,8 +109,7 @@ impl<'a> Walk<'a> {
                 edges.push((mark.unwrap_or(exits.at_end), Some(block), next));
             }
             // A rewind cannot be undone, so the earlier mark must be taken last.
-            edges[first..]
-                .sort_by_cached_key(|&(mark, ..)| (mark.0, mark.1, path.machine.unknown()));
+            edges[first..].sort_by_cached_key(|&(mark, ..)| (mark, path.machine.unknown()));
         }
     }
 
@@ -91,18 +121,17 @@ impl<'a> Walk<'a> {
         path: &mut Path<'_>,
         claims: &mut Claims<'_>,
     ) -> Option<Exits> {
-        if self.function[block].abnormal_entry {
-            // The unwinder also pops the call's stack arguments.
-            let stack_pointer = self.target.registers().stack_pointer;
-            self.frame
-                .base(stack_pointer)
-                .into_iter()
-                .for_each(|top| path.machine.write(stack_pointer, top.into()));
+        let stack_pointer = self.target.registers().stack_pointer;
+        // The unwinder also pops the call's stack arguments.
+        if self.function[block].abnormal_entry
+            && let Some(top) = self.frame.base(stack_pointer)
+        {
+            path.machine.write(stack_pointer, top.into());
         }
         let (mut ordinal, mut sweep) = claims.start(block);
         let mut in_last_call = None;
-        for (position, &inst) in self.blocks[block.index()].iter().enumerate() {
-            let (instruction, at) = (&self.function[inst], (block, position));
+        for (index, &inst) in self.blocks[block.index()].iter().enumerate() {
+            let (instruction, at) = (&self.function[inst], Position { block, index });
             let Path { machine, variables } = path;
             match &instruction.kind {
                 InstKind::Value(_) => variables.assign(inst, at, machine),
@@ -111,16 +140,7 @@ impl<'a> Walk<'a> {
                     let visit = Visit { inst, point: Point::before(ordinal), from };
                     claims.read_ranges(&mut sweep, visit, machine, variables);
                     if instruction.is(Flags::CALL) {
-                        let visit = Visit { point: Point::in_call(ordinal), ..visit };
-                        let (before, passed) = (machine.mark(), claims.passed(visit, machine));
-                        machine.enter(instruction);
-                        claims.read_ranges(&mut sweep, visit, machine, variables);
-                        claims.read_call_site(visit, &passed, machine);
-                        match instruction.is(Flags::RETURN) {
-                            // Control goes on only if a conditional tail call is not taken.
-                            true => machine.rewind(before),
-                            false => in_last_call = Some(path.mark()),
-                        }
+                        in_last_call = path.call(visit, &mut sweep, claims).or(in_last_call);
                     } else if !machine.execute(instruction) {
                         return None;
                     }

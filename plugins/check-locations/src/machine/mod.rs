@@ -1,9 +1,12 @@
-//! Registers and memory along one path, and what instructions do to them.
+//! Registers and memory along one path, and the values of formulas over them.
+
+mod execute;
 
 use crate::frame::{CANONICAL_FRAME_ADDRESS, Frame, is_on_stack};
 use crate::trail::Trail;
-use mirpipe_plugin_api::ir::{Flags, Function, Instruction, Operand, Reg, RegMask, RegOperand};
-use mirpipe_plugin_api::{BinaryOp, Effect, Effects, Formula, Op, RegisterFile, Target, WriteKind};
+use execute::clobbered_by;
+use mirpipe_plugin_api::ir::{Constant, Function, Reg};
+use mirpipe_plugin_api::{BinaryOp, Formula, Op, RegisterFile, Target, WriteKind};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -30,7 +33,7 @@ pub struct Machine<'a> {
     pub frame: &'a Frame,
     target: &'a dyn Target,
     cells: Trail<Cell, u128>,
-    /// By mask, each root register that it does not wholly preserve, with the low bits that it does.
+    /// By mask, what [`clobbered_by`] gives.
     clobbers: Vec<Vec<(Reg, u16)>>,
     /// The operands of each comparison, by the number that stands for its flags.
     comparisons: FxHashMap<u32, (i64, i64)>,
@@ -47,6 +50,11 @@ pub fn low(value: u128, bits: u16) -> u128 {
 pub fn signed(value: u128, bits: u16) -> i64 {
     let unused = 64 - bits.clamp(1, 64);
     (value as i64) << unused >> unused
+}
+
+/// The bits of `constant`, as one number.
+pub fn number(constant: Constant) -> u128 {
+    u128::from(constant.words[1]) << 64 | u128::from(constant.words[0])
 }
 
 impl<'a> Machine<'a> {
@@ -91,6 +99,11 @@ impl<'a> Machine<'a> {
         }
     }
 
+    fn forget_root(&mut self, reg: Reg) {
+        let unknown = self.unknown();
+        self.cells.set(Cell::Root(self.registers[reg].root), unknown);
+    }
+
     fn root(&self, root: Reg) -> u128 {
         self.cells.get(Cell::Root(root)).unwrap_or_else(|| self.root_on_entry(root))
     }
@@ -121,13 +134,12 @@ impl<'a> Machine<'a> {
         // The members of a tuple are roots of their own.
         for &member in register.sub_registers.iter() {
             if self.registers[member].root != register.root {
-                let unknown = self.unknown();
-                self.cells.set(Cell::Root(self.registers[member].root), unknown);
+                self.forget_root(member);
             }
         }
     }
 
-    pub fn forget(&mut self, reg: Reg) {
+    fn forget(&mut self, reg: Reg) {
         let unknown = self.unknown();
         self.write(reg, unknown);
     }
@@ -158,6 +170,11 @@ impl<'a> Machine<'a> {
     fn forget_shared_memory(&mut self) {
         let era = self.unknown();
         self.cells.set(Cell::Era, era);
+    }
+
+    /// Whether `reg` is the stack pointer, or another base of the frame.
+    pub fn addresses_frame(&self, reg: Reg) -> bool {
+        reg == self.registers.stack_pointer || self.frame.base(reg).is_some()
     }
 
     /// Whether `address` is on the part of the stack that a callee takes for its own.
@@ -214,137 +231,4 @@ impl<'a> Machine<'a> {
         op.apply(left, right)
             .map_or_else(|| low(self.named((op, left, right)), 64), |value| (value as u64).into())
     }
-
-    pub fn effects(&self, instruction: &Instruction) -> Effects {
-        let mut effects = Effects::default();
-        match (self.function.opcode(instruction), instruction.reg(0), instruction.reg(1)) {
-            ("COPY", Some(to), Some(from)) => effects.write(to.reg, Formula::reg(from.reg)),
-            _ => self.target.describe(self.function, instruction, &mut effects),
-        }
-        effects
-    }
-
-    /// Does what the callee of `call` may do, up to its return.
-    pub fn enter(&mut self, call: &Instruction) {
-        self.forget_shared_memory();
-        if call.is(Flags::RETURN) {
-            self.cells.set(Cell::Left, 1);
-        }
-        for operand in call.operands.iter() {
-            let &Operand::Mask(mask) = operand else { continue };
-            for index in 0..self.clobbers.get(mask as usize).map_or(0, Vec::len) {
-                let (root, kept) = self.clobbers[mask as usize][index];
-                let value = low(self.root(root), kept) | self.unknown().unbounded_shl(kept.into());
-                self.cells.set(Cell::Root(root), value);
-            }
-        }
-        for (_, def) in call.defs().filter(|(_, def)| def.reg.is_physical()) {
-            if self.registers[def.reg].root != self.registers.stack_pointer {
-                let unknown = self.unknown();
-                self.cells.set(Cell::Root(self.registers[def.reg].root), unknown);
-            }
-        }
-    }
-
-    /// Runs an instruction that is not a call. Returns whether the stack pointer is still known.
-    pub fn execute(&mut self, instruction: &Instruction) -> bool {
-        let mut writes: SmallVec<[(Reg, u128); 4]> = SmallVec::new();
-        let mut stores: SmallVec<[(u64, u8, Option<u128>); 2]> = SmallVec::new();
-        for effect in self.effects(instruction).0.iter() {
-            match effect {
-                Effect::Write { reg, bits, value } if reg.is_physical() => {
-                    let known = if *bits == 0 { 128 } else { *bits };
-                    let rest = self.unknown().unbounded_shl(known.into());
-                    writes
-                        .extend(self.evaluate(value).map(|value| (*reg, low(value, known) | rest)));
-                }
-                Effect::Store { address, bytes, value }
-                    if self.is_in_frame(address, instruction) =>
-                {
-                    let value = self.evaluate(value);
-                    stores.extend(
-                        self.evaluate(address).map(|address| (address as u64, *bytes, value)),
-                    );
-                }
-                _ => {}
-            }
-        }
-        if stores.is_empty() && instruction.is(Flags::MAY_STORE) {
-            self.store_somewhere(instruction);
-        }
-        for (address, bytes, value) in stores {
-            self.store(address, bytes.into(), value);
-        }
-        let unknown = self.undescribed_defs(instruction, &writes);
-        unknown.iter().for_each(|&reg| self.forget(reg));
-        writes.into_iter().for_each(|(reg, value)| self.write(reg, value));
-        unknown.iter().all(|&reg| self.registers[reg].root != self.registers.stack_pointer)
-    }
-
-    /// Whether a store's address is a fixed place in the frame. Any other might hit a private slot
-    /// only by an index that the program never has.
-    fn is_in_frame(&self, address: &Formula, instruction: &Instruction) -> bool {
-        let is_fixed = |op: &Op| match *op {
-            Op::Reg(reg) => reg == self.registers.stack_pointer || self.frame.base(reg).is_some(),
-            Op::Load(_) | Op::Symbol(_) | Op::Entry(_) => false,
-            _ => true,
-        };
-        let names_private_slot = instruction.memory.iter().any(|access| {
-            self.frame.address(access.slot).is_some_and(|address| self.frame.is_private(address))
-        });
-        names_private_slot || address.ops().iter().all(is_fixed)
-    }
-
-    fn store_somewhere(&mut self, instruction: &Instruction) {
-        self.forget_shared_memory();
-        for access in instruction.memory.iter().filter(|access| access.store) {
-            if let Some(address) = self.frame.address(access.slot) {
-                match access.size {
-                    0 => self.store(address, self.function[access.slot].size, None),
-                    size => {
-                        self.store(address.wrapping_add_signed(access.offset), size.into(), None)
-                    }
-                }
-            }
-        }
-    }
-
-    /// An implicit definition that overlaps an explicit one only marks liveness.
-    fn undescribed_defs(
-        &self,
-        instruction: &Instruction,
-        writes: &[(Reg, u128)],
-    ) -> SmallVec<[Reg; 4]> {
-        let defs = || instruction.defs().map(|(_, def)| def).filter(|def| def.reg.is_physical());
-        let shares_bits = |reg: Reg, other: Reg| {
-            self.registers[reg].root == self.registers[other].root
-                && self.registers.overlap(reg, other)
-        };
-        let is_covered = |def: &RegOperand| {
-            writes.iter().any(|&(reg, _)| shares_bits(reg, def.reg))
-                || def.is(RegOperand::IMPLICIT)
-                    && defs().any(|other| {
-                        !other.is(RegOperand::IMPLICIT)
-                            && self.registers.overlap(other.reg, def.reg)
-                    })
-        };
-        defs().filter(|def| !is_covered(def)).map(|def| def.reg).collect()
-    }
-}
-
-fn clobbered_by(mask: &RegMask, registers: &RegisterFile) -> Vec<(Reg, u16)> {
-    let is_plain_root = |&reg: &Reg| {
-        reg != registers.stack_pointer
-            && registers[reg].root == reg
-            && registers[reg].sub_registers.iter().all(|&part| registers[part].root == reg)
-    };
-    let roots = (0..registers.registers.len()).map(Reg::new).filter(is_plain_root);
-    let kept = |root: Reg| {
-        let parts = registers[root]
-            .sub_registers
-            .iter()
-            .filter(|&&part| registers[part].offset == 0 && mask.preserves(part));
-        (root, parts.map(|&part| registers[part].bits).max().unwrap_or(0))
-    };
-    roots.filter(|&root| !mask.preserves(root)).map(kept).collect()
 }
