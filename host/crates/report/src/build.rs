@@ -51,21 +51,11 @@ impl FunctionReport {
             ..Self::default()
         };
         if detail >= Detail::Full {
-            let gaps = Gaps::new(function, target);
-            let variable = |each| VariableReport {
-                gaps: gaps.of(each, |span| builder.extent(span)),
-                ..builder.variable(each)
-            };
-            let declared = |var: Var| function.metadata.variables.get(var.index());
-            let mut variables: Vec<_> = history.variables.iter().collect();
-            variables.sort_by_key(|each| declared(each.var).map(|variable| variable.argument));
-            report.variables = variables.into_iter().map(variable).collect();
+            report.variables = builder.variables(&history);
             report.labels =
-                history.labels.iter().map(|each| builder.label(each.0, each.1)).collect();
-            report.calls = calls.iter().map(|call| builder.call(call)).collect();
-            // Ids depend on the order in which a reader met the metadata; this order does not.
-            report.variables.sort_by(|a, b| variable_order(a).cmp(&variable_order(b)));
+                history.labels.iter().map(|&(label, at)| builder.label(label, at)).collect();
             report.labels.sort_by_key(|label| (label.address, label.line));
+            report.calls = calls.iter().map(|call| builder.call(call)).collect();
         }
         if detail >= Detail::Listing {
             report.listing = Listing::new(function, target, |point| builder.address(point));
@@ -140,6 +130,21 @@ impl Builder<'_> {
             totals.located += u64::from(covered > 0);
         }
         totals
+    }
+
+    fn variables(&self, history: &History) -> Vec<VariableReport> {
+        let gaps = Gaps::new(self.function, self.target);
+        let report = |each| VariableReport {
+            gaps: gaps.of(each, |span| self.extent(span)),
+            ..self.variable(each)
+        };
+        let declared = |var: Var| self.function.metadata.variables.get(var.index());
+        let mut variables: Vec<_> = history.variables.iter().collect();
+        variables.sort_by_key(|each| declared(each.var).map(|variable| variable.argument));
+        let mut reports: Vec<_> = variables.into_iter().map(report).collect();
+        // Ids depend on the order in which a reader met the metadata; this order does not.
+        reports.sort_by(|a, b| variable_order(a).cmp(&variable_order(b)));
+        reports
     }
 
     fn variable(&self, history: &VariableHistory) -> VariableReport {

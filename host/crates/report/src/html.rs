@@ -3,22 +3,17 @@
 //! The page holds its data as JSON, one block for each function, and its script builds only what
 //! is on screen. Users' text reaches the document through `textContent` alone.
 
-use crate::{FunctionReport, Report};
+use crate::listing::Row;
+use crate::{FunctionReport, InputReport, Report};
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
 
 impl Report {
     /// The page. `source` gives the text of a source file, if it can be read.
     pub fn html(&self, source: impl Fn(&str) -> Option<String>) -> String {
-        let inputs = self.inputs.iter().map(|input| {
-            let functions = input.functions.iter().map(|function| json!({"name": function.name, "totals": function.totals}));
-            json!({"name": input.path, "target": input.target, "unit": input.unit, "totals": input.totals, "functions": functions.collect::<Vec<_>>()})
-        });
-        let mut data = block(
-            "index",
-            &json!({"pipeline": self.pipeline, "inputs": inputs.collect::<Vec<_>>()}),
-        );
+        let inputs: Vec<_> = self.inputs.iter().map(index_entry).collect();
+        let mut data = block("index", &json!({"pipeline": self.pipeline, "inputs": inputs}));
         data += &block("sources", &self.source_lines(source));
         for (input, report) in self.inputs.iter().enumerate() {
             for (index, function) in report.functions.iter().enumerate() {
@@ -44,8 +39,8 @@ impl Report {
     ) -> BTreeMap<&str, BTreeMap<u32, String>> {
         let mut wanted = BTreeMap::<&str, BTreeSet<u32>>::new();
         for listing in self.functions().map(|function| &function.listing) {
-            for row in &listing.rows {
-                wanted.entry(&listing.files[row.2]).or_default().insert(row.3);
+            for &Row(_, _, file, line) in &listing.rows {
+                wanted.entry(&listing.files[file]).or_default().insert(line);
             }
         }
         let read = |(file, numbers): (_, BTreeSet<u32>)| {
@@ -55,6 +50,19 @@ impl Report {
         };
         wanted.into_iter().filter_map(read).collect()
     }
+}
+
+/// What the page lists of an input before a function is opened.
+fn index_entry(input: &InputReport) -> Value {
+    let entry =
+        |function: &FunctionReport| json!({"name": function.name, "totals": function.totals});
+    json!({
+        "name": input.path,
+        "target": input.target,
+        "unit": input.unit,
+        "totals": input.totals,
+        "functions": input.functions.iter().map(entry).collect::<Vec<_>>(),
+    })
 }
 
 #[derive(Serialize)]

@@ -1,12 +1,10 @@
 //! The gains and losses of one report over another.
 
+mod render;
+
 use crate::{FunctionReport, InputReport, Report, Unit};
 use serde::Serialize;
 use std::collections::BTreeMap;
-use std::fmt::{self, Formatter};
-
-/// How many functions, and how many variables of each, text and Markdown list in each direction.
-const LISTED: usize = 10;
 
 /// Two reports on the same inputs, side by side. Its JSON is its fields.
 #[derive(Clone, Debug, Serialize)]
@@ -44,16 +42,6 @@ impl Pair {
     }
 }
 
-impl fmt::Display for Pair {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "{} -> {} ({:+}", self.a, self.b, self.change())?;
-        match self.a {
-            0 => write!(f, ")"),
-            a => write!(f, ", {:+.1}%)", 100.0 * self.change() as f64 / a as f64),
-        }
-    }
-}
-
 #[derive(Clone, Debug, Default, Serialize)]
 struct FunctionChange {
     input: String,
@@ -78,18 +66,7 @@ impl Comparison {
         let unit = a.inputs.first().map_or(Unit::Bytes, |input| input.unit);
         let mut functions = Vec::new();
         for (a, b) in paired(a, b)? {
-            if a.unit != unit || b.unit != unit {
-                return Err(format!(
-                    "`{}` is counted in bytes on one side or input, and in instructions on another",
-                    b.path
-                ));
-            }
-            if a.target != b.target {
-                return Err(format!(
-                    "`{}` is for {} on one side and {} on the other",
-                    b.path, a.target, b.target
-                ));
-            }
+            check_comparable(a, b, unit)?;
             functions.extend(changes(a, b));
         }
         let (mut covered, mut arguments) = (Pair::default(), Pair::default());
@@ -114,78 +91,6 @@ impl Comparison {
             functions,
         })
     }
-
-    /// As JSON, with every function and variable that differs.
-    pub fn json(&self) -> String {
-        serde_json::to_string_pretty(self).expect("every key is a string") + "\n"
-    }
-
-    /// As text, with the largest losses and gains.
-    pub fn text(&self) -> String {
-        let write = |f: &mut Formatter<'_>| {
-            writeln!(f, "A: {}\nB: {}", self.a, self.b)?;
-            for function in extremes(&self.functions, |function| function.covered) {
-                writeln!(f, "{}: {}: {}", function.input, function.name, function.covered)?;
-                for variable in extremes(&function.variables, |variable| variable.covered) {
-                    writeln!(f, "    {}: {}", variable.title(), variable.covered)?;
-                }
-            }
-            writeln!(f, "covered {}: {}", self.unit.name(), self.covered)?;
-            writeln!(f, "described arguments: {}\n{}", self.arguments, self.verdict())
-        };
-        fmt::from_fn(write).to_string()
-    }
-
-    /// As Markdown, with the largest losses and gains.
-    pub fn markdown(&self) -> String {
-        let row = |f: &mut Formatter<'_>, title: &str, pair: Pair| {
-            writeln!(f, "| {title} | {} | {} | {:+} |", pair.a, pair.b, pair.change())
-        };
-        let write = |f: &mut Formatter<'_>| {
-            writeln!(
-                f,
-                "**{}**\n\n| | A: {} | B: {} | Change |\n|---|--:|--:|--:|",
-                self.verdict(),
-                escaped(&self.a),
-                escaped(&self.b)
-            )?;
-            row(f, &format!("Covered {}", self.unit.name()), self.covered)?;
-            row(f, "Described arguments", self.arguments)?;
-            writeln!(f, "\n| Function | Variable | A | B | Change |\n|---|---|--:|--:|--:|")?;
-            for function in extremes(&self.functions, |function| function.covered) {
-                row(
-                    f,
-                    &format!("{}: {} |", escaped(&function.input), escaped(&function.name)),
-                    function.covered,
-                )?;
-                for variable in extremes(&function.variables, |variable| variable.covered) {
-                    row(f, &format!("| {}", escaped(&variable.title())), variable.covered)?;
-                }
-            }
-            Ok(())
-        };
-        fmt::from_fn(write).to_string()
-    }
-
-    fn verdict(&self) -> String {
-        let differ = self.functions.len();
-        match self.regressed {
-            true => format!(
-                "B covers less than A, beyond the tolerance of {}%; functions that differ: {differ}",
-                self.tolerance_percent
-            ),
-            false => format!(
-                "B covers as much as A, within the tolerance of {}%; functions that differ: {differ}",
-                self.tolerance_percent
-            ),
-        }
-    }
-}
-
-impl VariableChange {
-    fn title(&self) -> String {
-        format!("{} ({})", self.name, crate::text::declared(self.line, &self.inlined))
-    }
 }
 
 fn paired<'a>(
@@ -201,13 +106,28 @@ fn paired<'a>(
     Ok(named.collect::<Option<_>>().unwrap_or_else(|| a.inputs.iter().zip(&b.inputs).collect()))
 }
 
+fn check_comparable(a: &InputReport, b: &InputReport, unit: Unit) -> Result<(), String> {
+    let path = &b.path;
+    if a.unit != unit || b.unit != unit {
+        return Err(format!(
+            "`{path}` is counted in bytes on one side or input, and in instructions on another"
+        ));
+    }
+    if a.target != b.target {
+        return Err(format!(
+            "`{path}` is for {} on one side and {} on the other",
+            a.target, b.target
+        ));
+    }
+    Ok(())
+}
+
 fn changes(a: &InputReport, b: &InputReport) -> Vec<FunctionChange> {
     let mut sides: BTreeMap<&str, Vec<(bool, &FunctionReport)>> = BTreeMap::new();
     for (is_b, input) in [(false, a), (true, b)] {
-        input
-            .functions
-            .iter()
-            .for_each(|function| sides.entry(&function.name).or_default().push((is_b, function)));
+        for function in &input.functions {
+            sides.entry(&function.name).or_default().push((is_b, function));
+        }
     }
     let all = sides.into_iter().map(|(name, sides)| FunctionChange {
         input: b.path.clone(),
@@ -247,22 +167,4 @@ fn change(sides: &[(bool, &FunctionReport)]) -> FunctionChange {
         .collect();
     change.variables.sort_by_key(|variable| variable.covered.change());
     change
-}
-
-/// The largest losses and gains of `sorted`.
-fn extremes<T>(sorted: &[T], covered: impl Fn(&T) -> Pair) -> impl Iterator<Item = &T> {
-    let (losses, gains) =
-        sorted.split_at(sorted.partition_point(|each| covered(each).change() < 0));
-    losses.iter().take(LISTED).chain(gains.iter().rev().take(LISTED))
-}
-
-/// `text` as Markdown that shows just that text, even in a table.
-fn escaped(text: &str) -> String {
-    let escape = |c: char| match c {
-        _ if c.is_control() => " ".to_string(),
-        '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '&' | '~' | '$' | '@' | '#'
-        | '!' => format!("\\{c}"),
-        _ => c.to_string(),
-    };
-    text.chars().map(escape).collect()
 }
