@@ -50,7 +50,7 @@ impl Scratch {
 }
 
 impl Build<'_> {
-    /// Whether it succeeded, or `None` if the driver must run the command, to fail in its own words.
+    /// Whether it succeeded. `None` leaves the command to the driver, to fail in its own words.
     pub fn run(&self, plan: Plan) -> Result<Option<bool>> {
         let Plan { mut jobs, warnings: mut messages } = plan;
         let (mut printed, mut results, mut intermediates) = (Vec::new(), Vec::new(), Vec::new());

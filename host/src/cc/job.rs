@@ -70,7 +70,7 @@ impl Job {
     }
 
     /// Whether it is clang's compiler or assembler, and not a linker or another tool.
-    pub fn is_clang(&self) -> bool {
+    fn is_clang(&self) -> bool {
         self.is("-cc1") || self.is("-cc1as")
     }
 
@@ -117,15 +117,18 @@ impl Job {
         let has_variables =
             self.last("-debug-info-kind=").is_some_and(|kind| kinds.contains(&kind));
         let optimises = self.last("-O").is_some_and(|level| level != "0");
-        // Assembly or bitcode that the user asked for is not on its way to an object here.
-        let indirect = ["-flto", "-no-integrated-as", "-save-temps"].map(|flag| self.last(flag));
-        let generates = self.has("-emit-obj")
-            || (self.has("-emit-llvm-bc") && indirect[0].is_some())
-            || (self.has("-S") && indirect[1..].iter().any(Option::is_some));
-        if !(self.is("-cc1") && has_variables && optimises && generates) {
+        if !(self.is("-cc1") && has_variables && optimises && self.leads_to_object()) {
             return Prospect::Nothing;
         }
         self.obstacle().map_or(Prospect::Gain, Prospect::Obstacle)
+    }
+
+    /// Bitcode or assembly counts only as a step on the way, not when the user asked for it.
+    fn leads_to_object(&self) -> bool {
+        let given = |prefix| self.last(prefix).is_some();
+        self.has("-emit-obj")
+            || (self.has("-emit-llvm-bc") && given("-flto"))
+            || (self.has("-S") && (given("-no-integrated-as") || given("-save-temps")))
     }
 
     fn obstacle(&self) -> Option<&'static str> {

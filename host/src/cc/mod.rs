@@ -12,7 +12,7 @@ use crate::pipeline::Spec;
 use crate::runner::{Runner, Settings};
 use crate::{Error, Result, terminal};
 use build::Build;
-use job::Prospect;
+use job::{Job, Prospect};
 use mirpipe_bridge::{LLVM_VERSION, Process, Toolchain};
 use plan::Plan;
 use std::ffi::{OsStr, OsString};
@@ -49,7 +49,7 @@ pub fn run(args: &Args, plugins: &[PathBuf]) -> Result<bool> {
     let mut command = launcher.command();
     if let Some((toolchain, plan)) = launcher.plan() {
         let runner = launcher.runner(plugins)?;
-        let stdin = plan.jobs.iter().any(job::Job::reads_stdin).then(read_stdin).transpose()?;
+        let stdin = plan.jobs.iter().any(Job::reads_stdin).then(read_stdin).transpose()?;
         let notice = |source: &OsStr, why: &str| launcher.notice(source, why);
         let build = Build { toolchain, runner, stdin: stdin.as_deref(), notice: &notice };
         if let Some(succeeded) = build.run(plan)? {
@@ -99,12 +99,17 @@ impl Launcher<'_> {
         if terminal::stderr_has_color()
             && !self.has(&["-fno-color-d", "-fno-diagnostics-color", "-fdiagnostics-color"])
         {
-            plan.jobs.iter_mut().for_each(job::Job::add_color);
+            plan.jobs.iter_mut().for_each(Job::add_color);
         }
+        self.any_gains(&plan.jobs).then_some((toolchain, plan))
+    }
+
+    /// Whether any of `jobs` can gain. Each that is kept from it gets a notice.
+    fn any_gains(&self, jobs: &[Job]) -> bool {
         // The driver writes these itself, and not when it only lists its jobs.
         let database = self.has(&["-MJ", "-gen-cdb-fragment-path"]);
         let mut gains = false;
-        for job in &plan.jobs {
+        for job in jobs {
             match job.prospect() {
                 Prospect::Gain if database => {
                     self.notice(job.source(), "clang itself must write the compilation database");
@@ -114,7 +119,7 @@ impl Launcher<'_> {
                 Prospect::Nothing => {}
             }
         }
-        gains.then_some((toolchain, plan))
+        gains
     }
 
     /// Names the program that really runs, since a wrapper such as ccache may have clang's name.

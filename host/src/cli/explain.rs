@@ -34,12 +34,8 @@ pub fn run(args: Args, plugins: &[PathBuf]) -> Result<Status> {
     let settings = Settings { detail: Detail::Full, ..Settings::default() };
     let runner = args.setup.runner(Spec::load(&args.pipeline)?, plugins, settings)?;
     let needed = if args.call.is_some() { CallSites::NAME } else { History::NAME };
-    if !runner
-        .pipeline
-        .steps
-        .iter()
-        .any(|step| step.info.provides.iter().any(|fact| fact == needed))
-    {
+    let mut provided = runner.pipeline.steps.iter().flat_map(|step| &step.info.provides);
+    if !provided.any(|fact| fact == needed) {
         return Err(Error::new(format!(
             "no pass of the pipeline provides `{needed}`, so there is nothing to explain"
         )));
@@ -48,17 +44,11 @@ pub fn run(args: Args, plugins: &[PathBuf]) -> Result<Status> {
     let outcome = Loaded::read(&args.input)?.run(&runner, Request::default())?;
     let functions: Vec<_> = outcome.functions.iter().map(|function| &function.report).collect();
     let function = choose(&functions, &args.function)?;
-    check_name(
-        "variable",
-        args.variable.as_deref(),
-        function.variables.iter().map(|each| each.name.as_str()),
-    )?;
-    check_name(
-        "callee",
-        args.call.as_deref(),
-        function.calls.iter().filter_map(|each| each.callee.as_deref()),
-    )?;
     let question = Question { variable: args.variable.as_deref(), callee: args.call.as_deref() };
+    let variables = function.variables.iter().map(|each| each.name.as_str());
+    check_name("variable", question.variable, variables)?;
+    let callees = function.calls.iter().filter_map(|each| each.callee.as_deref());
+    check_name("callee", question.callee, callees)?;
     output::print(function.explain(question, outcome.unit)).map(|()| Status::Success)
 }
 

@@ -1,9 +1,9 @@
 //! `mirpipe plugins`, `mirpipe pipelines` and `mirpipe doctor`
 
 use super::Status;
-use crate::pipeline::{SHIPPED, Spec};
+use crate::pipeline::{SHIPPED, Spec, shipped_text};
 use crate::plugins::{Origin, Registry};
-use crate::{Error, Result, live, output};
+use crate::{Result, live, output};
 use mirpipe_plugin_api::{PassInfo, Target, abi};
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
@@ -52,15 +52,13 @@ fn describe_pass(text: &mut String, info: &PassInfo) {
 
 pub fn pipelines(name: Option<&str>) -> Result<Status> {
     let mut text = String::new();
-    for (each, source) in SHIPPED {
-        match name {
-            Some(name) if name == each => text += source,
-            Some(_) => {}
-            None => _ = writeln!(text, "{each:<10} {}", Spec::shipped(each)?.description),
+    match name {
+        Some(name) => text += shipped_text(name)?,
+        None => {
+            for (name, _) in SHIPPED {
+                let _ = writeln!(text, "{name:<10} {}", Spec::shipped(name)?.description);
+            }
         }
-    }
-    if let Some(name) = name.filter(|_| text.is_empty()) {
-        return Err(Error::unknown("pipeline", name, SHIPPED.map(|each| each.0)));
     }
     output::print(text).map(|()| Status::Success)
 }

@@ -65,6 +65,12 @@ impl Entry {
     }
 }
 
+/// The text of the shipped pipeline called `name`.
+pub fn shipped_text(name: &str) -> Result<&'static str> {
+    let found = SHIPPED.iter().find(|each| each.0 == name).map(|each| each.1);
+    found.ok_or_else(|| Error::unknown("pipeline", name, SHIPPED.map(|each| each.0)))
+}
+
 /// The stage called `name`.
 pub fn parse_stage(name: &str) -> Result<Stage> {
     let found = Stage::ALL.into_iter().find(|stage| stage.name() == name);
@@ -103,10 +109,7 @@ impl Spec {
 
     /// The shipped pipeline called `name`.
     pub fn shipped(name: &str) -> Result<Self> {
-        match SHIPPED.iter().find(|each| each.0 == name) {
-            Some((_, text)) => Self::parse(name, text, Path::new("")),
-            None => Err(Error::unknown("pipeline", name, SHIPPED.map(|each| each.0))),
-        }
+        Self::parse(name, shipped_text(name)?, Path::new(""))
     }
 
     /// The pipeline of these passes, with their default options.

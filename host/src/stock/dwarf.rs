@@ -3,6 +3,7 @@
 use super::elf::{self, Reader};
 use gimli::{AttributeValue, DebuggingInformationEntry, Range, Reader as _, UnitRef};
 use mirpipe_report::{FunctionReport, VariableReport};
+use std::collections::HashMap;
 
 type Entry<'a> = DebuggingInformationEntry<Reader<'a>>;
 
@@ -23,47 +24,47 @@ pub fn functions(
     let mut headers = dwarf.units();
     while let Some(header) = headers.next()? {
         let unit = dwarf.unit(header)?;
-        let (mut entries, mut scopes) = (unit.entries(), Vec::<Scope>::new());
-        while let Some(entry) = entries.next_dfs()? {
-            scopes.truncate(scopes.partition_point(|scope| scope.depth < entry.depth()));
-            let unit = unit.unit_ref(&dwarf);
-            match (entry.tag(), scopes.last()) {
-                (gimli::DW_TAG_subprogram, _) => {
-                    let ranges = code(unit, entry)?;
-                    if let Some(name) = ranges.first().and_then(|range| names.get(&range.begin)) {
-                        scopes.push(Scope {
-                            depth: entry.depth(),
-                            ranges,
-                            inlined: Vec::new(),
-                            function: functions.len(),
-                        });
-                        functions.push(FunctionReport {
-                            name: name.to_string(),
-                            ..FunctionReport::default()
-                        });
-                    }
-                }
-                (gimli::DW_TAG_lexical_block | gimli::DW_TAG_inlined_subroutine, Some(outer)) => {
-                    scopes.push(inner_scope(unit, entry, outer)?);
-                }
-                (gimli::DW_TAG_variable | gimli::DW_TAG_formal_parameter, Some(scope)) => {
-                    if let Some(variable) = variable(unit, entry, scope)? {
-                        let function = &mut functions[scope.function];
-                        function.totals.covered += variable.covered;
-                        function.variables.push(variable);
-                    }
-                }
-                (
-                    gimli::DW_TAG_call_site_parameter | gimli::DW_TAG_GNU_call_site_parameter,
-                    Some(scope),
-                ) => {
-                    functions[scope.function].totals.described += 1;
-                }
-                _ => {}
-            }
-        }
+        read_unit(unit.unit_ref(&dwarf), &names, &mut functions)?;
     }
     Ok(functions)
+}
+
+/// Adds the unit's functions that have a name in `names`, which is by address.
+fn read_unit(
+    unit: UnitRef<'_, Reader<'_>>,
+    names: &HashMap<u64, &str>,
+    functions: &mut Vec<FunctionReport>,
+) -> gimli::Result<()> {
+    let (mut entries, mut scopes) = (unit.entries(), Vec::<Scope>::new());
+    while let Some(entry) = entries.next_dfs()? {
+        let depth = entry.depth();
+        scopes.truncate(scopes.partition_point(|scope| scope.depth < depth));
+        match (entry.tag(), scopes.last()) {
+            (gimli::DW_TAG_subprogram, _) => {
+                let (ranges, function) = (code(unit, entry)?, functions.len());
+                if let Some(&name) = ranges.first().and_then(|range| names.get(&range.begin)) {
+                    scopes.push(Scope { depth, ranges, inlined: Vec::new(), function });
+                    functions.push(FunctionReport { name: name.into(), ..Default::default() });
+                }
+            }
+            (gimli::DW_TAG_lexical_block | gimli::DW_TAG_inlined_subroutine, Some(outer)) => {
+                scopes.push(inner_scope(unit, entry, outer)?);
+            }
+            (gimli::DW_TAG_variable | gimli::DW_TAG_formal_parameter, Some(scope)) => {
+                if let Some(variable) = variable(unit, entry, scope)? {
+                    let function = &mut functions[scope.function];
+                    function.totals.covered += variable.covered;
+                    function.variables.push(variable);
+                }
+            }
+            (
+                gimli::DW_TAG_call_site_parameter | gimli::DW_TAG_GNU_call_site_parameter,
+                Some(scope),
+            ) => functions[scope.function].totals.described += 1,
+            _ => {}
+        }
+    }
+    Ok(())
 }
 
 fn inner_scope<'a>(

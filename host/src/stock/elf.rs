@@ -1,4 +1,4 @@
-//! Reads the debug sections of an object as if it were linked, with each section far from the others.
+//! Reads an object's debug sections as if it were linked, with its sections far apart.
 
 use gimli::{EndianSlice, LittleEndian, RelocateReader};
 use object::{File, Object, ObjectSection, ObjectSymbol, RelocationTarget, Symbol, SymbolKind};
