@@ -58,15 +58,23 @@ fn eventually<T>(mut found: impl FnMut() -> Option<T>) -> Result<T> {
     Ok((0..10_000).find_map(&mut attempt).ok_or("it never happened")?)
 }
 
-/// Starts a compile whose llc hangs, and returns it with the id of that llc.
-fn stuck(project: &Project) -> Result<(Child, String)> {
-    let child = with_llc(project, "echo $$ > llvm/id; exec sleep 600")?.spawn()?;
+/// Starts `compile` with an llc that hangs, and returns it with the id of that llc.
+fn stuck(project: &Project, compile: &mut Command) -> Result<(Child, String)> {
+    let llc = project.script("llvm/bin/llc", "echo $$ > llvm/id; exec sleep 600")?;
+    let child = compile.env("MIRPIPE_LLC", llc).spawn()?;
     let id = || fs::read_to_string(project.at("llvm/id")).ok()?.strip_suffix('\n').map(Into::into);
     Ok((child, eventually(id)?))
 }
 
 fn signal(name: &str, id: &str) -> Result<()> {
     run(tool("sh").args(["-c", "kill -s $0 $1", name, id])).map(drop)
+}
+
+/// Nobody may be left to reap the process, so a zombie has ended too.
+fn wait_for_end(id: &str) -> Result<()> {
+    let runs =
+        || fs::read_to_string(format!("/proc/{id}/stat")).is_ok_and(|it| !it.contains(") Z"));
+    eventually(|| (!runs()).then_some(()))
 }
 
 #[test]
@@ -127,7 +135,7 @@ fn an_llc_that_does_not_load_the_bridge_is_noticed() -> Result<()> {
 #[test]
 fn llc_is_killed() -> Result<()> {
     let project = project()?;
-    let (child, llc) = stuck(&project)?;
+    let (child, llc) = stuck(&project, &mut compile(&project))?;
     signal("KILL", &llc)?;
     let output = child.wait_with_output()?;
     assert_eq!(output.status.code(), Some(2));
@@ -141,16 +149,25 @@ fn an_interrupt_or_a_kill_also_ends_llc() -> Result<()> {
     for (name, number) in [("TERM", 15), ("KILL", 9), ("INT", 2)] {
         let project = project()?;
         let before = project.files()?;
-        let (mut child, llc) = stuck(&project)?;
+        let (mut child, llc) = stuck(&project, &mut compile(&project))?;
         signal(name, &child.id().to_string())?;
         assert_eq!(child.wait()?.signal(), Some(number));
-        let runs =
-            || fs::read_to_string(format!("/proc/{llc}/stat")).is_ok_and(|it| !it.contains(") Z"));
-        eventually(|| (!runs()).then_some(()))?;
+        wait_for_end(&llc)?;
         assert_eq!(project.read("work.o")?, EARLIER);
         assert_eq!(project.files()?, before);
     }
     Ok(())
+}
+
+#[test]
+fn llc_ends_though_mirpipe_was_started_with_sigterm_ignored() -> Result<()> {
+    let project = project()?;
+    let mut ignoring = project.command(Command::new("sh"), "-c");
+    ignoring.arg(format!("trap '' TERM; exec \"$0\" {COMPILE}")).arg(mirpipe_path());
+    let (mut child, llc) = stuck(&project, &mut ignoring)?;
+    child.kill()?;
+    assert_eq!(child.wait()?.signal(), Some(9));
+    wait_for_end(&llc)
 }
 
 #[test]
