@@ -1,7 +1,7 @@
 //! The execution check: what a debugger shows, against what a program really holds.
 //!
 //! [`Program`] writes, compiles and links a seeded program. [`Build::judge`] then compares each
-//! variable that gdb shows with the reference run, and each call-site value with the argument passed.
+//! variable that gdb shows with the reference run, and each call-site value with its argument.
 
 mod arguments;
 pub mod generate;

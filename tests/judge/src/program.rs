@@ -19,7 +19,8 @@ const RUNTIME: &str = include_str!("../runtime/runtime.c");
 /// What runs on the IR before the back end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 pub enum Mode {
-    /// Only promotion to registers, inlining and the marking of tail calls, so every fault is the back end's.
+    /// Only promotion to registers, inlining and the marking of tail calls, so every fault is the
+    /// back end's.
     Exact,
     /// All of `-O2`.
     Optimised,

@@ -47,7 +47,7 @@ fn written(name: &str, source: &str) -> Result<Program> {
     Program::from_source(&work(), name, &format!("{}{source}", include_str!("prelude.h")))
 }
 
-/// Judges what `o2-debug` makes, with `check-locations` watching, and requires that nothing is wrong.
+/// Judges what `o2-checked` makes, and requires that nothing is wrong.
 fn ours(program: &Program, target: Target, mode: Mode) -> Result<Verdict> {
     let pipeline = root().join("pipelines/o2-checked.toml");
     let build = program.build(

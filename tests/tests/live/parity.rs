@@ -47,16 +47,16 @@ fn check(ir: &Path) -> Result<()> {
     Ok(())
 }
 
+fn check_programs(target: Target) -> Result<()> {
+    ["stb_sprintf", "stb_image_write"].iter().try_for_each(|name| check(&corpus::ir(name, target)?))
+}
+
 #[test]
 fn on_x86_64() -> Result<()> {
-    ["stb_sprintf", "stb_image_write"]
-        .iter()
-        .try_for_each(|name| check(&corpus::ir(name, Target::X86_64)?))
+    check_programs(Target::X86_64)
 }
 
 #[test]
 fn on_aarch64() -> Result<()> {
-    ["stb_sprintf", "stb_image_write"]
-        .iter()
-        .try_for_each(|name| check(&corpus::ir(name, Target::Aarch64)?))
+    check_programs(Target::Aarch64)
 }

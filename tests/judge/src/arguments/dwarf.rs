@@ -121,17 +121,7 @@ impl<'a> CallSites<'a> {
 
     pub(super) fn evaluate(&self, value: &CallValue<'a>, machine: &mut impl Machine) -> Reading {
         let unit = &self.units[value.unit];
-        let unsupported =
-            |what: &dyn std::fmt::Debug| Failure::Unreadable(format!("cannot evaluate {what:?}"));
-        let typed = |offset, bits| {
-            Ok::<_, Failure>(
-                Value::parse(
-                    base_type(unit, offset)?,
-                    Reader::new(&u64::to_le_bytes(bits), gimli::LittleEndian),
-                )
-                .unwrap_or(Value::Generic(bits)),
-            )
-        };
+        let typed = |offset, bits| base_type(unit, offset).map(|kind| typed_value(kind, bits));
         let mut evaluation = value.expression.evaluation(unit.encoding());
         evaluation.set_max_iterations(10_000);
         let mut state = evaluation.evaluate()?;
@@ -178,6 +168,15 @@ impl<'a> CallSites<'a> {
             other => Err(unsupported(&other)),
         }
     }
+}
+
+fn unsupported(what: &dyn std::fmt::Debug) -> Failure {
+    Failure::Unreadable(format!("cannot evaluate {what:?}"))
+}
+
+fn typed_value(kind: ValueType, bits: u64) -> Value {
+    let bytes = bits.to_le_bytes();
+    Value::parse(kind, Reader::new(&bytes, gimli::LittleEndian)).unwrap_or(Value::Generic(bits))
 }
 
 fn only_register(
