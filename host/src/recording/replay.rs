@@ -71,7 +71,24 @@ impl Recording {
                 functions[index].push(function);
             }
         }
+        for (stages, listed) in functions.iter().zip(listed) {
+            self.check_stages(&listed.name, stages)?;
+        }
         Ok(functions)
+    }
+
+    /// Notices a stage's file that ends between two functions. Only a function that LLVM makes
+    /// late, by outlining, has no stage but the final one.
+    fn check_stages(&self, name: &str, stages: &[Function]) -> Result<()> {
+        let is_late = matches!(stages, [only] if only.stage == Stage::Final);
+        let lacks = |stage: &&Stage| stages.iter().all(|function| function.stage != **stage);
+        match self.manifest.stages.iter().find(lacks) {
+            Some(&stage) if !is_late && !stages.is_empty() => {
+                let error = Error::new(format!("the file is cut short: it lacks `{name}`"));
+                Err(error.context(format!("{}/{}", self.name, file_name(stage))))
+            }
+            _ => Ok(()),
+        }
     }
 }
 

@@ -82,3 +82,20 @@ fn the_named_target_serves_ir_without_one_and_refuses_another() -> Result<()> {
     assert_has(&run(&mut project.tool("llvm-objdump-22", "-f bare.o"))?, "aarch64");
     Ok(())
 }
+
+#[test]
+fn a_recording_that_ends_between_two_functions_is_refused() -> Result<()> {
+    let project = project(Target::X86_64, &[])?;
+    run(&mut project.mirpipe("run o2-debug work.ll --record whole"))?;
+    for stage in ["isel", "pre-regalloc", "post-regalloc", "final"] {
+        let name = format!("whole/{stage}.mir");
+        let text = fs::read_to_string(project.at(&name))?;
+        let last = text.rfind("\n---\n").ok_or("there is only one function")?;
+        fs::write(project.at(&name), &text[..=last])?;
+        let output = project.mirpipe("run o2-debug whole").output()?;
+        assert_eq!(output.status.code(), Some(2));
+        assert_has(&stderr(&output), &format!("{name}: the file is cut short"));
+        fs::write(project.at(&name), text)?;
+    }
+    run(&mut project.mirpipe("run o2-debug whole")).map(drop)
+}

@@ -1,10 +1,15 @@
 //! Splits a file into its YAML documents.
 
-use crate::error::{Parsed, fail};
+use crate::error::{Fault, Parsed, fail};
 use crate::text::{self, Cursor, count_lines, start_of};
 use crate::yaml::Node;
 use mirpipe_plugin_api::Stage;
 use rustc_hash::FxHashSet;
+
+/// Keys that llc and the recorder always write, and people do not.
+const PRINTED_KEYS: [&str; 2] = ["exposesReturnsTwice:", "recording:"];
+
+const SEEMS_CUT_SHORT: &str = "; the file seems cut short";
 
 /// The text between two `---` or `...` lines.
 #[derive(Clone, Copy)]
@@ -50,6 +55,25 @@ impl<'a> Section<'a> {
         self.first_line().is_some_and(|line| line.starts_with('|'))
     }
 
+    /// Whether llc or a recorder wrote it and its closing `...` is missing. People leave that out,
+    /// but those programs never do.
+    pub fn lacks_end(&self) -> bool {
+        let is_printed =
+            |line: &str| PRINTED_KEYS.iter().any(|key| line.trim_ascii_start().starts_with(key));
+        !self.closed && text::lines(self.text).any(is_printed)
+    }
+
+    /// `fault`, with a hint if a missing end may be its cause.
+    pub fn explain(&self, fault: Fault) -> Fault {
+        if self.lacks_end() { fault.with_hint(SEEMS_CUT_SHORT) } else { fault }
+    }
+
+    /// Fails at its end, which came too early.
+    pub fn cut_short<T>(&self, why: &str) -> Parsed<T> {
+        let text = self.text.trim_ascii_end();
+        fail(&text[text.len()..], format!("the file is cut short: {why}"))
+    }
+
     /// The line on which `part` starts.
     pub fn line_of(&self, part: &str) -> u32 {
         self.line + count_lines(&self.text[..start_of(part, self.text)])
@@ -66,10 +90,14 @@ pub struct Document<'a> {
 
 impl<'a> Document<'a> {
     pub fn parse(section: Section<'a>) -> Parsed<Self> {
-        let keys = Node::parse(section.text)?;
+        // Part of a line may well be valid, and mean something that the whole does not.
+        if section.lacks_end() && !section.text.ends_with('\n') {
+            return section.cut_short("it ends inside a line");
+        }
+        let keys = Node::parse(section.text).map_err(|fault| section.explain(fault))?;
         let name = keys.require("name")?.string();
         let Some(body) = keys.get("body") else {
-            let hint = if section.closed { "" } else { "; the file seems cut short" };
+            let hint = if section.closed { "" } else { SEEMS_CUT_SHORT };
             return fail(keys.field("name"), format!("this function has no `body`{hint}"));
         };
         Ok(Self { section, name, body: body.text, keys })

@@ -37,6 +37,12 @@ impl Fault {
         Self(Box::new((address..address + at.len(), message.into())))
     }
 
+    /// Adds `hint` to the end of its message.
+    pub fn with_hint(mut self, hint: &str) -> Self {
+        self.0.1 += hint;
+        self
+    }
+
     /// Finds its line and column in `text`.
     pub fn locate(self, text: &str) -> Error {
         let (addresses, message) = *self.0;

@@ -31,8 +31,7 @@ impl<'a> Module<'a> {
         let sections = document::sections(content);
         let (ir, functions) = match sections.split_first() {
             Some((ir, _)) if ir.is_ir() && !ir.closed => {
-                let end = ir.text.trim_ascii_end();
-                return fail(&end[end.len()..], "the file is cut short: it ends inside the IR");
+                return ir.cut_short("it ends inside the IR");
             }
             Some((ir, functions)) if ir.is_ir() => (Some(ir.text), functions),
             Some(_) => (None, &sections[..]),
@@ -43,6 +42,10 @@ impl<'a> Module<'a> {
             || in_order(functions.par_iter().map(|&section| Document::parse(section))),
         );
         let module = Self { text, ir: ir?, documents: documents? };
+        if functions.is_empty() && module.ir.emits_functions() {
+            return sections[0]
+                .cut_short("its IR defines functions, but no machine function follows");
+        }
         let mut names = FxHashSet::default();
         match module.documents.iter().find(|document| !names.insert(&document.name)) {
             Some(second) if !module.is_recording() => {

@@ -94,6 +94,11 @@ impl<'a> Ir<'a> {
         Ok(ir)
     }
 
+    /// Whether llc would generate code for any of its functions.
+    pub fn emits_functions(&self) -> bool {
+        self.globals.values().any(|global| global.definition.is_some() && global.linkage().0)
+    }
+
     pub fn global(&self, name: &str) -> Option<Global<'a>> {
         self.globals.get(name).copied()
     }

@@ -40,7 +40,7 @@ impl<'a> Reader<'a, '_> {
         for (index, lines) in lines.chunk_by(|_, next| !next.starts_block()).enumerate() {
             self.block_contents(Block::new(index), lines)?;
         }
-        self.check_complete()
+        Ok(())
     }
 
     fn lines(&mut self) -> Vec<Line<'a>> {
@@ -163,24 +163,6 @@ impl<'a> Reader<'a, '_> {
         let next = (falls && block.index() + 1 < function.blocks.len()).then(|| Block(block.0 + 1));
         let mut seen = FxHashSet::default();
         named.chain(next).filter(|&successor| seen.insert(successor)).collect()
-    }
-
-    /// People leave out the closing `...`, but a program that printed the file did not. So output
-    /// of llc without it is taken as whole only if its last instruction can end a function.
-    fn check_complete(&self) -> Parsed<()> {
-        let document = self.document;
-        let last = self.function.block_ids().next_back();
-        let last = last.and_then(|block| self.function.block_insts(block).next_back());
-        let ends = last.is_some_and(|(_, last)| last.is(Flags::BARRIER | Flags::RETURN));
-        let printed = document.keys.get("exposesReturnsTwice").is_some() && !ends;
-        if !document.section.closed && (printed || self.recording) {
-            let text = document.section.text.trim_ascii_end();
-            return fail(
-                &text[text.len()..],
-                "the file is cut short: the closing `...` is missing",
-            );
-        }
-        Ok(())
     }
 
     /// Reads the `N` or `N.name` of a block.

@@ -128,10 +128,12 @@ impl<'a, 'm> Reader<'a, 'm> {
     }
 
     pub fn read(mut self, stage: Stage) -> Parsed<(Function, Places<'a>)> {
-        if self.recording {
-            self.recorded_function()?
-        } else {
-            self.machine_function(stage)?
+        let read =
+            if self.recording { self.recorded_function() } else { self.machine_function(stage) };
+        let section = self.document.section;
+        read.map_err(|fault| section.explain(fault))?;
+        if section.lacks_end() && (self.recording || !self.ends_like_a_function()) {
+            return section.cut_short("the closing `...` is missing");
         }
         self.places.cost = self.tables.resolved() + self.function.classes.len();
         self.function.metadata = self.tables.metadata;
@@ -163,6 +165,12 @@ impl<'a, 'm> Reader<'a, 'm> {
             Some(definition) if stage == Stage::Isel => self.source_function(&definition),
             _ => Ok(()),
         }
+    }
+
+    fn ends_like_a_function(&self) -> bool {
+        let last = self.function.block_ids().next_back();
+        let last = last.and_then(|block| self.function.block_insts(block).next_back());
+        last.is_some_and(|(_, last)| last.is(Flags::BARRIER | Flags::RETURN))
     }
 
     /// Finds the highest number in use, and whether the function uses references.

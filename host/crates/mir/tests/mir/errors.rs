@@ -81,11 +81,25 @@ fn other_kinds_of_file_are_named() {
 #[test]
 fn a_truncated_file_is_refused() {
     let printed = changed(FEATURES, "tracksReg", "exposesReturnsTwice: false\ntracksReg");
-    let (ir_end, body_end) = (printed.find("\n...").unwrap(), printed.rfind("RET64").unwrap());
-    let function = printed.find("name: f\n").unwrap();
-    // Between the documents, what is left is a whole file of a module without functions.
-    for end in (0..ir_end).chain(function + 1..body_end) {
-        assert!(try_read(&printed[..end]).is_err(), "accepted up to {:?}", &printed[end - 20..end]);
+    let known_as_printed = printed.find("\ntracksReg").unwrap();
+    let whole = printed.rfind("\n...").unwrap() + 1;
+    for end in 0..whole {
+        let before = &printed[end.saturating_sub(20)..end];
+        let error = try_read(&printed[..end]).map(drop).expect_err(before);
+        assert!(
+            end < known_as_printed || error.message.contains("cut short"),
+            "{before:?}: {error}"
+        );
+    }
+    assert!(try_read(&printed[..whole]).is_ok());
+}
+
+#[test]
+fn ir_needs_machine_functions_only_if_it_defines_some() {
+    let file = |function: &str| format!("--- |\n  {function}\n...\n");
+    refused(&file("define void @f() { ret void }"), "no machine function follows");
+    for function in ["declare void @f()", "define available_externally void @f() { ret void }"] {
+        assert!(try_read(&file(function)).unwrap().is_empty());
     }
 }
 
