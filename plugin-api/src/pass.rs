@@ -93,6 +93,8 @@ pub struct PassInfo {
     pub provides: Vec<String>,
     /// The LLVM passes whose work it takes over, such as `livedebugvalues`.
     pub replaces: Vec<String>,
+    /// Whether its only edit at `pre-regalloc` is to remove every debug instruction.
+    pub collects: bool,
     /// Whether it only judges its input. `--verify-each` runs such passes after every edit.
     pub check: bool,
 }
@@ -133,6 +135,13 @@ impl PassInfo {
     /// Takes over the work of the LLVM pass called `name`.
     pub fn replaces(mut self, name: &str) -> Self {
         self.replaces.push(name.into());
+        self
+    }
+
+    /// Declares that its only edit at `pre-regalloc` is to remove every debug instruction. LLVM
+    /// can then do that itself, and allocate registers while the pass runs.
+    pub fn collects(mut self) -> Self {
+        self.collects = true;
         self
     }
 

@@ -28,6 +28,8 @@ impl Substitutions {
     /// Collects the valid ones of `all`; a verifier reports the others by calling [`Self::add`].
     pub fn of(all: &[Substitution]) -> Self {
         let mut table = Self::default();
+        table.by_source.reserve(all.len());
+        table.shortcuts.reserve(all.len());
         for &substitution in all {
             let _ = table.add(substitution);
         }
@@ -71,6 +73,7 @@ impl Substitutions {
     }
 
     /// The substitution whose source is `reference`.
+    #[inline]
     pub fn get(&self, reference: InstrRef) -> Option<&Substitution> {
         self.by_source.get(&reference)
     }

@@ -66,6 +66,7 @@ impl Effects {
     }
 
     /// The low `bits` of `reg` get `value`, and its other bits are unknown.
+    #[inline]
     pub fn write_low(&mut self, reg: Reg, bits: u16, value: Formula) {
         self.0.push(Effect::Write { reg, bits, value });
     }

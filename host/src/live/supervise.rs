@@ -78,6 +78,7 @@ fn serve(
         stages: Stage::ALL.into_iter().filter(|&stage| runner.uses(stage)).collect(),
         // Without either, LLVM's own locations are whole and no pass offers others.
         markers: runner.pipeline.provides::<History>() || replaces.contains("livedebugvalues"),
+        collects: runner.pipeline.collects(),
         replaces: replaces.into_iter().map(Into::into).collect(),
         // LLVM keeps one core busy, and must not have to share it.
         threads: rayon::current_num_threads() - 1,

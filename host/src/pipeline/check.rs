@@ -52,6 +52,13 @@ impl Step {
 }
 
 impl Pipeline {
+    /// Whether all that happens at `pre-regalloc` is that the debug instructions are removed.
+    pub fn collects(&self) -> bool {
+        let mut editors =
+            self.steps.iter().filter(|it| it.runs_at(Stage::PreRegalloc) && !it.info.check);
+        editors.next().is_some_and(|only| only.info.collects) && editors.next().is_none()
+    }
+
     /// Whether any pass runs at `stage`.
     pub fn uses(&self, stage: Stage) -> bool {
         self.steps.iter().any(|step| step.runs_at(stage))

@@ -36,8 +36,8 @@ pub fn reverse_bytes(value: &Formula, bytes: u8) -> Formula {
 /// addition of zero is described as a move.
 pub(super) fn simplify(mut formula: Formula) -> Formula {
     let ops = &mut *formula.0;
-    let mut length = 0;
-    for next in 0..ops.len() {
+    let mut length = ops.len().min(1);
+    for next in 1..ops.len() {
         ops[length] = ops[next];
         length = reduce(&mut ops[..=length]);
     }
@@ -46,6 +46,7 @@ pub(super) fn simplify(mut formula: Formula) -> Formula {
 }
 
 /// Simplifies the last operation, and gives the new length.
+#[inline]
 fn reduce(ops: &mut [Op]) -> usize {
     let length = ops.len();
     match ops {

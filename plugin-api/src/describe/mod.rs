@@ -40,16 +40,19 @@ pub struct Describer<'a> {
 
 impl<'a> Describer<'a> {
     /// LLVM's name for the opcode.
+    #[inline]
     pub fn opcode(&self) -> &'a str {
         self.function.opcode(self.instruction)
     }
 
     /// An immediate.
+    #[inline]
     pub fn imm(&self, index: usize) -> Option<i64> {
         self.instruction.imm(index)
     }
 
     /// What a register holds, an immediate, or a stack object's address.
+    #[inline]
     pub fn value(&self, index: usize) -> Option<Formula> {
         match *self.instruction.operands.get(index)? {
             Operand::Reg(operand) => self.read(operand),
@@ -84,11 +87,13 @@ impl<'a> Describer<'a> {
     }
 
     /// The `bytes` at `address`, unless the access is volatile or atomic.
+    #[inline]
     pub fn load(&self, address: Formula, bytes: u8) -> Option<Formula> {
         (!self.is_ordered()).then(|| address.load(bytes))
     }
 
     /// All of a register operand gets `value`.
+    #[inline]
     pub fn write(&mut self, index: usize, value: Formula) -> Option<()> {
         self.write_low(index, 0, value)
     }
@@ -148,6 +153,7 @@ impl<'a> Describer<'a> {
         self.write_low(0, part.bits, self.value(2)?)
     }
 
+    #[inline]
     fn read(&self, operand: RegOperand) -> Option<Formula> {
         if self.zero_registers.contains(&operand.reg) {
             return Some(constant(0));
@@ -167,6 +173,7 @@ impl<'a> Describer<'a> {
     }
 
     /// The first bit and the width of what an operand selects, or zeroes for a whole register.
+    #[inline]
     fn part(&self, operand: RegOperand) -> Option<(u16, u16)> {
         if operand.sub == SubReg::NONE {
             let known = operand.reg.index() < self.registers.registers.len();
@@ -176,6 +183,7 @@ impl<'a> Describer<'a> {
         (operand.reg.is_virtual() && index.bits != 0).then_some((index.offset, index.bits))
     }
 
+    #[inline]
     fn is_ordered(&self) -> bool {
         self.instruction.memory.iter().any(|access| access.ordered)
     }

@@ -55,6 +55,12 @@ impl Dominators {
         !own.is_empty() && self.subtree(above).contains(&own.start)
     }
 
+    /// The nearest block that dominates both of two reachable ones.
+    pub fn common(&self, a: Block, b: Block) -> Block {
+        let mut above = std::iter::successors(Some(a), |&block| self.parent(block));
+        above.find(|&block| self.dominates(block, b)).unwrap_or(a)
+    }
+
     /// For each block, the joins at which its dominance ends.
     pub fn frontiers(&self, cfg: &Cfg) -> Vec<SmallVec<[Block; 2]>> {
         let mut frontiers = vec![SmallVec::<[Block; 2]>::new(); self.parent.len()];

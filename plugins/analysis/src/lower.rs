@@ -64,6 +64,10 @@ pub fn lower(
     doubtful: Doubtful,
     mut input: impl FnMut(usize) -> Option<Input>,
 ) -> Option<Lowered> {
+    // Most are just their operand, which shows without parsing them.
+    if matches!(*value.expression.0, [] | [dw::LLVM_ARG, 0]) && value.form != DebugForm::Indirect {
+        return (!value.operands.is_empty()).then_some(Lowered::Operand);
+    }
     let is_list = matches!(value.form, DebugForm::List | DebugForm::InstrRef);
     let ops = || {
         let ignored = [dw::LLVM_FRAGMENT, dw::LLVM_TAG_OFFSET, dw::STACK_VALUE];
@@ -75,7 +79,7 @@ pub fn lower(
     if !computes && (is_value || value.form != DebugForm::Indirect) {
         return (!value.operands.is_empty()).then_some(Lowered::Operand);
     }
-    let mut stack = Stack(Vec::new(), doubtful);
+    let mut stack = Stack(Default::default(), doubtful);
     if !is_list {
         stack.0.push(Item::of(input(0)?));
     }

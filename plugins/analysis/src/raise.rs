@@ -10,10 +10,11 @@ use smallvec::SmallVec;
 /// The assignment of `place` to `var`. It is a `DBG_VALUE_LIST` if it must be or `as_list` is set.
 /// Formulas must name only registers of at least 64 bits, and nothing that is for describers only.
 pub fn raise(var: Var, fragment: Option<Fragment>, place: &Place, as_list: bool) -> DebugValue {
+    let lone = |operand| assign_operand(var, fragment, operand, as_list);
     let mut builder = Builder::default();
     match place {
-        Place::Register(reg) => builder.operand(DebugOperand::Reg(*reg, SubReg::NONE)),
-        Place::Constant(constant) => builder.operand(DebugOperand::Constant(*constant)),
+        Place::Register(reg) => return lone(DebugOperand::Reg(*reg, SubReg::NONE)),
+        Place::Constant(constant) => return lone(DebugOperand::Constant(*constant)),
         Place::Value(formula) | Place::Memory(formula) => builder.formula(formula.ops()),
     }
     let Builder { mut elements, operands, pushes } = builder;
@@ -37,17 +38,21 @@ pub fn raise(var: Var, fragment: Option<Fragment>, place: &Place, as_list: bool)
 
 /// The assignment that leaves `var` without a place.
 pub fn raise_undef(var: Var, fragment: Option<Fragment>, as_list: bool) -> DebugValue {
+    assign_operand(var, fragment, DebugOperand::Undef, as_list)
+}
+
+fn assign_operand(
+    var: Var,
+    fragment: Option<Fragment>,
+    operand: DebugOperand,
+    as_list: bool,
+) -> DebugValue {
     let (form, elements) = if as_list {
         (DebugForm::List, &[dw::LLVM_ARG, 0][..])
     } else {
         (DebugForm::Direct, &[][..])
     };
-    DebugValue::new(
-        var,
-        form,
-        Expression(elements.into()).with_fragment(fragment),
-        [DebugOperand::Undef],
-    )
+    DebugValue::new(var, form, Expression(elements.into()).with_fragment(fragment), [operand])
 }
 
 #[derive(Default)]

@@ -3,6 +3,7 @@
 use crate::{Doubtful, Input};
 use mirpipe_plugin_api::ir::{ExprOp, dw};
 use mirpipe_plugin_api::{BinaryOp, Formula, Op};
+use smallvec::SmallVec;
 
 /// The longest formula kept. `DW_OP_dup` could otherwise double it again and again.
 const MAX_OPS: usize = 512;
@@ -93,7 +94,7 @@ impl Item {
     }
 }
 
-pub struct Stack(pub Vec<Item>, pub Doubtful);
+pub struct Stack(pub SmallVec<[Item; 3]>, pub Doubtful);
 
 impl Stack {
     pub fn step(&mut self, op: ExprOp<'_>) -> Option<()> {

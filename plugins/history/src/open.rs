@@ -38,6 +38,8 @@ pub struct OpenRanges<'a> {
     by_variable: Vec<SmallVec<[usize; 2]>>,
     /// The root registers that ranges read, each with those ranges. Some may have ended since.
     by_root: Vec<(Reg, Vec<RangeId>)>,
+    /// By root register, its position in `by_root`, which is past the end if it has none.
+    positions: Vec<u32>,
     since_last_close: Vec<RangeId>,
     after_call: bool,
 }
@@ -53,6 +55,7 @@ impl<'a> OpenRanges<'a> {
             ranges: vec![Vec::new(); count],
             by_variable: vec![SmallVec::new(); count],
             by_root: Vec::new(),
+            positions: vec![u32::MAX; registers.registers.len()],
             since_last_close: Vec::new(),
             after_call: false,
         }
@@ -72,18 +75,19 @@ impl<'a> OpenRanges<'a> {
             }
             range.span.end == OPEN
         });
-        let Some(place) =
-            place_of(value, self.rules.doubtful(), self.registers).filter(|_| !value.is_undef())
-        else {
-            return;
-        };
+        let place =
+            (!value.is_undef()).then(|| place_of(value, self.rules.doubtful(), self.registers));
+        let Some(place) = place.flatten() else { return };
         let id = (value.var, ranges.len());
         open.push(id.1);
         self.since_last_close.push(id);
         for root in registers_read(&place).map(|reg| self.registers[reg].root) {
-            match self.by_root.iter_mut().find(|entry| entry.0 == root) {
+            match self.by_root.get_mut(self.positions[root.index()] as usize) {
                 Some((_, readers)) => readers.push(id),
-                None => self.by_root.push((root, vec![id])),
+                None => {
+                    self.positions[root.index()] = self.by_root.len() as u32;
+                    self.by_root.push((root, vec![id]));
+                }
             }
         }
         ranges.push(Range { span: Span { start, end: OPEN }, fragment, place });
@@ -95,15 +99,17 @@ impl<'a> OpenRanges<'a> {
         // An outer frame is looked up just before its return address, when the callee has run.
         let early = self.after_call && self.rules.corrections;
         let end = if early { Point::in_call(ordinal) } else { Point::before(ordinal + 1) };
-        let has_mask =
-            instruction.operands.iter().any(|operand| matches!(operand, Operand::Mask(_)));
-        let written = written_roots(instruction, self.registers);
         let mut by_root = std::mem::take(&mut self.by_root);
-        for (root, readers) in &mut by_root {
-            if !readers.is_empty()
-                && (written.contains(root) || (has_mask && self.may_change(instruction, *root)))
-            {
+        for_each_written_root(instruction, self.registers, |root| {
+            if let Some((_, readers)) = by_root.get_mut(self.positions[root.index()] as usize) {
                 readers.retain(|&id| self.survives(id, instruction, end));
+            }
+        });
+        if instruction.operands.iter().any(|operand| matches!(operand, Operand::Mask(_))) {
+            for (root, readers) in by_root.iter_mut().filter(|(_, readers)| !readers.is_empty()) {
+                if self.may_change(instruction, *root) {
+                    readers.retain(|&id| self.survives(id, instruction, end));
+                }
             }
         }
         self.by_root = by_root;
@@ -153,16 +159,19 @@ impl<'a> OpenRanges<'a> {
     }
 }
 
-/// The roots of the registers that `instruction` defines; a tuple stands for its members.
-fn written_roots(instruction: &Instruction, registers: &RegisterFile) -> SmallVec<[Reg; 8]> {
-    let mut roots = SmallVec::new();
+/// Visits the roots of the registers that `instruction` defines; a tuple stands for its members.
+fn for_each_written_root(
+    instruction: &Instruction,
+    registers: &RegisterFile,
+    mut visit: impl FnMut(Reg),
+) {
     for (_, def) in instruction.defs().filter(|(_, def)| def.reg.is_physical()) {
         let register = &registers[def.reg];
-        roots.push(register.root);
+        visit(register.root);
+        // A tuple is the root of none of its parts, and any other register's parts all share one.
         let members = register.sub_registers.iter().map(|&part| registers[part].root);
-        roots.extend(members.filter(|&root| root != register.root));
+        members.take_while(|&root| root != register.root).for_each(&mut visit);
     }
-    roots
 }
 
 /// The frame pointer if the prologue sets one, else the stack pointer.

@@ -5,31 +5,14 @@ use crate::claim::{Cause, Claim, Position};
 use crate::flow::{Flow, Solver};
 use crate::locate::locate;
 use crate::losses::Gaps;
+use crate::states::States;
 use crate::timeline::{Presence, Writes, presence_changes};
 use crate::watch::Watch;
-use mirpipe_analysis::values::{Cell, Cursor, Renderer, Sources, Trace, Value, Write};
+use mirpipe_analysis::values::{Cursor, Renderer, Sources, Trace, Value, Write};
 use mirpipe_analysis::{Scopes, clobbers, raise, raise_undef, registers_read};
 use mirpipe_plugin_api::facts::{Place, Point};
 use mirpipe_plugin_api::ir::{Block, DebugForm, DebugOperand, Flags, Inst};
 use mirpipe_plugin_api::{Anchor, Output};
-
-#[derive(Clone)]
-struct State {
-    claim: Claim,
-    /// The block for which `claim` is up to date.
-    block: Block,
-    presence: Presence,
-    /// The place last stated, while `history` keeps its range open.
-    shown: Option<Place>,
-    /// Whether the place shown held this very claim.
-    had_place: bool,
-    dirty: bool,
-    version: u32,
-    /// The instruction that last disturbed it.
-    blame: Inst,
-    named: Option<Cell>,
-    as_list: bool,
-}
 
 /// Where the debug values being stated go.
 #[derive(Clone, Copy)]
@@ -46,11 +29,9 @@ struct Emitter<'a, 'f> {
     output: &'a mut Output,
     cursor: Cursor,
     renderer: Renderer,
-    states: Vec<State>,
+    states: States,
     /// The units that are not away, and some that have just left.
     present: Vec<u32>,
-    is_listed: Vec<bool>,
-    dirty: Vec<u32>,
     by_cell: Watch,
     by_family: Watch,
     gaps: Gaps<'f>,
@@ -68,18 +49,6 @@ pub fn emit(
 ) {
     let machine = &trace.machine;
     let count = assignments.units.len();
-    let state = State {
-        claim: Claim::Lost(Cause::Unassigned),
-        block: Block::NONE,
-        presence: Presence::Away,
-        shown: None,
-        had_place: false,
-        dirty: false,
-        version: 0,
-        blame: Inst::NONE,
-        named: None,
-        as_list: false,
-    };
     let mut emitter = Emitter {
         trace,
         assignments,
@@ -88,10 +57,8 @@ pub fn emit(
         output,
         cursor: Cursor::new(&machine.graph, machine.cells.count()),
         renderer: Renderer::new(sources),
-        states: vec![state; count],
+        states: States::new(count),
         present: Vec::new(),
-        is_listed: vec![false; count],
-        dirty: Vec::new(),
         by_cell: Watch::new(machine.cells.count()),
         by_family: Watch::new(machine.graph.count()),
         gaps: Gaps::new(machine.function, count),
@@ -121,35 +88,24 @@ impl Emitter<'_, '_> {
                 }
                 let after =
                     insts.get(index + 1).map_or(Anchor::End(block), |&next| Anchor::Before(next));
+                let point = Point::before(ordinal);
                 if let Some((unit, claim)) = self.assignments.by_inst[inst.index()] {
-                    self.assign(
-                        unit,
-                        claim,
-                        inst,
-                        block,
-                        Here { anchor: after, point: Point::before(ordinal) },
-                    );
+                    self.assign(unit, claim, inst, block, Here { anchor: after, point });
                 } else if function[inst].emits_code() {
-                    self.flush(Here {
-                        anchor: Anchor::Before(inst),
-                        point: Point::before(ordinal),
-                    });
+                    self.flush(Here { anchor: Anchor::Before(inst), point });
                     if function[inst].is(Flags::CALL) {
-                        self.write(
-                            writes.by_ref().take(self.trace.call_clobbers(inst).len()),
-                            inst,
-                        );
-                        self.during_call(
-                            inst,
-                            Here { anchor: after, point: Point::in_call(ordinal) },
-                        );
+                        let clobbers = self.trace.call_clobbers(inst).len();
+                        self.write(writes.by_ref().take(clobbers), inst);
+                        let point = Point::in_call(ordinal);
+                        self.during_call(inst, Here { anchor: after, point });
                     }
                     self.write(writes.by_ref().take(self.trace.results(inst).len()), inst);
                     ordinal += 1;
                 }
             }
         }
-        (0..self.states.len() as u32).for_each(|unit| self.gaps.end(unit, Point::before(ordinal)));
+        let units = 0..self.assignments.units.len() as u32;
+        units.for_each(|unit| self.gaps.end(unit, Point::before(ordinal)));
     }
 
     fn during_call(&mut self, call: Inst, here: Here) {
@@ -169,7 +125,7 @@ impl Emitter<'_, '_> {
             self.cursor.write(&machine.graph, write, lasts);
             let waiting = self.by_family.take(machine.graph.family(write.value).index());
             for (unit, version) in self.by_cell.take(write.cell.index()).chain(waiting) {
-                let state = &mut self.states[unit as usize];
+                let state = &mut self.states[unit];
                 if state.version != version {
                     continue;
                 }
@@ -184,9 +140,7 @@ impl Emitter<'_, '_> {
                     state.shown = None;
                 }
                 state.blame = by;
-                if !std::mem::replace(&mut state.dirty, true) {
-                    self.dirty.push(unit);
-                }
+                self.states.touch(unit);
             }
         }
     }
@@ -194,8 +148,8 @@ impl Emitter<'_, '_> {
     fn enter(&mut self, block: Block) {
         let mut present = std::mem::take(&mut self.present);
         present.retain(|&unit| {
-            let stays = self.states[unit as usize].presence != Presence::Away;
-            self.is_listed[unit as usize] = stays;
+            let stays = self.states[unit].presence != Presence::Away;
+            self.states[unit].is_listed = stays;
             if stays {
                 self.refresh(unit, block);
             }
@@ -206,39 +160,24 @@ impl Emitter<'_, '_> {
 
     /// Gives `unit` its claim for the start of `block`, unless it has a later one.
     fn refresh(&mut self, unit: u32, block: Block) {
-        if self.states[unit as usize].block != block {
-            let steps = &self.assignments.units[unit as usize].steps;
-            let claim = self.flows[unit as usize].before(
-                &self.solver.dominators,
-                steps,
-                Position { block, index: 1 },
-            );
-            self.set_claim(unit, claim, block, Inst::NONE);
+        let (dominators, state) = (&self.solver.dominators, &self.states[unit]);
+        if state.block == block || state.steady.contains(&dominators.subtree(block).start) {
+            return;
         }
-    }
-
-    fn set_claim(&mut self, unit: u32, claim: Claim, block: Block, by: Inst) {
-        let state = &mut self.states[unit as usize];
-        state.block = block;
-        if std::mem::replace(&mut state.claim, claim) != claim {
-            (state.had_place, state.blame) = (false, by);
-            self.touch(unit);
-        }
-    }
-
-    fn touch(&mut self, unit: u32) {
-        if !std::mem::replace(&mut self.states[unit as usize].dirty, true) {
-            self.dirty.push(unit);
-        }
+        let (flow, steps) =
+            (&self.flows[unit as usize], &self.assignments.units[unit as usize].steps);
+        let claim = flow.before(dominators, steps, Position { block, index: 1 });
+        self.states.set_claim(unit, claim, block, Inst::NONE);
+        self.states[unit].steady = flow.steady(dominators, block);
     }
 
     fn set_presence(&mut self, unit: u32, presence: Presence, block: Block, at: Point) {
-        let state = &mut self.states[unit as usize];
+        let state = &mut self.states[unit];
         state.presence = presence;
         let shown = state.shown.is_some();
         match presence {
             Presence::InScope => {
-                if !std::mem::replace(&mut self.is_listed[unit as usize], true) {
+                if !std::mem::replace(&mut state.is_listed, true) {
                     self.present.push(unit);
                 }
                 self.refresh(unit, block);
@@ -248,18 +187,18 @@ impl Emitter<'_, '_> {
         if (presence, shown) == (Presence::InScope, false)
             || (presence, shown) == (Presence::Away, true)
         {
-            self.touch(unit);
+            self.states.touch(unit);
         }
     }
 
     fn assign(&mut self, unit: u32, claim: Claim, inst: Inst, block: Block, here: Here) {
         let machine = &self.trace.machine;
         for &other in &self.assignments.units[unit as usize].overlaps {
-            self.set_claim(other, Claim::Lost(Cause::Ended), block, inst);
+            self.states.set_claim(other, Claim::Lost(Cause::Ended), block, inst);
             self.update(other, here, false);
         }
-        self.set_claim(unit, claim, block, inst);
-        let state = &mut self.states[unit as usize];
+        self.states.set_claim(unit, claim, block, inst);
+        let state = &mut self.states[unit];
         if let Some(value) = machine.function[inst].debug_value() {
             state.as_list = matches!(value.form, DebugForm::List | DebugForm::InstrRef);
             state.named = match *value.operands.as_slice() {
@@ -271,25 +210,25 @@ impl Emitter<'_, '_> {
     }
 
     fn flush(&mut self, here: Here) {
-        if self.dirty.is_empty() {
+        if self.states.dirty.is_empty() {
             return;
         }
-        let mut dirty = std::mem::take(&mut self.dirty);
+        let mut dirty = std::mem::take(&mut self.states.dirty);
         // Ending a unit would also end an overlapping one that had just begun.
         dirty.sort_unstable_by_key(|&unit| {
-            (!matches!(self.states[unit as usize].claim, Claim::Lost(_)), unit)
+            (!matches!(self.states[unit].claim, Claim::Lost(_)), unit)
         });
         for unit in dirty.drain(..) {
-            if self.states[unit as usize].dirty {
+            if self.states[unit].dirty {
                 self.update(unit, here, false);
             }
         }
-        self.dirty = dirty;
+        self.states.dirty = dirty;
     }
 
     /// Finds the place of `unit` afresh, and states it if it is new or `assigned`.
     fn update(&mut self, unit: u32, here: Here, assigned: bool) {
-        let state = &mut self.states[unit as usize];
+        let state = &mut self.states[unit];
         state.dirty = false;
         state.version += 1;
         let place = if state.presence == Presence::InScope {
@@ -297,7 +236,7 @@ impl Emitter<'_, '_> {
         } else {
             None
         };
-        let state = &mut self.states[unit as usize];
+        let state = &mut self.states[unit];
         if place == state.shown && !(assigned && place.is_some()) {
             return;
         }
@@ -317,8 +256,7 @@ impl Emitter<'_, '_> {
     }
 
     fn find(&mut self, unit: u32, here: Here, assigned: bool) -> Option<Place> {
-        let (state, info) =
-            (&mut self.states[unit as usize], &self.assignments.units[unit as usize]);
+        let (state, info) = (&mut self.states[unit], &self.assignments.units[unit as usize]);
         let named = (state.named.is_some(), state.named.filter(|_| assigned));
         let found = locate(
             &mut self.renderer,

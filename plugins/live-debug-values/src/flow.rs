@@ -1,7 +1,8 @@
 //! Carries one variable's claims from its assignments to the start of every block.
 //!
 //! Claims can differ only at the iterated dominance frontier of the assigning blocks; any other
-//! block inherits from its dominator. A loop header first assumes the claim that enters the loop.
+//! block inherits from its dominator. Beyond their common dominator some path has no assignment,
+//! so the frontier is not followed there. A loop header first assumes the claim that enters the loop.
 //! The result is accepted only when each header's assumption is what its edges then merge to,
 //! which makes it right by induction over the iterations.
 
@@ -11,6 +12,7 @@ use mirpipe_analysis::values::Trace;
 use mirpipe_analysis::{Cfg, Dominators};
 use mirpipe_plugin_api::ir::Block;
 use smallvec::SmallVec;
+use std::ops::Range;
 
 /// How often a header may ignore back edges that perhaps only reflect a wrong assumption.
 const HOPEFUL_TRIES: u8 = 5;
@@ -53,7 +55,7 @@ impl Flow {
     }
 
     /// The claim at the start of `block`.
-    pub fn at_start(&self, dominators: &Dominators, block: Block) -> Claim {
+    fn at_start(&self, dominators: &Dominators, block: Block) -> Claim {
         let nearest = self.nearest(dominators, block);
         match nearest.map(|index| &self.events[index as usize]) {
             Some(event) if event.block == block => {
@@ -61,6 +63,16 @@ impl Flow {
             }
             _ => self.leaving(nearest),
         }
+    }
+
+    /// The pre-order numbers of some blocks that start with the same claim as `block`.
+    pub fn steady(&self, dominators: &Dominators, block: Block) -> Range<u32> {
+        let number = dominators.subtree(block).start;
+        let (before, after) =
+            self.segments.split_at(self.segments.partition_point(|it| it.0 <= number));
+        // A segment's first block may be an event's own.
+        let start = before.last().map_or(0, |it| it.0) + 1;
+        if number < start { 0..0 } else { start..after.first().map_or(u32::MAX, |it| it.0) }
     }
 
     /// The claim just before `at`, where `steps` are those that it was solved from.
@@ -169,9 +181,12 @@ impl<'a> Solver<'a> {
             let index = event(&mut flow, step.at.block);
             flow.events[index].assigned = Some(step.claim);
         }
+        let assigning = flow.events.iter().map(|event| event.block);
+        let Some(top) = assigning.reduce(|a, b| self.dominators.common(a, b)) else { return flow };
+        let is_inside = |join: &&Block| **join != top && self.dominators.dominates(top, **join);
         let mut done = 0;
         while let Some(&Event { block, .. }) = flow.events.get(done) {
-            for &join in &self.frontiers[block.index()] {
+            for &join in self.frontiers[block.index()].iter().filter(is_inside) {
                 let index = event(&mut flow, join);
                 flow.events[index].joined = Some(UNASSIGNED);
             }
@@ -223,12 +238,11 @@ fn changing_cell(
     assumed: Claim,
 ) -> Option<Claim> {
     let graph = &trace.machine.graph;
+    let is = |claim, held| matches!(claim, Claim::Value(value) if graph.agree(value, held, bits));
     let enters_with_value = |cell: usize| {
-        edges.iter().all(|&(from, claim)| matches!(claim, Claim::Value(value) if graph.agree(trace.on_edge(from, header)[cell], value, bits)))
+        edges.iter().all(|&(from, claim)| is(claim, trace.on_edge(from, header)[cell]))
     };
     let held = trace.at_start(header).iter().enumerate();
-    let mut changing = held.filter(
-        |&(_, &value)| !matches!(assumed, Claim::Value(old) if graph.agree(old, value, bits)),
-    );
+    let mut changing = held.filter(|&(_, &value)| !is(assumed, value));
     changing.find(|&(cell, _)| enters_with_value(cell)).map(|(_, &value)| Claim::Value(value))
 }

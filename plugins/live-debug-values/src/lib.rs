@@ -3,7 +3,7 @@
 //! It tracks values, not places:
 //!
 //! 1. A [`Trace`] says which value each register and spill slot holds at every point.
-//! 2. [`assignments`] turns each debug value into a claim: "from here, the variable is this value".
+//! 2. [`collect`] turns each debug value into a claim: "from here, the variable is this value".
 //! 3. [`flow`] carries claims through joins and loops, as in SSA construction. Claims that differ
 //!    survive a join only if one cell holds the claimed value on every edge.
 //! 4. [`emit`] walks the layout and states a place whenever the claim changes or the place is lost.
@@ -14,12 +14,15 @@
 mod assignments;
 mod chains;
 mod claim;
+mod collect;
 mod emit;
 mod flow;
 mod locate;
 mod losses;
+mod meaning;
 mod merge;
 mod references;
+mod states;
 mod timeline;
 mod twins;
 mod watch;
@@ -68,7 +71,7 @@ impl Pass for LiveDebugValues {
         let scopes = Scopes::new(function);
         let mut trace = Trace::new(function, target, &cfg);
         let mut solver = flow::Solver::new(&cfg);
-        let assignments = assignments::collect(&mut trace, &mut solver, &scopes);
+        let assignments = collect::collect(&mut trace, &mut solver, &scopes);
         let flows: Vec<_> = assignments
             .units
             .iter()

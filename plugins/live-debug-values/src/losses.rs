@@ -33,8 +33,8 @@ impl<'f> Gaps<'f> {
             earlier,
             lines: lines.collect(),
             open: vec![None; units],
-            losses: Vec::new(),
-            lengths: Vec::new(),
+            losses: Vec::with_capacity(2 * units),
+            lengths: Vec::with_capacity(2 * units),
         }
     }
 
@@ -59,11 +59,12 @@ impl<'f> Gaps<'f> {
     /// What an earlier stage said about a value that arrives here already lost: of its losses of
     /// `var`, the last one above the line at `at`.
     fn earlier_loss(&self, var: Var, cause: Cause, at: Point) -> Option<&Loss> {
+        (cause == Cause::Ended).then_some(())?;
         let own = &self.earlier[self.earlier.partition_point(|loss| loss.0 < var)..];
         let own = &own[..own.partition_point(|loss| loss.0 == var)];
         let line = self.lines.get(at.ordinal() as usize).copied().unwrap_or(0);
         let nearest = own.partition_point(|loss| loss.1.line <= line).saturating_sub(1);
-        own.get(nearest).filter(|_| cause == Cause::Ended).map(|loss| &loss.1)
+        own.get(nearest).map(|loss| &loss.1)
     }
 
     pub fn end(&mut self, unit: u32, at: Point) {

@@ -45,15 +45,18 @@ struct Sites {
 pub struct References {
     sites: FxHashMap<InstrRef, Sites>,
     chains: Chains,
-    selected: FxHashMap<InstrRef, Definition>,
+    definitions: Vec<Definition>,
+    /// The position of each value in `definitions`.
+    selected: FxHashMap<InstrRef, u32>,
 }
 
 impl References {
     pub fn new(function: &Function) -> Self {
         let Definitions(definitions) = function.fact().unwrap_or_default();
-        let selected =
-            definitions.into_iter().map(|definition| (definition.defines, definition)).collect();
-        Self { sites: FxHashMap::default(), chains: Chains::new(&function.substitutions), selected }
+        let selected = definitions.iter().zip(0..).map(|(each, at)| (each.defines, at)).collect();
+        let mut sites = FxHashMap::default();
+        sites.reserve(function.instructions.len() / 4);
+        Self { sites, chains: Chains::new(&function.substitutions), definitions, selected }
     }
 
     /// Notes what `instruction` has defined under `number`, given the `state` after it.
@@ -68,10 +71,9 @@ impl References {
         for (operand, def) in instruction.defs().filter(|(_, def)| def.reg.is_physical()) {
             let value = (machine.read_register(state, def.reg), machine.registers[def.reg].bits);
             let reference = InstrRef { number, operand: operand as u32 };
-            self.note(reference, at, value, false);
-            let is_copy = state.iter().filter(|&&held| held == value.0).count() > 1;
-            self.sites.entry(reference).or_default().derived |=
-                is_copy || machine.graph.node(value.0) != Node::Opaque;
+            let is_copy = || state.iter().filter(|&&held| held == value.0).count() > 1;
+            self.note(reference, at, value, false).derived |=
+                machine.graph.node(value.0) != Node::Opaque || is_copy();
         }
         if let Some(access) =
             instruction.memory.iter().find(|access| access.store && access.slot != Slot::NONE)
@@ -140,12 +142,19 @@ impl References {
         self.chains.follow(reference, registers, |link| self.selected.contains_key(&link))
     }
 
-    fn note(&mut self, reference: InstrRef, at: Position, (value, bits): Sized, is_phi: bool) {
+    fn note(
+        &mut self,
+        reference: InstrRef,
+        at: Position,
+        (value, bits): Sized,
+        is_phi: bool,
+    ) -> &mut Sites {
         let sites = self.sites.entry(reference).or_default();
         let cause = if is_phi { Cause::EmptyPlace } else { Cause::Duplicated };
         sites.steps.push(Step { at, claim: Claim::of(Claim::Value, value, cause) });
         sites.bits = sites.bits.max(bits);
         sites.is_phi |= is_phi;
+        sites
     }
 
     /// The value of `reference` for `user`.
@@ -233,7 +242,8 @@ impl References {
         user: User,
         depth: u32,
     ) -> Option<Sized> {
-        let Definition { value, inputs, .. } = self.selected.get(&definition)?.clone();
+        let Definition { value, inputs, .. } =
+            self.definitions[*self.selected.get(&definition)? as usize].clone();
         let mut values = SmallVec::<[Value; 4]>::new();
         for &input in &inputs {
             values.push(self.resolve_within(trace, solver, input, user, depth).ok()?.0);

@@ -19,7 +19,8 @@ impl Writes {
     pub fn new(trace: &Trace<'_>) -> Self {
         let (function, cells) = (trace.machine.function, &trace.machine.cells);
         let mut state = vec![Value::NOTHING; cells.count()];
-        let (mut all, mut at_start) = (Vec::new(), Vec::with_capacity(function.blocks.len()));
+        let mut all = Vec::with_capacity(2 * function.instructions.len());
+        let mut at_start = Vec::with_capacity(function.blocks.len());
         for block in function.block_ids() {
             let first = all.len();
             let changed = cells
@@ -61,7 +62,7 @@ pub fn presence_changes(
     scopes: &Scopes,
     units: &[Unit],
 ) -> Vec<(u32, u32, Presence)> {
-    let mut changes = Vec::new();
+    let mut changes = Vec::with_capacity(4 * units.len());
     for (unit, number) in units.iter().zip(0..) {
         let spans = scopes.spans(function.metadata[unit.var].scope);
         for (index, span) in spans.iter().enumerate() {

@@ -34,6 +34,7 @@ pub struct Twins<'f> {
 impl<'f> Twins<'f> {
     pub fn new(function: &'f Function) -> Self {
         let mut numbered = FxHashMap::<_, SmallVec<_>>::default();
+        numbered.reserve(function.instructions.len() / 4);
         for block in function.block_ids() {
             for ((inst, instruction), index) in function.block_insts(block).zip(1..) {
                 if instruction.number != 0 && instruction.emits_code() {
@@ -48,11 +49,11 @@ impl<'f> Twins<'f> {
     }
 
     /// What the unnumbered `instruction` at `at` may be a copy of.
+    #[inline]
     pub fn of(&self, instruction: &Instruction, at: Position) -> SmallVec<[Twin; 1]> {
-        let alike = self
-            .numbered
-            .get(&(instruction.opcode, instruction.location))
-            .map_or(&[][..], |alike| alike.as_slice());
+        let Some(alike) = self.numbered.get(&(instruction.opcode, instruction.location)) else {
+            return SmallVec::new();
+        };
         let twin = |&(inst, place): &(Inst, Position)| {
             let original = &self.function[inst];
             (place.block != at.block && same_code(original, instruction)).then_some(())?;

@@ -6,10 +6,15 @@ use crate::user_values::UserValues;
 use mirpipe_analysis::{Cfg, LiveIntervals, SlotIndex, SlotIndexes};
 use mirpipe_plugin_api::Target;
 use mirpipe_plugin_api::facts::{PhiTable, Positions};
-use mirpipe_plugin_api::ir::{DebugOperand, DebugPhi, Function, InstKind, Loc};
+use mirpipe_plugin_api::ir::{DebugOperand, DebugPhi, Function, Inst, InstKind, Loc};
 
 /// Everything that emission needs to know about `function`.
-pub fn collect(function: &Function, target: &dyn Target, positions: &Positions) -> Saved {
+pub fn collect(
+    function: &Function,
+    target: &dyn Target,
+    positions: &Positions,
+    unfolded: &[(Inst, u32)],
+) -> Saved {
     let (cfg, indexes) = (Cfg::new(function), SlotIndexes::new(function));
     let marks = Marks::new(function, &indexes, positions);
     let intervals = LiveIntervals::new(function, &cfg, &indexes, |_| true);
@@ -58,7 +63,7 @@ pub fn collect(function: &Function, target: &dyn Target, positions: &Positions) 
     Saved {
         blocks: function.blocks.len(),
         records,
-        definitions: numbers::definitions(function, target, &indexes, &marks),
+        definitions: numbers::definitions(function, target, &indexes, &marks, unfolded),
         slots: function.frame.objects.iter().map(|object| (object.fixed, object.id)).collect(),
     }
 }

@@ -49,6 +49,7 @@ impl Pass for LiveDebugVariables {
             .option("mend", true, "End the values that branch folding makes wrong")
             .provides::<Losses>()
             .replaces("livedebugvars")
+            .collects()
     }
 
     fn new(options: &Options) -> Result<Self> {
@@ -61,7 +62,7 @@ impl Pass for LiveDebugVariables {
                 unfolded::remember(function, output);
                 consumed::Readers::remember(function, output);
             }
-            Stage::PreRegalloc => before_allocation(function, target, output)?,
+            Stage::PreRegalloc => before_allocation(function, target, output),
             Stage::PostRegalloc if self.emit => {
                 after_allocation(function, target, self.mend, output)?
             }
@@ -72,21 +73,21 @@ impl Pass for LiveDebugVariables {
     }
 }
 
-fn before_allocation(function: &Function, target: &dyn Target, output: &mut Output) -> Result<()> {
+fn before_allocation(function: &Function, target: &dyn Target, output: &mut Output) {
     let Some(positions) = function.fact::<Positions>() else {
         // No allocator follows, so whatever was removed would never come back.
-        output.artifact("intervals.txt", report::intervals(function, target.registers()));
-        return Ok(());
+        return output.artifact("intervals.txt", report::intervals(function, target.registers()));
     };
     for (inst, _) in function.insts().filter(|(_, instruction)| instruction.is_debug()) {
         output.remove(inst);
     }
     if function.scope != Scope::NONE {
-        let saved = collect::collect(function, target, &positions);
+        let unfolded = unfolded::recognise(function);
+        output.count("unfolded instructions recognised", unfolded.len());
+        let saved = collect::collect(function, target, &positions, &unfolded);
         output.count("debug instructions collected", saved.records.len());
         output.publish(&saved);
     }
-    unfolded::recover(function, output)
 }
 
 fn after_allocation(

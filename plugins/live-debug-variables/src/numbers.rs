@@ -6,23 +6,34 @@
 use crate::saved::{Definition, Marks};
 use mirpipe_analysis::SlotIndexes;
 use mirpipe_plugin_api::ir::{
-    Constant, DebugForm, DebugOperand, DebugValue, Function, InstrRef, Instruction, RegOperand,
+    Constant, DebugForm, DebugOperand, DebugValue, Function, Inst, InstrRef, Instruction,
+    RegOperand,
 };
 use mirpipe_plugin_api::{Effect, Effects, Op, RegisterFile, Substitutions, Target};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// The numbered writes of virtual registers, before allocation.
+/// The numbered writes of virtual registers before allocation, and those of the `unfolded`
+/// instructions under the numbers that they have lost.
 pub fn definitions(
     function: &Function,
     target: &dyn Target,
     indexes: &SlotIndexes,
     marks: &Marks<'_>,
+    unfolded: &[(Inst, u32)],
 ) -> Vec<Definition> {
     let mut definitions = Vec::new();
-    for (inst, instruction) in function.insts().filter(|(_, it)| it.number != 0 && !it.is_debug()) {
-        for (operand, def) in instruction.defs().filter(|(_, def)| def.reg.is_virtual()) {
+    let numbered = function.insts().filter(|(_, it)| it.number != 0 && !it.is_debug());
+    for (inst, number) in
+        numbered.map(|(inst, it)| (inst, it.number)).chain(unfolded.iter().copied())
+    {
+        let instruction = &function[inst];
+        // Only the first result of an unfolded instruction is known to be the old one's.
+        let is_known = |operand: usize| operand == 0 || instruction.number != 0;
+        for (operand, def) in
+            instruction.defs().filter(|(at, def)| def.reg.is_virtual() && is_known(*at))
+        {
             definitions.push(Definition {
-                name: InstrRef { number: instruction.number, operand: operand as u32 },
+                name: InstrRef { number, operand: operand as u32 },
                 at: marks.mark(indexes.before(inst) + 1),
                 reg: def.reg,
                 sub: def.sub,

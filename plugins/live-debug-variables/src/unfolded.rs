@@ -1,14 +1,12 @@
-//! Gives numbers back to the instructions whose load LLVM splits off between selection and
+//! Finds again the numbered instructions whose load LLVM splits off between selection and
 //! allocation, as it does to hoist a floating-point constant out of a loop.
 //!
 //! The new instruction has no number, but keeps the source location and computes the same value.
 //! It is recognised only where nothing else could be meant: it alone writes the same register at
 //! that location, or it alone has that location in its block, as the old one did.
 
-use mirpipe_plugin_api::ir::{
-    Flags, Function, Inst, InstrRef, Instruction, Loc, Reg, SubReg, Substitution, Sym,
-};
-use mirpipe_plugin_api::{Fact, Output, Result};
+use mirpipe_plugin_api::ir::{Flags, Function, Inst, Instruction, Loc, Reg, Sym};
+use mirpipe_plugin_api::{Fact, Output};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
@@ -71,35 +69,32 @@ pub fn remember(function: &Function, output: &mut Output) {
     output.publish(&Loads(loads));
 }
 
-/// Substitutes for the numbers that have gone since, before allocation.
-pub fn recover(function: &Function, output: &mut Output) -> Result<()> {
-    let Some(Loads(mut loads)) = function.fact() else { return Ok(()) };
-    output.publish(&Loads(Vec::new()));
+/// Before allocation, the instructions that stand for a number which has gone since.
+pub fn recognise(function: &Function) -> Vec<(Inst, u32)> {
+    let Some(Loads(mut loads)) = function.fact() else { return Vec::new() };
     let substituted = function.substitutions.iter().map(|it| it.source.number);
-    let known: FxHashSet<u32> =
-        function.insts().map(|(_, it)| it.number).chain(substituted).collect();
+    let known: FxHashSet<u32> = function
+        .insts()
+        .map(|(_, it)| it.number)
+        .filter(|&it| it != 0)
+        .chain(substituted)
+        .collect();
     loads.retain(|load| !known.contains(&load.number));
     if loads.is_empty() {
-        return Ok(());
+        return Vec::new();
     }
     let mut found = FxHashMap::<(Site, Option<Reg>), SmallVec<[Inst; 2]>>::default();
     for (site, inst, reg) in computations(function) {
         found.entry((site, None)).or_default().push(inst);
         found.entry((site, Some(reg))).or_default().push(inst);
     }
-    for load in loads {
-        let reg = (!load.alone).then_some(load.reg);
-        let Some(&[inst]) = found.get(&(load.site, reg)).map(SmallVec::as_slice) else { continue };
+    let successor = |load: Load| {
+        let &[inst] = found.get(&(load.site, (!load.alone).then_some(load.reg)))?.as_slice() else {
+            return None;
+        };
         let instruction = &function[inst];
-        if instruction.number == 0
-            && !instruction.is(Flags::MAY_LOAD | Flags::META)
-            && reads_virtual(instruction)
-        {
-            let source = InstrRef { number: load.number, operand: 0 };
-            let destination = InstrRef { number: output.number(function, inst)?, operand: 0 };
-            output.substitute(Substitution { source, destination, sub: SubReg::NONE, line: 0 });
-            output.count("numbers returned to unfolded instructions", 1);
-        }
-    }
-    Ok(())
+        let computes = !instruction.is(Flags::MAY_LOAD | Flags::META) && reads_virtual(instruction);
+        (instruction.number == 0 && computes).then_some((inst, load.number))
+    };
+    loads.into_iter().filter_map(successor).collect()
 }

@@ -69,6 +69,7 @@ void writeAllocation(Writer &Out, const Snapshot &Function, llvm::VirtRegMap &Ma
 
 // edits.cpp
 void applyEdits(Reader &In, const Snapshot &Function);
+void removeDebugInstructions(const Snapshot &Function);
 
 // labels.cpp
 void stepAside(llvm::MachineFunction &MF);

@@ -192,4 +192,10 @@ private:
 
 void applyEdits(Reader &In, const Snapshot &Function) { Editor(In, Function).run(); }
 
+void removeDebugInstructions(const Snapshot &Function) {
+  for (MachineInstr *MI : Function.Instructions)
+    if (MI->isDebugInstr())
+      MI->eraseFromBundle();
+}
+
 } // namespace mirpipe

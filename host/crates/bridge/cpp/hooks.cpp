@@ -30,6 +30,7 @@ struct Session {
   Channel Host;
   bool Greeted = false;
   bool LeavesMarkers = false;
+  bool Collects = false;
   bool ReplacesVariables = false;
   /// By stage, the last instance of its hook. LLVM makes one each time that it adds the pass
   /// before it, and x86-64 allocates registers twice.
@@ -114,6 +115,8 @@ public:
       This.NextMarker += State.Names.Variables.size();
       expectFunction(Function);
       This.Functions.erase(&MF.getFunction());
+    } else if (At == Stage::PreRegalloc && This.Collects) {
+      removeDebugInstructions(Function);
     } else {
       Reader Answer = This.Host.receive();
       applyEdits(Answer, Function);
@@ -217,6 +220,7 @@ void configure(TargetMachine &TM, PassManagerBase &Passes, TargetPassConfig *Con
   uint64_t Stages = Answer.number();
   auto Wanted = [&](Stage At) { return (Stages >> static_cast<int>(At)) & 1; };
   This.LeavesMarkers = Answer.number();
+  This.Collects = Answer.number();
   This.ReplacesVariables = Answer.number();
   if (Answer.number()) {
     Config->disablePass(&LiveDebugValuesID);

@@ -15,6 +15,8 @@ pub struct Baseline {
     /// By [`Inst`]. Instructions beyond these are new.
     numbers: Vec<u32>,
     substitutions: usize,
+    /// The last instruction number, and whether references were in use.
+    counter: (u32, bool),
     /// By [`Block`], how many PHIs and labels start it. LLVM inserts code just past them, and a
     /// debug instruction among them would move that place.
     leaders: Vec<usize>,
@@ -28,7 +30,12 @@ impl Baseline {
         };
         let leaders = |block| function.block_insts(block).take_while(leads).count();
         let leaders = function.block_ids().map(leaders).collect();
-        Self { numbers, substitutions: function.substitutions.len(), leaders }
+        Self {
+            numbers,
+            substitutions: function.substitutions.len(),
+            counter: (function.last_number, function.uses_instr_refs),
+            leaders,
+        }
     }
 
     fn has(&self, inst: Inst) -> bool {
@@ -60,6 +67,18 @@ impl Editor<'_> {
         self.insertions(&mut out)?;
         self.removals(&mut out);
         Ok(out)
+    }
+
+    /// Checks that the edit which the bridge has made unasked is the one that the passes made.
+    pub fn check_collected(&self) -> Result<()> {
+        let Self { function, baseline, .. } = *self;
+        // Numbering an instruction moves the counter.
+        let unchanged = (function.last_number, function.uses_instr_refs) == baseline.counter
+            && function.substitutions.len() == baseline.substitutions;
+        if unchanged && !function.insts().any(|(_, each)| each.is_debug()) {
+            return Ok(());
+        }
+        Err(Error::NotCollected(function.name.to_string()))
     }
 
     fn numbers(&self, out: &mut Writer) {

@@ -51,6 +51,11 @@ pub enum Error {
     /// The code uses a register or sub-register index that the target plugin lacks.
     #[error("the target plugin does not know LLVM's `{0}`")]
     UnknownRegister(String),
+    /// A pass broke the promise of `PassInfo::collects` for the function of this name.
+    #[error(
+        "function `{0}`: a pass that collects must remove every debug instruction at pre-regalloc, and edit nothing else"
+    )]
+    NotCollected(String),
     /// A pass made a debug instruction that LLVM cannot be given.
     #[error("function `{function}`: a pass inserted a debug instruction with {what}")]
     Edit {

@@ -1,6 +1,6 @@
 //! One LLVM process with the bridge loaded, from its greeting to its exit.
 //!
-//! LLVM waits for the answer at each early stage, so those run on the calling thread. The final
+//! LLVM may wait for the answer at an early stage, so those run on the calling thread. The final
 //! stage needs no answer, and runs on other threads while LLVM goes on.
 
 use crate::decode::{self, Carried, Kind, Layout, Placed};
@@ -38,6 +38,9 @@ pub struct Request {
     pub markers: bool,
     /// The LLVM passes whose work the client does, as in `PassInfo::replaces`.
     pub replaces: Vec<String>,
+    /// Whether the client's only edit at `pre-regalloc` is to remove every debug instruction. The
+    /// bridge then does that itself, and does not wait.
+    pub collects: bool,
     /// How many threads run the final stage.
     pub threads: usize,
 }
@@ -143,6 +146,7 @@ impl Session {
         let mut out = Writer::new();
         out.number(stages);
         out.number(request.markers);
+        out.number(request.collects);
         out.number(request.replaces("livedebugvars"));
         out.number(request.replaces("livedebugvalues"));
         out.send(self.channel.get_mut())
@@ -176,7 +180,7 @@ impl Session {
                 Kind::Function(number, _) => {
                     let (carried, mut state) = waiting.remove(&number).unwrap_or_default();
                     let (function, answer) = work.edit(&bytes, carried, &mut state)?;
-                    answer.send(self.channel.get_mut())?;
+                    answer.map_or(Ok(()), |answer| answer.send(self.channel.get_mut()))?;
                     waiting.insert(number, (function.into(), state));
                 }
                 Kind::Layout => return Ok(decode::read_layout(&bytes).map_err(Error::from)?),

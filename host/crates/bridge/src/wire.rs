@@ -21,41 +21,41 @@ pub fn receive(stream: &mut impl Read) -> Option<Vec<u8>> {
     (message.len() == length).then_some(message)
 }
 
-/// Reads one message.
+/// Reads one message. A function is mostly small numbers, so calls would cost more than the work.
 pub struct Reader<'a> {
-    bytes: &'a [u8],
-    offset: usize,
+    rest: &'a [u8],
+    length: usize,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, offset: 0 }
+        Self { rest: bytes, length: bytes.len() }
     }
 
     #[cold]
     pub fn malformed<T>(&self, what: &'static str) -> Result<T> {
-        Err(Box::new(Error::Malformed { offset: self.offset, what }))
+        Err(Box::new(Error::Malformed { offset: self.length - self.rest.len(), what }))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn number(&mut self) -> Result<u64> {
-        match *self.bytes.get(self.offset..).unwrap_or_default() {
-            [only @ ..0x80, ..] => {
-                self.offset += 1;
+        match *self.rest {
+            [only @ ..0x80, ref rest @ ..] => {
+                self.rest = rest;
                 Ok(only.into())
             }
-            [low, high @ ..0x80, ..] => {
-                self.offset += 2;
+            [low, high @ ..0x80, ref rest @ ..] => {
+                self.rest = rest;
                 Ok(u64::from(low & 0x7f) | u64::from(high) << 7)
             }
             _ => self.long_number(),
         }
     }
 
+    #[inline(never)]
     fn long_number(&mut self) -> Result<u64> {
         let (mut value, mut shift) = (0, 0);
-        while let Some(&byte) = self.bytes.get(self.offset).filter(|_| shift < 64) {
-            self.offset += 1;
+        while let Some(&byte) = self.rest.split_off_first().filter(|_| shift < 64) {
             value |= u64::from(byte & 0x7f) << shift;
             if byte < 0x80 {
                 return Ok(value);
@@ -65,7 +65,7 @@ impl<'a> Reader<'a> {
         self.malformed("a number does not end")
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn small<T: TryFrom<u64>>(&mut self) -> Result<T> {
         T::try_from(self.number()?).or_else(|_| self.malformed("a number is too large"))
     }
@@ -86,7 +86,7 @@ impl<'a> Reader<'a> {
     }
 
     /// An index below `limit`, or `u32::MAX` for none.
-    #[inline]
+    #[inline(always)]
     pub fn optional_id(&mut self, limit: usize) -> Result<u32> {
         let shifted: u32 = self.small()?;
         if shifted as usize > limit {
@@ -96,7 +96,7 @@ impl<'a> Reader<'a> {
     }
 
     /// An index below `limit`.
-    #[inline]
+    #[inline(always)]
     pub fn id(&mut self, limit: usize) -> Result<u32> {
         match self.optional_id(limit)? {
             u32::MAX => self.malformed("an id is missing"),
@@ -105,24 +105,26 @@ impl<'a> Reader<'a> {
     }
 
     /// A number of things that each take at least a byte, which makes it safe to allocate for.
-    #[inline]
+    #[inline(always)]
     pub fn count(&mut self) -> Result<usize> {
         match self.small()? {
-            count if count <= self.bytes.len() - self.offset => Ok(count),
+            count if count <= self.rest.len() => Ok(count),
             _ => self.malformed("a count exceeds the message"),
         }
     }
 
     pub fn bytes(&mut self) -> Result<&'a [u8]> {
         let length = self.count()?;
-        self.offset += length;
-        Ok(&self.bytes[self.offset - length..self.offset])
+        Ok(self.rest.split_off(..length).unwrap_or_default())
     }
 
     /// Text. LLVM's names are any bytes; those that are not UTF-8 become `\XX`, as in its IR.
     pub fn text(&mut self) -> Result<String> {
         let bytes = self.bytes()?;
-        let mut text = String::with_capacity(bytes.len());
+        if let Ok(text) = str::from_utf8(bytes) {
+            return Ok(text.into());
+        }
+        let mut text = String::new();
         for chunk in bytes.utf8_chunks() {
             text.push_str(chunk.valid());
             text.extend(chunk.invalid().iter().map(|byte| format!("\\{byte:02X}")));
@@ -158,7 +160,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn end(&self) -> Result<()> {
-        if self.offset == self.bytes.len() { Ok(()) } else { self.malformed("bytes are left over") }
+        if self.rest.is_empty() { Ok(()) } else { self.malformed("bytes are left over") }
     }
 }
 

@@ -4,8 +4,8 @@ use crate::decode::{self, Carried, Decoded, Layout, Placed, Registers};
 use crate::edits::{Baseline, Editor};
 use crate::wire::Writer;
 use crate::{Client, Compiled, Error, Request, Result};
-use mirpipe_plugin_api::Target;
 use mirpipe_plugin_api::ir::{Function, Sym, Var};
+use mirpipe_plugin_api::{Stage, Target};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError, mpsc};
@@ -74,19 +74,24 @@ impl<'a, C: Client> Work<'a, C> {
         Ok(decode::read_function(bytes, carried, self.registers(), self.target)?)
     }
 
-    /// The function after an early stage's passes, and the answer for LLVM.
+    /// The function after an early stage's passes, and the answer if LLVM waits for one.
     pub fn edit(
         &self,
         bytes: &[u8],
         carried: Carried,
         state: &mut C::State,
-    ) -> Result<(Function, Writer), C::Error> {
+    ) -> Result<(Function, Option<Writer>), C::Error> {
         let mut function = self.decode(bytes, carried)?.function;
         let baseline = &Baseline::of(&function);
         self.client.edit(&mut function, state)?;
         let keeps_symbols = self.request.replaces("livedebugvalues");
         let registers = self.registers();
-        let answer = Editor { function: &function, baseline, registers, keeps_symbols }.encode()?;
+        let editor = Editor { function: &function, baseline, registers, keeps_symbols };
+        let answer = if self.request.collects && function.stage == Stage::PreRegalloc {
+            editor.check_collected().map(|()| None)?
+        } else {
+            Some(editor.encode()?)
+        };
         Ok((function, answer))
     }
 

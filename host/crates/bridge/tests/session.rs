@@ -82,7 +82,8 @@ fn compile(
     pass: impl Fn(&Function, &mut Output) -> Result<(), Error> + Sync,
 ) -> Result<Compile, Error> {
     let replaces = replaces.iter().map(ToString::to_string).collect();
-    let request = Request { stages: Stage::ALL.into(), markers: true, replaces, threads: 2 };
+    let request =
+        Request { stages: Stage::ALL.into(), markers: true, collects: false, replaces, threads: 2 };
     let spy = Spy { seen: Mutex::default(), pass };
     let mut session = start(source);
     let ((), layout) = session.serve(&request, &X86, &spy)?.remove(0);

@@ -75,6 +75,10 @@ impl Program {
                 effects.0.clear();
                 match (function.opcode(instruction), instruction.reg(0), instruction.reg(1)) {
                     ("COPY", Some(to), Some(from)) => effects.write(to.reg, Formula::reg(from.reg)),
+                    // Many instructions are branches, and have nothing to describe.
+                    _ if instruction.is(Flags::BRANCH)
+                        && !instruction.is(Flags::CALL)
+                        && instruction.defs().next().is_none() => {}
                     _ => target.describe(function, instruction, &mut effects),
                 }
                 compiler.line(inst, instruction, &effects.0);

@@ -211,8 +211,11 @@ fn an_unfolded_instruction_gets_its_number_back_unless_another_could_be_meant() 
         let (mut later, _) = Case { listing: &listing, ..Case::default() }.side(Stage::PreRegalloc);
         later.function.facts.merge(selected.function.facts);
         later.function.last_number = 1;
-        later.run::<crate::LiveDebugVariables>();
-        later.function.substitutions.len()
+        later
+            .run::<crate::LiveDebugVariables>()
+            .counts()
+            .filter(|it| it.0.starts_with("unfolded"))
+            .count()
     };
     let add = "%0:gr64 = ADD64rr %0, %0, debug-location !5\n";
     assert_eq!(substitutions(add), 1);

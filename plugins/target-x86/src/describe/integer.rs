@@ -5,6 +5,8 @@ use crate::IMPLIED;
 use mirpipe_plugin_api::describe::{Describer, constant, reverse_bytes, rotate_right, select};
 use mirpipe_plugin_api::{BinaryOp, Formula};
 
+const WIDTHS: [(&str, u8); 4] = [("64", 64), ("32", 32), ("16", 16), ("8", 8)];
+
 /// The parts of a name such as `ADD64ri32`.
 #[derive(Clone, Copy)]
 pub struct Opcode<'a> {
@@ -20,9 +22,9 @@ impl<'a> Opcode<'a> {
     pub fn parse(name: &'a str) -> Option<Self> {
         let (mnemonic, tail) = name.split_at(name.bytes().position(|b| !b.is_ascii_uppercase())?);
         let (bits, form) = tail.split_at(tail.bytes().position(|b| !b.is_ascii_digit())?);
-        let bits = bits.parse().ok().filter(|bits| matches!(bits, 8 | 16 | 32 | 64))?;
-        let rest = form.strip_prefix(['r', 'm'])?;
-        Some(Self { mnemonic, bits, memory: form.starts_with('m'), rest })
+        let (_, bits) = WIDTHS.into_iter().find(|&(digits, _)| digits == bits)?;
+        let (first, rest) = form.split_at_checked(1)?;
+        matches!(first, "r" | "m").then_some(Self { mnemonic, bits, memory: first == "m", rest })
     }
 
     /// The place that the form's first letter names, if it starts at operand `index`.

@@ -18,7 +18,8 @@ const VARIANTS: [&str; 8] = ["_REV", "_NOREX", "_DB", "_TC", "_alt", "_NT", "_RE
 
 pub fn describe(d: &mut Describer) -> Option<()> {
     let name = d.opcode();
-    let name = VARIANTS.iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(name);
+    let (stem, ending) = name.split_at(name.bytes().rposition(|byte| byte == b'_').unwrap_or(0));
+    let name = if !stem.is_empty() && VARIANTS.contains(&ending) { stem } else { name };
     match name {
         "MOV32r0" | "V_SET0" | "AVX_SET0" | "AVX512_128_SET0" | "AVX512_256_SET0"
         | "AVX512_512_SET0" | "FsFLD0SH" | "FsFLD0SS" | "FsFLD0SD" | "FsFLD0F128"

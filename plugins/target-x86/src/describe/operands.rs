@@ -82,9 +82,11 @@ pub fn effective_address(d: &Describer, at: usize) -> Option<Formula> {
     if is(d, at + BASE, IMPLIED.rip) {
         return d.symbol(at + DISPLACEMENT, "");
     }
-    let register = |index| if is(d, index, Reg::NONE) { Some(constant(0)) } else { d.value(index) };
-    let scaled = register(at + INDEX)? * constant(d.imm(at + SCALE)?);
-    Some(register(at + BASE)? + scaled + immediate(d, at + DISPLACEMENT, 32)?)
+    let mut sum = if is(d, at + BASE, Reg::NONE) { constant(0) } else { d.value(at + BASE)? };
+    if !is(d, at + INDEX, Reg::NONE) {
+        sum = sum + d.value(at + INDEX)? * constant(d.imm(at + SCALE)?);
+    }
+    Some(sum + immediate(d, at + DISPLACEMENT, 32)?)
 }
 
 /// The `bytes` at the address that starts at operand `at`.

@@ -39,12 +39,12 @@ impl Numbering {
         Ok(Self { ours, llvm })
     }
 
-    #[inline]
+    #[inline(always)]
     fn ours(&self, input: &Reader, number: u64) -> Result<u32> {
         let Some(index) = number.checked_sub(1) else { return Ok(u32::MAX) };
         match self.ours.get(index as usize) {
             Some(Ok(index)) => Ok(*index),
-            Some(Err(name)) => Err(Error::UnknownRegister(name.clone()).into()),
+            Some(Err(name)) => Err(unknown(name)),
             None => input.malformed("a register is out of range"),
         }
     }
@@ -55,6 +55,11 @@ impl Numbering {
             _ => self.llvm.get(index as usize).copied().filter(|&number| number != 0),
         }
     }
+}
+
+#[cold]
+fn unknown(name: &str) -> Box<Error> {
+    Box::new(Error::UnknownRegister(name.into()))
 }
 
 impl Registers {
@@ -75,7 +80,7 @@ impl Registers {
     }
 
     /// A physical register, one of `virtuals` virtual ones, or none.
-    #[inline]
+    #[inline(always)]
     pub fn reg(&self, input: &mut Reader, virtuals: usize) -> Result<Reg> {
         let code = input.number()?;
         match (code % 2, code / 2) {
