@@ -9,7 +9,7 @@ mod run;
 mod setup;
 
 use crate::error::contain;
-use crate::{Result, cc, logging, output, terminal};
+use crate::{Result, cc, heap, logging, output, terminal};
 use clap::{ArgAction, CommandFactory, Parser, Subcommand};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -76,6 +76,7 @@ enum Status {
 
 /// Runs the command that the process was given.
 pub fn main() -> ExitCode {
+    heap::tune();
     let status = contain(|| dispatch(Cli::parse())).flatten().unwrap_or_else(|error| {
         terminal::show(&error);
         Status::Unusable

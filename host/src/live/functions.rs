@@ -5,9 +5,10 @@ use crate::recording::Recorder;
 use crate::runner::{Finished, Runner, Trace};
 use mirpipe_bridge::{Client, Layout};
 use mirpipe_object::{Encoded, Placement, SymbolAddress, Unsupported};
-use mirpipe_plugin_api::Target;
 use mirpipe_plugin_api::abi::LoadedTarget;
-use mirpipe_plugin_api::ir::{BasicBlock, Function, Inst, Instruction, dw};
+use mirpipe_plugin_api::facts::{CallSites, FactTable, History};
+use mirpipe_plugin_api::ir::{Function, dw};
+use mirpipe_plugin_api::{Fact, Target};
 use mirpipe_report::{Detail, Extent, Finding};
 
 /// Runs the pipeline on what the bridge sends.
@@ -63,31 +64,15 @@ fn obstacle(function: &Function) -> Option<&'static str> {
     }
 }
 
-/// Only what totals need: tables, facts, and the instructions that emit code without their
-/// operands. Every function of the module is held at once.
+/// Only what totals need, given the addresses. Every function of the module is held at once.
 fn outline(function: Function) -> Function {
-    let code = function.insts().map(|(_, each)| each).filter(|each| each.emits_code());
-    let bare = |each: &Instruction| {
-        let &Instruction { opcode, flags, location, .. } = each;
-        Instruction { opcode, flags, location, ..Instruction::default() }
-    };
-    let mut instructions: Vec<_> = code.map(bare).collect();
-    instructions.shrink_to_fit();
-    let insts = (0..instructions.len()).map(Inst::new).collect();
-    let blocks = vec![BasicBlock { insts, ..BasicBlock::default() }].into();
-    let Function { name, stage, scope, metadata, frame, facts, .. } = function;
-    let instructions = instructions.into();
-    Function {
-        name,
-        stage,
-        scope,
-        metadata,
-        frame,
-        facts,
-        blocks,
-        instructions,
-        ..Function::default()
+    let mut facts = FactTable::default();
+    for (name, bytes) in function.facts.encoded() {
+        if [History::NAME, CallSites::NAME].contains(&name) {
+            facts.set_encoded(name, bytes.to_vec());
+        }
     }
+    Function { name: function.name, stage: function.stage, facts, ..Function::default() }
 }
 
 /// The functions of a compile that has ended.

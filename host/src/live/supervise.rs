@@ -3,7 +3,7 @@
 use super::functions::{Passes, Served};
 use crate::recording::Recorder;
 use crate::runner::Runner;
-use crate::{Error, Result};
+use crate::{Error, Result, heap};
 use mirpipe_bridge::{Greeting, Request, Session};
 use mirpipe_plugin_api::facts::History;
 use mirpipe_plugin_api::{Stage, Target};
@@ -44,7 +44,12 @@ impl From<mirpipe_bridge::Error> for Stop {
 }
 
 /// Runs `command`, which loads the bridge. If a pass fails, the compiler is ended.
-pub fn supervise(runner: &Runner, recorder: Option<&Recorder>, command: Command) -> Result<Run> {
+pub fn supervise(
+    runner: &Runner,
+    recorder: Option<&Recorder>,
+    mut command: Command,
+) -> Result<Run> {
+    heap::tune_child(&mut command);
     let mut session = Session::start(command)?;
     let verdict = match serve(&mut session, runner, recorder) {
         Ok(verdict) => verdict,

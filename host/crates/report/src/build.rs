@@ -41,12 +41,13 @@ impl FunctionReport {
             locations: code.map(|(_, instruction)| instruction.location).collect(),
             addresses,
         };
+        let count = addresses.map_or(builder.locations.len(), <[Extent]>::len);
         let history: History = function.fact().unwrap_or_default();
         let CallSites(calls) = function.fact().unwrap_or_default();
         let mut report = Self {
             name: function.name.to_string(),
             stage: function.stage,
-            size: builder.address(Point::before(builder.locations.len() as u32)),
+            size: builder.address(Point::before(count as u32)),
             totals: builder.totals(&history, &calls),
             ..Self::default()
         };
