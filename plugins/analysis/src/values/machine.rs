@@ -1,7 +1,8 @@
 //! One function's values, cells and frame.
 
 use super::{Cell, Cells, Graph, Layout, Value};
-use mirpipe_plugin_api::ir::{Function, Instruction, Reg, Slot};
+use crate::expressions::computes;
+use mirpipe_plugin_api::ir::{DebugForm, DebugOperand, Function, Instruction, Reg, Slot};
 use mirpipe_plugin_api::{Op, RegisterFile};
 
 /// The values of one function, and what is fixed about its machine.
@@ -18,6 +19,8 @@ pub struct Machine<'f> {
     pub layout: Layout,
     /// The stack pointer's cell.
     pub stack_pointer: Option<Cell>,
+    /// The registers in which arguments arrive.
+    pub(super) arguments: Vec<Reg>,
     /// Whether any two cells overlap.
     pub(super) has_tuples: bool,
 }
@@ -31,6 +34,7 @@ impl<'f> Machine<'f> {
             graph: Graph::default(),
             layout: Layout::new(function),
             stack_pointer: cells.of_register(registers.stack_pointer, registers),
+            arguments: function.live_ins.iter().copied().chain(named_arguments(function)).collect(),
             has_tuples: cells.any_overlap(registers),
             cells,
         }
@@ -98,4 +102,17 @@ impl<'f> Machine<'f> {
             None => self.read_register(state, reg),
         }
     }
+}
+
+/// The registers that the function's parameters are said to be in before any code runs. An
+/// argument that the code never reads is among these, though it is not live on entry.
+fn named_arguments(function: &Function) -> impl Iterator<Item = Reg> {
+    let leading = function.insts().map(|(_, each)| each).take_while(|each| !each.emits_code());
+    leading.filter_map(|instruction| {
+        let value = instruction.debug_value().filter(|value| !computes(&value.expression))?;
+        let variable = function.metadata.variables.get(value.var.index())?;
+        let [DebugOperand::Reg(reg, _)] = *value.operands else { return None };
+        let is_own = variable.argument != 0 && variable.scope == function.scope;
+        (is_own && value.form == DebugForm::Direct).then_some(reg)
+    })
 }

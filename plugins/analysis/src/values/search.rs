@@ -214,11 +214,11 @@ impl<'a, 'f> Search<'a, 'f> {
 
     /// A caller describes an argument only as wide as it is passed.
     fn entry(&mut self, root: Reg, bits: u16) -> bool {
-        let Machine { function, registers, .. } = self.machine;
+        let Machine { arguments, registers, .. } = self.machine;
         let passes = |&reg: &Reg| {
             reg.is_physical() && registers[reg].root == root && registers[reg].bits >= bits
         };
-        if !function.live_ins.iter().any(passes) {
+        if !arguments.iter().any(passes) {
             return false;
         }
         self.met_entry = true;
