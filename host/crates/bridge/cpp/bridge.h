@@ -7,6 +7,7 @@
 #include <llvm/CodeGen/MachineFrameInfo.h>
 #include <llvm/CodeGen/MachineFunction.h>
 #include <llvm/CodeGen/SlotIndexes.h>
+#include <llvm/CodeGen/TargetPassConfig.h>
 #include <llvm/CodeGen/VirtRegMap.h>
 #include <llvm/IR/LegacyPassManager.h>
 
@@ -55,6 +56,9 @@ void writeFunction(Writer &Out, const Snapshot &Function, Stage At);
 
 // records.cpp
 void distinguishRecords(llvm::legacy::PassManagerBase &Passes);
+
+// guards.cpp
+void guardRecords(llvm::legacy::PassManagerBase &Passes, llvm::TargetPassConfig &Config);
 
 // source.cpp
 void writeSource(Writer &Out, const Snapshot &Function);

@@ -134,8 +134,8 @@ private:
     Out.tag(InstKind::Code);
     Out.id(Names.opcode(MI.getOpcode(), TII));
     Out.number(bitsOf(!emitsCode(MI), MI.getFlag(MachineInstr::FrameSetup),
-                       MI.getFlag(MachineInstr::FrameDestroy), MI.isBundledWithPred(),
-                       Call != Calls.end()));
+                      MI.getFlag(MachineInstr::FrameDestroy), MI.isBundledWithPred(),
+                      Call != Calls.end()));
     Out.number(MI.peekDebugInstrNum());
     Out.number(MI.getNumOperands());
     for (const MachineOperand &MO : MI.operands())
@@ -233,8 +233,7 @@ private:
     Out.id(Stack ? Function.slot(Stack->getFrameIndex()) : None);
     Out.number(Bytes <= UINT32_MAX ? Bytes : 0);
     Out.integer(Access.getOffset());
-    Out.number(
-        bitsOf(Access.isLoad(), Access.isStore(), Access.isVolatile() || Access.isAtomic()));
+    Out.number(bitsOf(Access.isLoad(), Access.isStore(), Access.isVolatile() || Access.isAtomic()));
   }
 
   Writer &Out;

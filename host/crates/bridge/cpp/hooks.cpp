@@ -228,6 +228,7 @@ void configure(TargetMachine &TM, PassManagerBase &Passes, TargetPassConfig *Con
   }
   if (Wanted(Stage::Isel)) {
     distinguishRecords(Passes);
+    guardRecords(Passes, *Config);
     Hook<Stage::Isel>::insertAfter(*Config, &FinalizeISelID, "mirpipe-isel");
   }
   if (Wanted(Stage::PreRegalloc)) {

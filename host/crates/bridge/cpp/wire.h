@@ -44,7 +44,9 @@ public:
     number(Text.size());
     append(Text);
   }
-  void append(llvm::StringRef More) { End = std::copy(More.begin(), More.end(), room(More.size())); }
+  void append(llvm::StringRef More) {
+    End = std::copy(More.begin(), More.end(), room(More.size()));
+  }
   llvm::StringRef bytes() const { return {Bytes.get(), static_cast<size_t>(End - Bytes.get())}; }
 
 private:

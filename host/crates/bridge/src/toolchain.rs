@@ -17,7 +17,7 @@ macro_rules! sources {
 }
 
 /// The bridge's files, each header before those that include it.
-const SOURCES: [(&str, &str); 15] = sources![
+const SOURCES: [(&str, &str); 16] = sources![
     "wire.h",
     "tables.h",
     "bridge.h",
@@ -26,6 +26,7 @@ const SOURCES: [(&str, &str); 15] = sources![
     "code.cpp",
     "function.cpp",
     "records.cpp",
+    "guards.cpp",
     "source.cpp",
     "allocation.cpp",
     "edits.cpp",

@@ -1,0 +1,138 @@
+// Keeps LLVM's last IR passes from leaving a variable with a wrong record. Only records change.
+#include "bridge.h"
+
+#include <llvm/Analysis/LoopInfo.h>
+#include <llvm/Analysis/LoopPass.h>
+#include <llvm/IR/DebugProgramInstruction.h>
+#include <llvm/IR/Instructions.h>
+#include <llvm/IR/ValueHandle.h>
+#include <llvm/InitializePasses.h>
+#include <llvm/PassInfo.h>
+#include <llvm/PassRegistry.h>
+
+#include <deque>
+
+using namespace llvm;
+
+namespace mirpipe {
+namespace {
+
+/// CodeGenPrepare deletes a block that only branches, records and all, and the variables that it
+/// assigned would keep their old values. This ends those values where the branch led.
+class WatchedBlock final : public CallbackVH {
+public:
+  explicit WatchedBlock(BasicBlock &Block) : CallbackVH(&Block) {}
+
+private:
+  /// A block's uses are given to its successor just before it is deleted.
+  void allUsesReplacedWith(Value *New) override {
+    auto *Block = cast<BasicBlock>(getValPtr());
+    auto *Branch = dyn_cast_or_null<BranchInst>(Block->getTerminator());
+    if (!Branch || Branch->isConditional() || Branch->getSuccessor(0) != New || Block == New)
+      return;
+    for (Instruction &I : *Block)
+      for (DbgVariableRecord &Record : filterDbgVars(I.getDbgRecordRange()))
+        if (!Record.isDbgDeclare())
+          end(Record, *cast<BasicBlock>(New));
+  }
+
+  static void end(const DbgVariableRecord &Record, BasicBlock &Successor) {
+    auto *Unknown = PoisonValue::get(Type::getInt1Ty(Successor.getContext()));
+    auto *Fragment = DIExpression::convertToUndefExpression(Record.getExpression());
+    Successor.insertDbgRecordBefore(DbgVariableRecord::createDbgVariableRecord(
+                                        Unknown, Record.getVariable(),
+                                        const_cast<DIExpression *>(Fragment), Record.getDebugLoc()),
+                                    Successor.getFirstInsertionPt());
+  }
+};
+
+struct WatchBlocks final : FunctionPass {
+  static inline char ID = 0;
+
+  WatchBlocks() : FunctionPass(ID) {}
+
+  StringRef getPassName() const override { return "mirpipe-watch-blocks"; }
+
+  void getAnalysisUsage(AnalysisUsage &Usage) const override { Usage.setPreservesAll(); }
+
+  bool runOnFunction(Function &F) override {
+    if (F.getSubprogram())
+      for (BasicBlock &Block : F)
+        Watched.emplace_back(Block);
+    return false;
+  }
+
+  std::deque<WatchedBlock> Watched;
+};
+
+template <typename Visit> void forEachRecord(Loop &L, Visit Each) {
+  for (BasicBlock *Block : L.blocks())
+    for (Instruction &I : *Block)
+      for_each(filterDbgVars(I.getDbgRecordRange()), Each);
+}
+
+/// The records of the current loop that `spellOut` has changed. Some may have been deleted since.
+SmallPtrSet<const DbgVariableRecord *, 8> Spelled;
+
+/// Loop strength reduction recomputes a deleted operand from its new induction variable, and puts
+/// that computation wherever the expression pushes the operand. An expression that only implies
+/// the push, such as a lone fragment, gets the bare induction variable. So the push is spelled out.
+void spellOut(Loop &L) {
+  Spelled.clear();
+  forEachRecord(L, [](DbgVariableRecord &Record) {
+    auto *Operand = dyn_cast<LocalAsMetadata>(Record.getRawLocation());
+    if (!Operand || !isa<Instruction>(Operand->getValue()) || Record.isDbgDeclare() ||
+        !Operand->getType()->isIntOrPtrTy() || !Record.getExpression()->getNumElements())
+      return;
+    auto *Expression = DIExpression::convertToVariadicExpression(Record.getExpression());
+    Record.setExpression(const_cast<DIExpression *>(Expression));
+    Record.setRawLocation(DIArgList::get(Operand->getContext(), {Operand}));
+    Spelled.insert(&Record);
+  });
+}
+
+/// Returns the records that still have one operand to the form that LLVM's other passes prefer.
+void implyAgain(Loop &L) {
+  if (Spelled.empty())
+    return;
+  forEachRecord(L, [](DbgVariableRecord &Record) {
+    auto *Operands = dyn_cast<DIArgList>(Record.getRawLocation());
+    if (!Operands || Operands->getArgs().size() != 1 || !Spelled.contains(&Record))
+      return;
+    if (auto Expression = DIExpression::convertToNonVariadicExpression(Record.getExpression())) {
+      Record.setExpression(const_cast<DIExpression *>(*Expression));
+      Record.setRawLocation(Operands->getArgs().front());
+    }
+  });
+}
+
+template <void (*Run)(Loop &)> struct EachLoop final : LoopPass {
+  static inline char ID = 0;
+
+  EachLoop() : LoopPass(ID) {}
+
+  static void insertAfter(TargetPassConfig &Config, StringRef Previous, StringRef Name) {
+    static RegisterPass<EachLoop> Registration(Name, Name);
+    Config.insertPass(PassRegistry::getPassRegistry()->getPassInfo(Previous)->getTypeInfo(), &ID);
+  }
+
+  void getAnalysisUsage(AnalysisUsage &Usage) const override { Usage.setPreservesAll(); }
+
+  bool runOnLoop(Loop *L, LPPassManager &) override {
+    Run(*L);
+    return false;
+  }
+};
+
+} // namespace
+
+void guardRecords(legacy::PassManagerBase &Passes, TargetPassConfig &Config) {
+  Passes.add(new WatchBlocks);
+  // clang registers a pass only when it creates it.
+  initializeCanonicalizeFreezeInLoopsPass(*PassRegistry::getPassRegistry());
+  initializeLoopStrengthReducePass(*PassRegistry::getPassRegistry());
+  EachLoop<spellOut>::insertAfter(Config, "canon-freeze", "mirpipe-spell-out");
+  EachLoop<implyAgain>::insertAfter(Config, "loop-reduce", "mirpipe-imply-again");
+}
+
+} // namespace mirpipe
