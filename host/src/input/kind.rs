@@ -60,6 +60,12 @@ impl Kind {
     }
 }
 
+/// Whether any file that starts with the bytes of `start` is IR.
+pub(super) fn starts_as_ir(start: &Input) -> bool {
+    let is_bitcode = BITCODE.iter().any(|magic| start.bytes.starts_with(magic));
+    (is_bitcode || first_sign(&start.bytes).is_some()) && matches!(Kind::of(start), Ok(Kind::Ir))
+}
+
 enum Sign {
     Of(Kind),
     OfSource,

@@ -79,13 +79,13 @@ impl Input {
 
     /// The ordinary file at `path`, if its start shows IR that llc can read as it is.
     fn ir_on_disk(path: &Path) -> Option<Self> {
-        (path.is_file() && !output::is_standard_stream(path)).then_some(())?;
+        let is_ordinary = path.metadata().is_ok_and(|it| it.is_file() && it.len() <= MAX_BYTES);
+        (is_ordinary && !output::is_standard_stream(path)).then_some(())?;
         let mut bytes = Vec::new();
         std::fs::File::open(path).ok()?.take(1 << 16).read_to_end(&mut bytes).ok()?;
         let name = path.display().to_string();
         let start = Self { name, path: Some(path.into()), bytes, is_left_on_disk: true };
-        let suits =
-            matches!(Kind::of(&start), Ok(Kind::Ir)) && !start.bytes.starts_with(BYTE_ORDER_MARK);
+        let suits = kind::starts_as_ir(&start) && !start.bytes.starts_with(BYTE_ORDER_MARK);
         suits.then(|| Self { bytes: Vec::new(), ..start })
     }
 

@@ -14,8 +14,9 @@ use functions::Served;
 use mirpipe_bridge::{Exit, LLVM_VERSION, Process, Session, Toolchain};
 use mirpipe_plugin_api::Target;
 use mirpipe_report::Unit;
+use std::fs::File;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 impl From<mirpipe_bridge::Error> for Error {
     fn from(error: mirpipe_bridge::Error) -> Self {
@@ -106,7 +107,7 @@ impl Llc<'_> {
 
     /// llc alone, writing the object to standard output.
     fn command(&self) -> Result<Command> {
-        let Input { path, bytes, is_left_on_disk, .. } = self.input;
+        let Input { path, bytes, .. } = self.input;
         let mut command = Command::new(self.toolchain.program());
         command.args(&self.runner.pipeline.llc_args).args(["-x=ir", "-filetype=obj", "-o", "-"]);
         if let Some(target) = &self.runner.settings.target
@@ -116,11 +117,12 @@ impl Llc<'_> {
             command.arg(format!("-mtriple={target}{system}"));
         }
         // llc reads a file itself if it can, because the file's name may reach the object.
-        match path.as_ref().filter(|_| *is_left_on_disk) {
+        match path.as_ref().filter(|path| path.is_file() && !bytes.starts_with(BYTE_ORDER_MARK)) {
             Some(path) => {
                 let is_option = matches!(path.as_os_str().as_encoded_bytes(), [b'-' | b'@', ..]);
                 command.arg(Path::new(if is_option { "." } else { "" }).join(path));
-                command.stdin(Stdio::null())
+                // The path may be `/dev/stdin`, which in llc means llc's own.
+                command.stdin(File::open(path).map_err(|error| Error::io("read", path, error))?)
             }
             None => {
                 command.stdin(Process::input(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes))?)

@@ -13,6 +13,7 @@ fn the_wrong_kind_of_file_is_named() {
     scratch.write("noise", [0, 159, 146, 150]);
     scratch.write("p.toml", "passes = []");
     scratch.ok("cc -c main.c -o object.ll && mkdir hollow && truncate -s 3G huge.mir");
+    scratch.ok("echo '; ModuleID' >huge.ll && truncate -s 3G huge.ll");
     let cases = [
         ("empty.mir", "is empty"),
         ("blank.ll", "is empty"),
@@ -24,11 +25,19 @@ fn the_wrong_kind_of_file_is_named() {
         ("p.toml", "only the first argument"),
         ("hollow", "holds no"),
         ("huge.mir", "over 2 GiB"),
+        ("huge.ll", "over 2 GiB"),
         ("absent.mir", "No such file"),
     ];
     for (name, cause) in cases {
         scratch.refused(&format!("mirpipe run late-only {name}"), &[name, cause]);
     }
+}
+
+#[test]
+fn content_decides_the_kind_however_late_it_shows() {
+    let scratch = Scratch::new();
+    scratch.write("mir.ll", "# a comment\n".repeat(10_000) + MIR);
+    scratch.ok("mirpipe run late-only mir.ll").prints(&["2 functions"]);
 }
 
 #[test]

@@ -107,7 +107,8 @@ fn check(header: &LibHeader) -> Result<(), LoadError> {
         return Err(LoadError::Foreign);
     }
     let version = header.version_strings().version.as_str();
-    // The same source gives the same layouts, and comparing them would be most of the start-up.
+    // With abi_stable pinned, the same source gives the same layouts. Comparing them would be
+    // most of the start-up.
     if header.root_mod_consts().base_name() == RootRef::BASE_NAME && version == super::VERSION {
         return Ok(());
     }

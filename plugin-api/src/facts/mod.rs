@@ -3,10 +3,12 @@
 //! | Fact | Published by | Says |
 //! |---|---|---|
 //! | [`SourceFunction`] | the host, at `isel` | the IR that was selected |
+//! | [`ConstantParameters`] | the host, at `isel` | which parameters get only constants |
 //! | [`Positions`], [`PhiTable`] | the host, around allocation | LLVM's slot indexes and PHI numbers |
 //! | [`Allocation`] | the host, at `post-regalloc` | what the allocator decided |
 //! | [`Definitions`] | a pass, at `isel` | how numbered values were computed |
 //! | [`EarlyValues`] | a pass, at `isel` | assignments that only a reference can make |
+//! | [`ConstantArguments`] | a pass, at `isel` | the registers of those parameters |
 //! | [`LayoutOrder`] | a pass | debug values last past the end of their block |
 //! | [`History`], [`CallSites`] | passes | what goes into the object and the report |
 //! | [`Losses`] | any pass | why a variable has no location |
@@ -21,8 +23,9 @@ pub use results::{
     VariableHistory,
 };
 pub use source::{
-    Definition, Definitions, EarlyValue, EarlyValues, RecordKind, SourceBlock, SourceFunction,
-    SourceInstruction, SourceParameter, SourceRecord, SourceValue,
+    ConstantArguments, ConstantParameters, Definition, Definitions, EarlyValue, EarlyValues,
+    RecordKind, SourceBlock, SourceFunction, SourceInstruction, SourceParameter, SourceRecord,
+    SourceValue,
 };
 
 use crate::{List, Text};

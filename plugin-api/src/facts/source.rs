@@ -1,7 +1,7 @@
 //! The LLVM IR that instruction selection started from.
 
 use crate::ir::{
-    Block, Constant, DebugOperand, Expression, Inst, InstrRef, Label, Loc, Slot, Sym, Var,
+    Block, Constant, DebugOperand, Expression, Inst, InstrRef, Label, Loc, Reg, Slot, Sym, Var,
 };
 use crate::{Fact, Formula, ShortList};
 use serde::{Deserialize, Serialize};
@@ -17,6 +17,22 @@ pub struct SourceFunction {
 
 impl Fact for SourceFunction {
     const NAME: &'static str = "source-function";
+}
+
+/// By parameter of the IR function, whether its module calls it, and always with a constant there.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ConstantParameters(pub Vec<bool>);
+
+impl Fact for ConstantParameters {
+    const NAME: &'static str = "constant-parameters";
+}
+
+/// The registers in which the [`ConstantParameters`] arrive.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ConstantArguments(pub Vec<Reg>);
+
+impl Fact for ConstantArguments {
+    const NAME: &'static str = "constant-arguments";
 }
 
 /// A parameter of the IR function.

@@ -23,6 +23,6 @@ pub use live_intervals::{Access, LiveInterval, LiveIntervals, Segment};
 pub use lower::{Doubtful, Input, Lowered, lower, place_of};
 pub use raise::{raise, raise_undef};
 pub use references::{Numbered, References};
-pub use scopes::Scopes;
+pub use scopes::{Scopes, is_inlined};
 pub use slot_indexes::{SlotIndex, SlotIndexes};
 pub use ssa::{Def, Ssa};

@@ -1,7 +1,7 @@
 //! Which code belongs to which lexical scope, as the scope's DIE will state it.
 
 use mirpipe_plugin_api::facts::{Point, Span};
-use mirpipe_plugin_api::ir::{Block, Function, Scope};
+use mirpipe_plugin_api::ir::{Block, Function, Loc, Scope};
 
 /// The code of each scope, its children's included.
 ///
@@ -64,6 +64,11 @@ impl Scopes {
     pub fn end(&self) -> Point {
         Point::before(self.block_starts.last().copied().unwrap_or(0))
     }
+}
+
+/// Whether `scope` is in an inlined copy of a function.
+pub fn is_inlined(function: &Function, scope: Scope) -> bool {
+    function.metadata.scopes.get(scope.index()).is_some_and(|it| it.inlined_at != Loc::NONE)
 }
 
 /// Keeps the spans of the current scope and its ancestors open.

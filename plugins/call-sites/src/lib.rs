@@ -8,11 +8,11 @@
 //! The values come from the target's describers, traced through the whole function. That finds
 //! whatever a backward walk with a worklist of registers would, and values from earlier blocks.
 
-use mirpipe_analysis::Cfg;
 use mirpipe_analysis::values::{Cursor, Renderer, Sources, Trace, Value, Write};
+use mirpipe_analysis::{Cfg, is_inlined};
 use mirpipe_plugin_api::facts::{Argument, CallSite, CallSites, Loss, Point};
 use mirpipe_plugin_api::ir::{
-    CallArgument, Flags, Function, Inst, Instruction, Operand, RegOperand, Sym,
+    CallArgument, Flags, Function, Inst, Instruction, Loc, Operand, RegOperand, Sym,
 };
 use mirpipe_plugin_api::{
     Formula, Op, Options, Output, Pass, PassInfo, Register, RegisterFile, Result, Stage, Target,
@@ -21,7 +21,7 @@ use rustc_hash::FxHashMap;
 
 /// The `call-sites` pass.
 pub struct CallSitesPass {
-    entry_values: bool,
+    sources: Sources,
 }
 
 mirpipe_plugin_api::register_pass!(CallSitesPass);
@@ -30,17 +30,29 @@ impl Pass for CallSitesPass {
     fn info() -> PassInfo {
         PassInfo::new("call-sites", "Describes the arguments of each call", &[Stage::Final])
             .option("entry-values", true, "Describe arguments by the caller's own entry values")
+            .option(
+                "inlined-entry-values",
+                false,
+                "Even for calls in inlined code, where gdb 13 may show a wrong value",
+            )
             .provides::<CallSites>()
     }
 
     fn new(options: &Options) -> Result<Self> {
-        Ok(Self { entry_values: options.bool("entry-values")? })
+        let sources = Sources {
+            cells: true,
+            entry_values: options.bool("entry-values")?,
+            inlined_entry_values: options.bool("inlined-entry-values")?,
+            recompute: true,
+            frame_address: false,
+        };
+        Ok(Self { sources })
     }
 
     fn run(&self, function: &Function, target: &dyn Target, output: &mut Output) -> Result<()> {
         let mut sites = Vec::new();
         if function.insts().any(|(_, instruction)| instruction.is(Flags::CALL)) {
-            sites = Walk::new(function, target, self.entry_values).sites();
+            sites = Walk::new(function, target, self.sources).sites();
         }
         let arguments = sites.iter().flat_map(|site| &site.arguments);
         output.count("arguments", arguments.clone().count());
@@ -59,25 +71,22 @@ struct Walk<'f> {
     cursor: Cursor,
     renderer: Renderer,
     only_scalars: bool,
+    has_inlined_code: bool,
     /// By cell, the instruction in this block that last wrote it.
     writers: Vec<Inst>,
     listed: FxHashMap<Inst, &'f [CallArgument]>,
 }
 
 impl<'f> Walk<'f> {
-    fn new(function: &'f Function, target: &'f dyn Target, entry_values: bool) -> Self {
+    fn new(function: &'f Function, target: &'f dyn Target, sources: Sources) -> Self {
         let trace = Trace::new(function, target, &Cfg::new(function));
         let cells = trace.machine.cells.count();
         Self {
             function,
             cursor: Cursor::new(&trace.machine.graph, cells),
             trace,
-            renderer: Renderer::new(Sources {
-                cells: true,
-                entry_values,
-                recompute: true,
-                frame_address: false,
-            }),
+            renderer: Renderer::new(sources),
+            has_inlined_code: function.metadata.scopes.iter().any(|it| it.inlined_at != Loc::NONE),
             only_scalars: has_only_scalars(function),
             writers: vec![Inst::NONE; cells],
             listed: function
@@ -141,6 +150,10 @@ impl<'f> Walk<'f> {
         follow(&self.trace, &mut self.cursor, self.trace.call_clobbers(inst).iter().copied());
         let tail = call.is(Flags::RETURN);
         self.renderer.sources.cells = !tail;
+        // A call without a location may continue an inlined function's code.
+        let scope = call.location.get().map(|at| self.function.metadata[at].scope);
+        self.renderer.is_inlined =
+            scope.map_or(self.has_inlined_code, |it| is_inlined(self.function, it));
         let callee = match call.operands.first() {
             Some(Operand::Symbol(symbol)) => symbol.name,
             _ => Sym::NONE,

@@ -9,7 +9,7 @@ use crate::states::States;
 use crate::timeline::{Presence, Writes, presence_changes};
 use crate::watch::Watch;
 use mirpipe_analysis::values::{Cursor, Renderer, Sources, Trace, Value, Write};
-use mirpipe_analysis::{Scopes, clobbers, raise, raise_undef, registers_read};
+use mirpipe_analysis::{Scopes, clobbers, is_inlined, raise, raise_undef, registers_read};
 use mirpipe_plugin_api::facts::{Place, Point};
 use mirpipe_plugin_api::ir::{Block, DebugForm, DebugOperand, Flags, Inst};
 use mirpipe_plugin_api::{Anchor, Output};
@@ -257,6 +257,8 @@ impl Emitter<'_, '_> {
 
     fn find(&mut self, unit: u32, here: Here, assigned: bool) -> Option<Place> {
         let (state, info) = (&mut self.states[unit], &self.assignments.units[unit as usize]);
+        let function = self.trace.machine.function;
+        self.renderer.is_inlined = is_inlined(function, function.metadata[info.var].scope);
         let named = (state.named.is_some(), state.named.filter(|_| assigned));
         let found = locate(
             &mut self.renderer,

@@ -2,9 +2,11 @@
 //!
 //! Claims can differ only at the iterated dominance frontier of the assigning blocks; any other
 //! block inherits from its dominator. Beyond their common dominator some path has no assignment,
-//! so the frontier is not followed there. A loop header first assumes the claim that enters the loop.
-//! The result is accepted only when each header's assumption is what its edges then merge to,
-//! which makes it right by induction over the iterations.
+//! so the frontier is not followed there.
+//!
+//! A loop header first assumes the claim that enters the loop. The result is accepted only when
+//! each header's assumption is what its edges then merge to, which makes it right by induction
+//! over the iterations.
 
 use crate::claim::{Cause, Claim, Position, Step};
 use crate::merge::merge;

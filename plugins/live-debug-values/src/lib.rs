@@ -48,6 +48,11 @@ impl Pass for LiveDebugValues {
             &[Stage::Final],
         )
         .option("entry-values", true, "Fall back on the arguments' entry values")
+        .option(
+            "inlined-entry-values",
+            false,
+            "Even for inlined variables, where gdb 13 may show a wrong value",
+        )
         .option("recompute", true, "Compute a lost value from those still held")
         .provides::<LayoutOrder>()
         .provides::<Losses>()
@@ -55,8 +60,14 @@ impl Pass for LiveDebugValues {
     }
 
     fn new(options: &Options) -> Result<Self> {
-        let (entry_values, recompute) = (options.bool("entry-values")?, options.bool("recompute")?);
-        Ok(Self { sources: Sources { cells: true, entry_values, recompute, frame_address: false } })
+        let sources = Sources {
+            cells: true,
+            entry_values: options.bool("entry-values")?,
+            inlined_entry_values: options.bool("inlined-entry-values")?,
+            recompute: options.bool("recompute")?,
+            frame_address: false,
+        };
+        Ok(Self { sources })
     }
 
     fn run(&self, function: &Function, target: &dyn Target, output: &mut Output) -> Result<()> {

@@ -131,7 +131,10 @@ fn reads(dag: &Dag, order: Order, index: usize, wanted: u64) -> u64 {
         _ => None,
     };
     let shift = other.and_then(|amount| u32::try_from(amount).ok()).filter(|&amount| amount < 64);
+    let is_truncated = |operand| dag.node(operand).is_some_and(|inner| inner.opcode == "trunc");
     match (node.opcode, index) {
+        // Selection folds the two casts into a mask of its own, and leaves the rest to other users.
+        ("zext", _) if dag.operand(order, 0).is_some_and(is_truncated) => 0,
         ("trunc" | "zext" | "sext" | "ptrtoint" | "inttoptr" | "add" | "sub" | "xor", _) => wanted,
         ("and", _) => wanted & other.unwrap_or(0),
         ("or", _) => wanted & !other.unwrap_or(u64::MAX),

@@ -15,6 +15,7 @@
 //! last two never take a register that holds another value. A record that cannot be expressed
 //! still ends the variable's previous value.
 
+mod arguments;
 mod context;
 mod cursor;
 mod dag;
@@ -32,7 +33,7 @@ mod values;
 
 use context::Context;
 use mirpipe_analysis::Ssa;
-use mirpipe_plugin_api::facts::{EarlyValues, Losses, SourceFunction};
+use mirpipe_plugin_api::facts::{ConstantArguments, EarlyValues, Losses, SourceFunction};
 use mirpipe_plugin_api::ir::Function;
 use mirpipe_plugin_api::{Options, Output, Pass, PassInfo, Result, Stage, Target};
 
@@ -51,6 +52,7 @@ impl Pass for SdagLabels {
         PassInfo::new("sdag-labels", summary, &[Stage::Isel])
             .option("values", true, "Mend variables as well as labels")
             .option("graphviz", false, "Write each function's DAG as dag.dot")
+            .provides::<ConstantArguments>()
             .provides::<EarlyValues>()
             .provides::<Losses>()
     }

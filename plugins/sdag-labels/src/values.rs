@@ -1,6 +1,5 @@
 //! Emits each variable record at its place in source order.
 
-use crate::Context;
 use crate::cursor::{Cursor, Place};
 use crate::dag::{DagValue, Kind};
 use crate::demand::may_mean_unmasked;
@@ -9,6 +8,7 @@ use crate::homes::{Homes, is_argument_register};
 use crate::matching::Match;
 use crate::restore::express;
 use crate::selected::{Selected, is_verbatim};
+use crate::{Context, arguments};
 use mirpipe_analysis::expressions::computation;
 use mirpipe_plugin_api::facts::{Loss, Losses, SourceValue};
 use mirpipe_plugin_api::ir::{
@@ -21,6 +21,7 @@ use smallvec::{SmallVec, smallvec};
 /// Replaces LLVM's debug values.
 pub fn emit(context: &Context, matches: &[Match], output: &mut Output) -> Result<()> {
     let selected = Selected::new(context);
+    arguments::publish(context, &selected, output);
     let homes = Homes::new(context, &selected, matches);
     let mut emitter = Emitter {
         context,

@@ -24,7 +24,9 @@ fn every_form_of_ir_gives_the_same_object() -> Result<()> {
         fs::write(project.at("marked.ll"), format!("\u{feff}{}", ir.replace('\n', "\r\n")))?;
         fs::write(project.at("@odd.ll"), &ir)?;
         run(&mut project.tool("llvm-as-22", "work.ll -o work.bc"))?;
-        for input in ["marked.ll", "@odd.ll", "-", "work.ll --jobs 1", "work.ll --jobs 7"] {
+        for input in
+            ["marked.ll", "@odd.ll", "-", "/dev/stdin", "work.ll --jobs 1", "work.ll --jobs 7"]
+        {
             let mut command = project.mirpipe(&format!("run o2-debug {input} -o other.o"));
             run(command.stdin(File::open(project.at("work.ll"))?))?;
             assert!(project.read("text.o")? == project.read("other.o")?, "{target}, {input}");

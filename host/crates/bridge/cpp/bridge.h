@@ -1,4 +1,4 @@
-// The bridge encodes a function for the host and applies the host's edits. It decides nothing.
+// The bridge encodes a function for the host and applies its edits. It chooses no location.
 #pragma once
 
 #include "tables.h"

@@ -4,11 +4,13 @@
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/LoopPass.h>
 #include <llvm/IR/DebugProgramInstruction.h>
+#include <llvm/IR/Dominators.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/ValueHandle.h>
 #include <llvm/InitializePasses.h>
 #include <llvm/PassInfo.h>
 #include <llvm/PassRegistry.h>
+#include <llvm/Transforms/Utils/Local.h>
 
 #include <deque>
 
@@ -77,36 +79,56 @@ SmallPtrSet<const DbgVariableRecord *, 8> Spelled;
 /// Loop strength reduction recomputes a deleted operand from its new induction variable, and puts
 /// that computation wherever the expression pushes the operand. An expression that only implies
 /// the push, such as a lone fragment, gets the bare induction variable. So the push is spelled out.
-void spellOut(Loop &L) {
-  Spelled.clear();
-  forEachRecord(L, [](DbgVariableRecord &Record) {
-    auto *Operand = dyn_cast<LocalAsMetadata>(Record.getRawLocation());
-    if (!Operand || !isa<Instruction>(Operand->getValue()) || Record.isDbgDeclare() ||
-        !Operand->getType()->isIntOrPtrTy() || !Record.getExpression()->getNumElements())
-      return;
-    auto *Expression = DIExpression::convertToVariadicExpression(Record.getExpression());
-    Record.setExpression(const_cast<DIExpression *>(Expression));
-    Record.setRawLocation(DIArgList::get(Operand->getContext(), {Operand}));
-    Spelled.insert(&Record);
-  });
-}
-
-/// Returns the records that still have one operand to the form that LLVM's other passes prefer.
-void implyAgain(Loop &L) {
-  if (Spelled.empty())
+void spellOut(DbgVariableRecord &Record) {
+  auto *Operand = dyn_cast<LocalAsMetadata>(Record.getRawLocation());
+  if (!Operand || !isa<Instruction>(Operand->getValue()) || Record.isDbgDeclare() ||
+      !Operand->getType()->isIntOrPtrTy() || !Record.getExpression()->getNumElements())
     return;
-  forEachRecord(L, [](DbgVariableRecord &Record) {
-    auto *Operands = dyn_cast<DIArgList>(Record.getRawLocation());
-    if (!Operands || Operands->getArgs().size() != 1 || !Spelled.contains(&Record))
-      return;
-    if (auto Expression = DIExpression::convertToNonVariadicExpression(Record.getExpression())) {
-      Record.setExpression(const_cast<DIExpression *>(*Expression));
-      Record.setRawLocation(Operands->getArgs().front());
-    }
+  auto *Expression = DIExpression::convertToVariadicExpression(Record.getExpression());
+  Record.setExpression(const_cast<DIExpression *>(Expression));
+  Record.setRawLocation(DIArgList::get(Operand->getContext(), {Operand}));
+  Spelled.insert(&Record);
+}
+
+/// Loop strength reduction may move a record's operand further down, and CodeGenPrepare would move
+/// the record after it. Where it stands, the record can often name what the operand is made from.
+void keepInPlace(DbgVariableRecord &Record, const DominatorTree &Dominators) {
+  auto IsLate = [&](Value *Operand) {
+    return isa_and_nonnull<Instruction>(Operand) &&
+           !Dominators.dominates(Operand, Record.getInstruction());
+  };
+  for (unsigned Tries = 0; Tries < 4 && any_of(Record.location_ops(), IsLate); ++Tries)
+    salvageDebugInfoForDbgValues(*cast<Instruction>(*find_if(Record.location_ops(), IsLate)),
+                                 &Record);
+  if (any_of(Record.location_ops(), IsLate))
+    Record.setKillLocation();
+}
+
+/// Returns a record that still has one operand to the form that LLVM's other passes prefer.
+void implyAgain(DbgVariableRecord &Record) {
+  auto *Operands = dyn_cast<DIArgList>(Record.getRawLocation());
+  if (!Operands || Operands->getArgs().size() != 1 || !Spelled.contains(&Record))
+    return;
+  if (auto Expression = DIExpression::convertToNonVariadicExpression(Record.getExpression())) {
+    Record.setExpression(const_cast<DIExpression *>(*Expression));
+    Record.setRawLocation(Operands->getArgs().front());
+  }
+}
+
+void beforeReduction(Loop &L, const DominatorTree &) {
+  Spelled.clear();
+  forEachRecord(L, spellOut);
+}
+
+void afterReduction(Loop &L, const DominatorTree &Dominators) {
+  forEachRecord(L, [&](DbgVariableRecord &Record) {
+    implyAgain(Record);
+    if (Record.isDbgValue())
+      keepInPlace(Record, Dominators);
   });
 }
 
-template <void (*Run)(Loop &)> struct EachLoop final : LoopPass {
+template <void (*Run)(Loop &, const DominatorTree &)> struct EachLoop final : LoopPass {
   static inline char ID = 0;
 
   EachLoop() : LoopPass(ID) {}
@@ -116,10 +138,13 @@ template <void (*Run)(Loop &)> struct EachLoop final : LoopPass {
     Config.insertPass(PassRegistry::getPassRegistry()->getPassInfo(Previous)->getTypeInfo(), &ID);
   }
 
-  void getAnalysisUsage(AnalysisUsage &Usage) const override { Usage.setPreservesAll(); }
+  void getAnalysisUsage(AnalysisUsage &Usage) const override {
+    Usage.addRequired<DominatorTreeWrapperPass>();
+    Usage.setPreservesAll();
+  }
 
   bool runOnLoop(Loop *L, LPPassManager &) override {
-    Run(*L);
+    Run(*L, getAnalysis<DominatorTreeWrapperPass>().getDomTree());
     return false;
   }
 };
@@ -131,8 +156,8 @@ void guardRecords(legacy::PassManagerBase &Passes, TargetPassConfig &Config) {
   // clang registers a pass only when it creates it.
   initializeCanonicalizeFreezeInLoopsPass(*PassRegistry::getPassRegistry());
   initializeLoopStrengthReducePass(*PassRegistry::getPassRegistry());
-  EachLoop<spellOut>::insertAfter(Config, "canon-freeze", "mirpipe-spell-out");
-  EachLoop<implyAgain>::insertAfter(Config, "loop-reduce", "mirpipe-imply-again");
+  EachLoop<beforeReduction>::insertAfter(Config, "canon-freeze", "mirpipe-before-reduction");
+  EachLoop<afterReduction>::insertAfter(Config, "loop-reduce", "mirpipe-after-reduction");
 }
 
 } // namespace mirpipe

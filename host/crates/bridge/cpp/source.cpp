@@ -46,11 +46,22 @@ public:
       for (const Instruction &I : Block)
         instruction(I);
     }
+    for (const Argument &Parameter : F.args())
+      Out.number(getsOnlyConstants(Parameter));
   }
 
 private:
   enum class Kind : uint8_t { Instruction, Parameter, Constant, Global, Undef, Other };
   enum class Record : uint8_t { Value, Declare, Assign, Label };
+
+  /// Whether the module uses the function, and only in calls that pass a number for `Parameter`.
+  bool getsOnlyConstants(const Argument &Parameter) const {
+    return !F.use_empty() && all_of(F.uses(), [&](const Use &Each) {
+      const auto *Call = dyn_cast<CallBase>(Each.getUser());
+      return Call && Call->isCallee(&Each) && Call->getFunctionType() == F.getFunctionType() &&
+             isa<ConstantInt, ConstantPointerNull>(Call->getArgOperand(Parameter.getArgNo()));
+    });
+  }
 
   uint64_t width(Type *Of) const {
     bool Scalar = Of->isIntOrPtrTy() || Of->isFloatingPointTy();

@@ -27,6 +27,15 @@ constexpr Id None = UINT32_MAX;
 /// Builds a message out of LEB128 numbers.
 class Writer {
 public:
+  Writer() = default;
+  Writer(Writer &&Other) noexcept { *this = std::move(Other); }
+  Writer &operator=(Writer &&Other) noexcept {
+    std::swap(Bytes, Other.Bytes);
+    std::swap(End, Other.End);
+    std::swap(Limit, Other.Limit);
+    return *this;
+  }
+
   void number(uint64_t Value) {
     char *Next = room(10);
     for (; Value >= 0x80; Value >>= 7)

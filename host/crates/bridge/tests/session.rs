@@ -81,12 +81,22 @@ fn compile(
     replaces: &[&str],
     pass: impl Fn(&Function, &mut Output) -> Result<(), Error> + Sync,
 ) -> Result<Compile, Error> {
+    serve(source, &request(replaces), pass)
+}
+
+fn request(replaces: &[&str]) -> Request {
     let replaces = replaces.iter().map(ToString::to_string).collect();
-    let request =
-        Request { stages: Stage::ALL.into(), markers: true, collects: false, replaces, threads: 2 };
+    Request { stages: Stage::ALL.into(), markers: true, collects: false, replaces, threads: 2 }
+}
+
+fn serve(
+    source: &str,
+    request: &Request,
+    pass: impl Fn(&Function, &mut Output) -> Result<(), Error> + Sync,
+) -> Result<Compile, Error> {
     let spy = Spy { seen: Mutex::default(), pass };
     let mut session = start(source);
-    let ((), layout) = session.serve(&request, &X86, &spy)?.remove(0);
+    let ((), layout) = session.serve(request, &X86, &spy)?.remove(0);
     let stream = session.stream().to_vec();
     let exit = session.wait()?;
     assert!(exit.status.success(), "{}", String::from_utf8_lossy(&exit.messages));
@@ -267,4 +277,25 @@ fn damaged_messages_are_errors_and_never_panics() {
         refused += usize::from(decode_stream(&damaged, &target).is_err());
     }
     assert!(refused > 500, "only {refused} were refused");
+}
+
+#[test]
+fn the_bridge_removes_what_a_client_collects_and_no_other_edit_is_accepted() {
+    let request = Request { collects: true, ..request(&["livedebugvars"]) };
+    let debug = |function: &Function| function.insts().filter(|each| each.1.is_debug()).count();
+    let collect = |kept: usize, numbers: bool| {
+        serve(SOURCE, &request, move |function, output| {
+            if function.stage == Stage::PreRegalloc {
+                let all = function.insts().filter(|each| each.1.is_debug());
+                all.skip(kept).for_each(|each| output.remove(each.0));
+                numbers.then(|| output.fresh_number());
+            }
+            Ok(())
+        })
+    };
+    let stages = collect(0, false).unwrap().stages;
+    assert!(debug(&stages[1]) > 1);
+    assert_eq!([debug(&stages[2]), debug(&stages[3])], [0, 0]);
+    assert!(matches!(collect(1, false), Err(Error::NotCollected(_))));
+    assert!(matches!(collect(0, true), Err(Error::NotCollected(_))));
 }

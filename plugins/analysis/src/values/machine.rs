@@ -2,8 +2,10 @@
 
 use super::{Cell, Cells, Graph, Layout, Value};
 use crate::expressions::computes;
+use mirpipe_plugin_api::facts::ConstantArguments;
 use mirpipe_plugin_api::ir::{DebugForm, DebugOperand, Function, Instruction, Reg, Slot};
 use mirpipe_plugin_api::{Op, RegisterFile};
+use std::collections::BTreeSet;
 
 /// The values of one function, and what is fixed about its machine.
 pub struct Machine<'f> {
@@ -20,7 +22,9 @@ pub struct Machine<'f> {
     /// The stack pointer's cell.
     pub stack_pointer: Option<Cell>,
     /// The registers in which arguments arrive.
-    pub(super) arguments: Vec<Reg>,
+    pub(super) arguments: BTreeSet<Reg>,
+    /// Those that are known to get only constants.
+    pub(super) constant_arguments: ConstantArguments,
     /// Whether any two cells overlap.
     pub(super) has_tuples: bool,
 }
@@ -35,6 +39,7 @@ impl<'f> Machine<'f> {
             layout: Layout::new(function),
             stack_pointer: cells.of_register(registers.stack_pointer, registers),
             arguments: function.live_ins.iter().copied().chain(named_arguments(function)).collect(),
+            constant_arguments: function.fact().unwrap_or_default(),
             has_tuples: cells.any_overlap(registers),
             cells,
         }

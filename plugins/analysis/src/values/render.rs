@@ -12,6 +12,9 @@ pub struct Sources {
     pub cells: bool,
     /// The arguments' entry values.
     pub entry_values: bool,
+    /// In inlined code too, the entry values of arguments that may not be constants. gdb 13
+    /// evaluates the caller's description of those in the wrong frame, and shows a wrong value.
+    pub inlined_entry_values: bool,
     /// Operations beyond adding a constant.
     pub recompute: bool,
     /// For stack addresses, the stack pointer on entry, which a debugger knows from unwinding.
@@ -22,6 +25,8 @@ pub struct Sources {
 pub struct Renderer {
     /// What renderings may be made of.
     pub sources: Sources,
+    /// Whether a debugger evaluates them in the frame of an inlined function.
+    pub is_inlined: bool,
     /// The cells that the latest rendering depends on.
     pub reads: Vec<Cell>,
     /// The families that the latest search looked for in vain.
@@ -34,7 +39,14 @@ pub struct Renderer {
 impl Renderer {
     /// A renderer that uses `sources`.
     pub fn new(sources: Sources) -> Self {
-        Self { sources, reads: Vec::new(), missed: Vec::new(), uses_entry: false, ops: Vec::new() }
+        Self {
+            sources,
+            is_inlined: false,
+            reads: Vec::new(),
+            missed: Vec::new(),
+            uses_entry: false,
+            ops: Vec::new(),
+        }
     }
 
     /// A formula with the low `bits` of `value`.

@@ -214,11 +214,14 @@ impl<'a, 'f> Search<'a, 'f> {
 
     /// A caller describes an argument only as wide as it is passed.
     fn entry(&mut self, root: Reg, bits: u16) -> bool {
-        let Machine { arguments, registers, .. } = self.machine;
+        let Machine { arguments, constant_arguments, registers, .. } = self.machine;
         let passes = |&reg: &Reg| {
             reg.is_physical() && registers[reg].root == root && registers[reg].bits >= bits
         };
-        if !arguments.iter().any(passes) {
+        let Renderer { is_inlined, sources, .. } = *self.renderer;
+        let is_safe =
+            !is_inlined || sources.inlined_entry_values || constant_arguments.0.iter().any(passes);
+        if !is_safe || !arguments.iter().any(passes) {
             return false;
         }
         self.met_entry = true;

@@ -201,26 +201,19 @@ fn references_to_rematerialised_definitions_become_constants() {
 
 #[test]
 fn an_unfolded_instruction_gets_its_number_back_unless_another_could_be_meant() {
-    let substitutions = |unfolded: &str| {
-        let selected = "bb.0:
-            %0:gr64 = COPY $rdi
-            %1:gr64 = ADD64rm %0, %0, 1, $noreg, 0, $noreg, debug-instr-number 1, debug-location !5";
-        let mut selected = crate::read(&selected.replace("\n            ", "\n"), Stage::Isel);
-        selected.run::<crate::LiveDebugVariables>();
-        let listing = format!("bb.0:\n%0:gr64 = COPY $rdi\n{unfolded}");
-        let (mut later, _) = Case { listing: &listing, ..Case::default() }.side(Stage::PreRegalloc);
-        later.function.facts.merge(selected.function.facts);
-        later.function.last_number = 1;
-        later
-            .run::<crate::LiveDebugVariables>()
-            .counts()
-            .filter(|it| it.0.starts_with("unfolded"))
-            .count()
+    let selected = "bb.0:\n%0:gr64 = COPY $rdi\n\
+        %1:gr64 = ADD64rm %0, %0, 1, $noreg, 0, $noreg, debug-instr-number 1, debug-location !5";
+    let gives = |unfolded: &str, expected: &str| {
+        let listing = &format!("bb.0:\n%0:gr64 = COPY $rdi\n{unfolded}RET64 %0");
+        let case = Case { listing, placed: &[(0, 0, "rax")], ..Case::default() };
+        Case { selected: Some(selected), ..case }.gives(expected)
     };
     let add = "%0:gr64 = ADD64rr %0, %0, debug-location !5\n";
-    assert_eq!(substitutions(add), 1);
-    assert_eq!(substitutions(&add.repeat(2)), 0);
-    assert_eq!(substitutions("%0:gr64 = MOV64rm %0, 1, $noreg, 0, $noreg, debug-location !5"), 0);
+    let function = gives(add, "| COPY ADD64rr [PHI $rax 101] RET64");
+    assert_eq!(function.substitutions[0].source, InstrRef { number: 1, operand: 0 });
+    gives(&add.repeat(2), "| COPY ADD64rr ADD64rr RET64");
+    let load = "%0:gr64 = MOV64rm %0, 1, $noreg, 0, $noreg, debug-location !5\n";
+    gives(load, "| COPY MOV64rm RET64");
 }
 
 #[test]

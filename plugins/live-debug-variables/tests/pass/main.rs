@@ -22,6 +22,8 @@ struct Case<'a> {
     /// Each lowered PHI's number, block, register and sub-register index.
     phis: &'a [(u32, u32, u32, u32)],
     options: &'a [(&'a str, bool)],
+    /// The function as it was selected, if that matters.
+    selected: Option<&'a str>,
 }
 
 impl Case<'_> {
@@ -36,6 +38,11 @@ impl Case<'_> {
             reg: Reg::new_virtual(reg),
             sub: SubReg::from_llvm(sub),
         });
+        if let Some(body) = self.selected {
+            let mut selected = read(body, Stage::Isel);
+            selected.run::<LiveDebugVariables>();
+            before.function.facts.merge(selected.function.facts);
+        }
         before.function.facts.set(&PhiTable(phis.collect()));
         before.run_with::<LiveDebugVariables>(&options);
         assert!(!before.print().contains("DBG_"));

@@ -4,15 +4,20 @@ use super::function::{Context, constant, expression};
 use crate::wire::{Reader, Result};
 use mirpipe_plugin_api::Stage;
 use mirpipe_plugin_api::facts::{
-    Allocation, Assignment, PhiPosition, PhiTable, Positions, RecordKind, SourceBlock,
-    SourceFunction, SourceInstruction, SourceParameter, SourceRecord, SourceValue,
+    Allocation, Assignment, ConstantParameters, PhiPosition, PhiTable, Positions, RecordKind,
+    SourceBlock, SourceFunction, SourceInstruction, SourceParameter, SourceRecord, SourceValue,
 };
 use mirpipe_plugin_api::ir::{Block, Function, Label, Reg};
 
 pub fn read(input: &mut Reader, context: &mut Context) -> Result<()> {
     let mut facts = std::mem::take(&mut context.function.facts);
     match context.function.stage {
-        Stage::Isel => facts.set(&source(input, context)?),
+        Stage::Isel => {
+            let source = source(input, context)?;
+            let constant = source.parameters.iter().map(|_| input.flag()).collect::<Result<_>>()?;
+            facts.set(&source);
+            facts.set(&ConstantParameters(constant));
+        }
         Stage::PreRegalloc => {
             facts.set(&positions(input, &context.function)?);
             facts.set(&phi_table(input, context)?);
