@@ -16,33 +16,7 @@ use mirpipe_plugin_api::ir::{Slot, dw};
 pub fn suspects(context: &Context, matches: &[Match]) -> Vec<bool> {
     let dag = &context.dag;
     let opaque = opaque_nodes(context, matches);
-    let mut demanded = vec![0u64; dag.nodes.len()];
-    for (order, node) in dag.nodes.iter().enumerate() {
-        for operand in dag.operands(order as Order).filter_map(order_of) {
-            let leaves_its_block = |defined: &Node| defined.block != node.block;
-            if dag
-                .nodes
-                .get(operand as usize)
-                .is_some_and(|it| node.kind == Kind::Phi || leaves_its_block(it))
-            {
-                demanded[operand as usize] = u64::MAX;
-            }
-        }
-    }
-    for (order, node) in dag.nodes.iter().enumerate().rev() {
-        if node.state != State::Live {
-            continue;
-        }
-        for (index, operand) in dag.operands(order as Order).enumerate() {
-            let read = match node.kind {
-                Kind::Call if !opaque[order] => 0,
-                _ => reads(dag, order as Order, index, demanded[order]),
-            };
-            if let Some(bits) = order_of(operand).and_then(|at| demanded.get_mut(at as usize)) {
-                *bits |= read;
-            }
-        }
-    }
+    let demanded = demanded_bits(dag, &opaque);
     let mut suspects = Vec::with_capacity(dag.nodes.len());
     for (order, node) in dag.nodes.iter().enumerate() {
         let is_suspect = |operand: Order| suspects.get(operand as usize) == Some(&true);
@@ -54,6 +28,39 @@ pub fn suspects(context: &Context, matches: &[Match]) -> Vec<bool> {
         });
     }
     suspects
+}
+
+/// By node, the bits that selection certainly computes.
+fn demanded_bits(dag: &Dag, opaque: &[bool]) -> Vec<u64> {
+    let mut demanded = vec![0u64; dag.nodes.len()];
+    for (order, node) in dag.nodes.iter().enumerate() {
+        let is_exported = |defined: &Node| node.kind == Kind::Phi || defined.block != node.block;
+        for operand in dag.operands(order as Order).filter_map(order_of) {
+            if dag.nodes.get(operand as usize).is_some_and(is_exported) {
+                demanded[operand as usize] = u64::MAX;
+            }
+        }
+    }
+    // Each extension of a truncation may get a computation of its own, and the debug values may
+    // go with the one that reads least.
+    let mut skipped = vec![0u64; dag.nodes.len()];
+    for (order, node) in dag.nodes.iter().enumerate().rev().filter(|it| it.1.state == State::Live) {
+        demanded[order] &= !skipped[order];
+        for (index, operand) in dag.operands(order as Order).enumerate() {
+            let (Some(at), Some(defined)) = (order_of(operand), dag.node(operand)) else {
+                continue;
+            };
+            let read = match node.kind {
+                Kind::Call if !opaque[order] => 0,
+                _ => reads(dag, order as Order, index, demanded[order]),
+            };
+            demanded[at as usize] |= read;
+            if matches!((node.opcode, defined.opcode), ("zext" | "sext", "trunc")) {
+                skipped[at as usize] |= !read;
+            }
+        }
+    }
+    demanded
 }
 
 /// Whether a record may mean more of a load than the node that it names has.
@@ -131,10 +138,7 @@ fn reads(dag: &Dag, order: Order, index: usize, wanted: u64) -> u64 {
         _ => None,
     };
     let shift = other.and_then(|amount| u32::try_from(amount).ok()).filter(|&amount| amount < 64);
-    let is_truncated = |operand| dag.node(operand).is_some_and(|inner| inner.opcode == "trunc");
     match (node.opcode, index) {
-        // Selection folds the two casts into a mask of its own, and leaves the rest to other users.
-        ("zext", _) if dag.operand(order, 0).is_some_and(is_truncated) => 0,
         ("trunc" | "zext" | "sext" | "ptrtoint" | "inttoptr" | "add" | "sub" | "xor", _) => wanted,
         ("and", _) => wanted & other.unwrap_or(0),
         ("or", _) => wanted & !other.unwrap_or(u64::MAX),

@@ -116,6 +116,7 @@ fn a_join_that_another_assignment_reaches_states_nothing() {
 #[test]
 fn emission_can_be_switched_off() {
     Case {
+        selected: None,
         listing: &diamond(""),
         placed: &[(0, 0, "rbx")],
         options: &[("emit", false)],
