@@ -19,7 +19,7 @@ impl Fact for SourceFunction {
     const NAME: &'static str = "source-function";
 }
 
-/// By parameter of the IR function, whether its module calls it, and always with a constant there.
+/// By parameter of the IR function, whether its callers can be taken to describe it as a constant.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ConstantParameters(pub Vec<bool>);
 

@@ -11,21 +11,29 @@ use crate::matching::Match;
 use mirpipe_analysis::expressions::{computation, computes};
 use mirpipe_plugin_api::facts::SourceValue;
 use mirpipe_plugin_api::ir::{Slot, dw};
+use rustc_hash::FxHashSet;
 
 /// By node, whether the register that LLVM gives for it may differ from it in some bits.
 pub fn suspects(context: &Context, matches: &[Match]) -> Vec<bool> {
     let dag = &context.dag;
     let opaque = opaque_nodes(context, matches);
     let demanded = demanded_bits(dag, &opaque);
-    let mut suspects = Vec::with_capacity(dag.nodes.len());
-    for (order, node) in dag.nodes.iter().enumerate() {
+    let is_partial = |order: usize| {
+        let Node { state, source, .. } = &dag.nodes[order];
+        let is_exempt = *state == State::Deleted || opaque[order] || source.bits <= 1;
+        !is_exempt && !demanded[order] & mask(source.bits) != 0
+    };
+    let mut suspects: Vec<bool> = (0..dag.nodes.len()).map(is_partial).collect();
+    let shape = |order: usize| {
+        let node = &dag.nodes[order];
+        (node.block, node.opcode, node.source.bits)
+    };
+    let shapes: FxHashSet<_> = (0..suspects.len()).filter(|&at| suspects[at]).map(shape).collect();
+    // LLVM describes a dead node by its operands, or by a live one that computes the same.
+    for order in (0..dag.nodes.len()).filter(|&at| dag.nodes[at].state == State::Deleted) {
         let is_suspect = |operand: Order| suspects.get(operand as usize) == Some(&true);
-        let bits = node.source.bits;
-        suspects.push(match node.state {
-            // LLVM describes a dead node by its operands.
-            State::Deleted => dag.operands(order as Order).filter_map(order_of).any(is_suspect),
-            _ => !opaque[order] && bits > 1 && !demanded[order] & mask(bits) != 0,
-        });
+        suspects[order] = shapes.contains(&shape(order))
+            || dag.operands(order as Order).filter_map(order_of).any(is_suspect);
     }
     suspects
 }
@@ -44,6 +52,7 @@ fn demanded_bits(dag: &Dag, opaque: &[bool]) -> Vec<u64> {
     // Each extension of a truncation may get a computation of its own, and the debug values may
     // go with the one that reads least.
     let mut skipped = vec![0u64; dag.nodes.len()];
+    let bypassed = bypassed_extensions(dag);
     for (order, node) in dag.nodes.iter().enumerate().rev().filter(|it| it.1.state == State::Live) {
         demanded[order] &= !skipped[order];
         for (index, operand) in dag.operands(order as Order).enumerate() {
@@ -55,12 +64,30 @@ fn demanded_bits(dag: &Dag, opaque: &[bool]) -> Vec<u64> {
                 _ => reads(dag, order as Order, index, demanded[order]),
             };
             demanded[at as usize] |= read;
-            if matches!((node.opcode, defined.opcode), ("zext" | "sext", "trunc")) {
+            if (is_extension(node) && defined.opcode == "trunc") || bypassed.contains(&at) {
                 skipped[at as usize] |= !read;
             }
         }
     }
     demanded
+}
+
+fn is_extension(node: &Node) -> bool {
+    matches!(node.opcode, "zext" | "sext")
+}
+
+/// The extensions of truncations that are extended again. LLVM makes the outer one extend the
+/// truncation itself, so the inner one is left with its other users.
+fn bypassed_extensions(dag: &Dag) -> FxHashSet<Order> {
+    let source = |order: Order| {
+        let extends = dag.nodes.get(order as usize).is_some_and(is_extension);
+        order_of(dag.operand(order, 0).filter(|_| extends)?)
+    };
+    let is_cast = |node: &Node| node.opcode == "trunc" || is_extension(node);
+    let extends_cast = |&inner: &Order| {
+        source(inner).and_then(|at| dag.nodes.get(at as usize)).is_some_and(is_cast)
+    };
+    (0..dag.nodes.len() as Order).filter_map(source).filter(extends_cast).collect()
 }
 
 /// Whether a record may mean more of a load than the node that it names has.

@@ -258,7 +258,13 @@ impl Builder<'_> {
             out.extend(convert(64, false));
         }
         match right {
-            SourceValue::Constant(constant) if widen => out.extend([dw::CONSTU, constant.words[0]]),
+            SourceValue::Constant(constant) if widen => {
+                out.extend([dw::CONSTU, constant.words[0]]);
+                // Without this, a remainder is read as LLVM's signed one.
+                if code == dw::MOD {
+                    out.extend(convert(64, false));
+                }
+            }
             SourceValue::Constant(constant) => out.extend([dw::CONSTS, integer(constant) as u64]),
             _ => {
                 self.value(right, true, out)?;

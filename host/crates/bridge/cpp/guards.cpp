@@ -1,6 +1,7 @@
 // Keeps LLVM's last IR passes from leaving a variable with a wrong record. Only records change.
 #include "bridge.h"
 
+#include <llvm/ADT/DenseSet.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/LoopPass.h>
 #include <llvm/IR/DebugProgramInstruction.h>
@@ -32,9 +33,10 @@ private:
     auto *Branch = dyn_cast_or_null<BranchInst>(Block->getTerminator());
     if (!Branch || Branch->isConditional() || Branch->getSuccessor(0) != New || Block == New)
       return;
+    SmallDenseSet<DebugVariable, 8> Ended;
     for (Instruction &I : *Block)
       for (DbgVariableRecord &Record : filterDbgVars(I.getDbgRecordRange()))
-        if (!Record.isDbgDeclare())
+        if (!Record.isDbgDeclare() && Ended.insert(DebugVariable(&Record)).second)
           end(Record, *cast<BasicBlock>(New));
   }
 
@@ -53,8 +55,6 @@ struct WatchBlocks final : FunctionPass {
 
   WatchBlocks() : FunctionPass(ID) {}
 
-  StringRef getPassName() const override { return "mirpipe-watch-blocks"; }
-
   void getAnalysisUsage(AnalysisUsage &Usage) const override { Usage.setPreservesAll(); }
 
   bool runOnFunction(Function &F) override {
@@ -71,6 +71,27 @@ template <typename Visit> void forEachRecord(Loop &L, Visit Each) {
   for (BasicBlock *Block : L.blocks())
     for (Instruction &I : *Block)
       for_each(filterDbgVars(I.getDbgRecordRange()), Each);
+}
+
+/// The records of the current loop that named an outer loop's `phi` before reduction, with it.
+SmallDenseSet<std::pair<const DbgVariableRecord *, const Value *>, 8> NamedOuter;
+
+SmallVector<const Value *, 2> outerPhis(const DbgVariableRecord &Record, const Loop &L) {
+  SmallVector<const Value *, 2> Found;
+  for (const Value *Operand : Record.location_ops())
+    if (const auto *Phi = dyn_cast_or_null<PHINode>(Operand))
+      for (const Loop *Outer = L.getParentLoop(); Outer; Outer = Outer->getParentLoop())
+        if (Outer->getHeader() == Phi->getParent())
+          Found.push_back(Phi);
+  return Found;
+}
+
+/// Loop strength reduction counts a loop's iterations by the first induction variable that it has
+/// made, even if that belongs to an outer loop.
+void endIfMiscounted(DbgVariableRecord &Record, const Loop &L) {
+  auto IsNew = [&](const Value *Phi) { return !NamedOuter.contains({&Record, Phi}); };
+  if (Record.getExpression()->getNumElements() && any_of(outerPhis(Record, L), IsNew))
+    Record.setKillLocation();
 }
 
 /// The records of the current loop that `spellOut` has changed. Some may have been deleted since.
@@ -117,14 +138,21 @@ void implyAgain(DbgVariableRecord &Record) {
 
 void beforeReduction(Loop &L, const DominatorTree &) {
   Spelled.clear();
-  forEachRecord(L, spellOut);
+  NamedOuter.clear();
+  forEachRecord(L, [&](DbgVariableRecord &Record) {
+    for (const Value *Phi : outerPhis(Record, L))
+      NamedOuter.insert({&Record, Phi});
+    spellOut(Record);
+  });
 }
 
 void afterReduction(Loop &L, const DominatorTree &Dominators) {
   forEachRecord(L, [&](DbgVariableRecord &Record) {
     implyAgain(Record);
-    if (Record.isDbgValue())
+    if (Record.isDbgValue()) {
+      endIfMiscounted(Record, L);
       keepInPlace(Record, Dominators);
+    }
   });
 }
 
@@ -132,11 +160,6 @@ template <void (*Run)(Loop &, const DominatorTree &)> struct EachLoop final : Lo
   static inline char ID = 0;
 
   EachLoop() : LoopPass(ID) {}
-
-  static void insertAfter(TargetPassConfig &Config, StringRef Previous, StringRef Name) {
-    static RegisterPass<EachLoop> Registration(Name, Name);
-    Config.insertPass(PassRegistry::getPassRegistry()->getPassInfo(Previous)->getTypeInfo(), &ID);
-  }
 
   void getAnalysisUsage(AnalysisUsage &Usage) const override {
     Usage.addRequired<DominatorTreeWrapperPass>();
@@ -149,15 +172,29 @@ template <void (*Run)(Loop &, const DominatorTree &)> struct EachLoop final : Lo
   }
 };
 
+template <typename Guard>
+void insertAfter(TargetPassConfig &Config, StringRef Previous, StringRef Name) {
+  static RegisterPass<Guard> Registration(Name, Name);
+  Config.insertPass(PassRegistry::getPassRegistry()->getPassInfo(Previous)->getTypeInfo(),
+                    &Guard::ID);
+}
+
 } // namespace
 
 void guardRecords(legacy::PassManagerBase &Passes, TargetPassConfig &Config) {
-  Passes.add(new WatchBlocks);
   // clang registers a pass only when it creates it.
-  initializeCanonicalizeFreezeInLoopsPass(*PassRegistry::getPassRegistry());
-  initializeLoopStrengthReducePass(*PassRegistry::getPassRegistry());
-  EachLoop<beforeReduction>::insertAfter(Config, "canon-freeze", "mirpipe-before-reduction");
-  EachLoop<afterReduction>::insertAfter(Config, "loop-reduce", "mirpipe-after-reduction");
+  PassRegistry &Registry = *PassRegistry::getPassRegistry();
+  initializeCanonicalizeFreezeInLoopsPass(Registry);
+  initializeLoopStrengthReducePass(Registry);
+  initializeAtomicExpandLegacyPass(Registry);
+  initializeExpandReductionsPass(Registry);
+  initializeSelectOptimizePass(Registry);
+  insertAfter<EachLoop<beforeReduction>>(Config, "canon-freeze", "mirpipe-before-reduction");
+  insertAfter<EachLoop<afterReduction>>(Config, "loop-reduce", "mirpipe-after-reduction");
+  // At the start, and again after the passes that split blocks.
+  for (const char *Previous : {"atomic-expand", "expand-reductions", "select-optimize"})
+    insertAfter<WatchBlocks>(Config, Previous, "mirpipe-watch-blocks");
+  Passes.add(new WatchBlocks);
 }
 
 } // namespace mirpipe

@@ -7,6 +7,7 @@
 #include <llvm/IR/Function.h>
 #include <llvm/IR/GetElementPtrTypeIterator.h>
 #include <llvm/IR/Instructions.h>
+#include <llvm/IR/Module.h>
 
 using namespace llvm;
 
@@ -54,13 +55,23 @@ private:
   enum class Kind : uint8_t { Instruction, Parameter, Constant, Global, Undef, Other };
   enum class Record : uint8_t { Value, Declare, Assign, Label };
 
-  /// Whether the module uses the function, and only in calls that pass a number for `Parameter`.
+  /// Whether other modules are unlikely to call the function: it is local, or beside `main`.
+  bool isPrivate() const {
+    const Function *Main = F.getParent()->getFunction("main");
+    return F.hasLocalLinkage() || (Main && !Main->isDeclaration() && F.hasExternalLinkage());
+  }
+
+  /// Whether the function is used only in calls that load a number for `Parameter`. After a branch,
+  /// LLVM may pass a register that it has compared with the number instead.
   bool getsOnlyConstants(const Argument &Parameter) const {
-    return !F.use_empty() && all_of(F.uses(), [&](const Use &Each) {
-      const auto *Call = dyn_cast<CallBase>(Each.getUser());
-      return Call && Call->isCallee(&Each) && Call->getFunctionType() == F.getFunctionType() &&
-             isa<ConstantInt, ConstantPointerNull>(Call->getArgOperand(Parameter.getArgNo()));
-    });
+    return isPrivate() && !F.use_empty() && all_of(F.uses(), [&](const Use &Each) {
+             const auto *Call = dyn_cast<CallBase>(Each.getUser());
+             return Call && Call->isCallee(&Each) &&
+                    Call->getFunctionType() == F.getFunctionType() &&
+                    Call->getParent()->isEntryBlock() &&
+                    isa<ConstantInt, ConstantPointerNull>(
+                        Call->getArgOperand(Parameter.getArgNo()));
+           });
   }
 
   uint64_t width(Type *Of) const {
