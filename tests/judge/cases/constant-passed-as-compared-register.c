@@ -1,5 +1,6 @@
 // On AArch64 the call passes the register that it has compared with 7, and is described by that.
 INLINE void inner(i64 copy) {
+  output = copy;
   i64 first = opaque(1), second = opaque(2), third = opaque(3);
   STOP(inner, INTEGER(copy))
   output = first ^ second ^ third;
