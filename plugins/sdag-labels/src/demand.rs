@@ -30,6 +30,7 @@ pub fn suspects(context: &Context, matches: &[Match]) -> Vec<bool> {
     };
     let shapes: FxHashSet<_> = (0..suspects.len()).filter(|&at| suspects[at]).map(shape).collect();
     // LLVM describes a dead node by its operands, or by a live one that computes the same.
+    // Any node of its shape is taken for such a twin.
     for order in (0..dag.nodes.len()).filter(|&at| dag.nodes[at].state == State::Deleted) {
         let is_suspect = |operand: Order| suspects.get(operand as usize) == Some(&true);
         suspects[order] = shapes.contains(&shape(order))
@@ -76,8 +77,8 @@ fn is_extension(node: &Node) -> bool {
     matches!(node.opcode, "zext" | "sext")
 }
 
-/// The extensions of truncations that are extended again. LLVM makes the outer one extend the
-/// truncation itself, so the inner one is left with its other users.
+/// The extensions of casts that are extended again. LLVM makes the outer one extend the
+/// cast itself, so the inner one is left with its other users.
 fn bypassed_extensions(dag: &Dag) -> FxHashSet<Order> {
     let source = |order: Order| {
         let extends = dag.nodes.get(order as usize).is_some_and(is_extension);

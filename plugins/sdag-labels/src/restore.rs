@@ -270,11 +270,14 @@ impl Builder<'_> {
                 self.value(right, true, out)?;
                 if widen {
                     out.extend(convert(64, false));
+                } else if code == dw::MOD {
+                    out.extend(convert(bits, true));
                 }
             }
         }
         out.push(code);
-        if widen {
+        // A conversion that changes no width would make the next operator unsigned too.
+        if widen && bits < 64 {
             out.extend(convert(bits, false));
         }
         Some(())

@@ -4,6 +4,7 @@
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/LoopPass.h>
+#include <llvm/BinaryFormat/Dwarf.h>
 #include <llvm/IR/DebugProgramInstruction.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/Instructions.h>
@@ -50,6 +51,22 @@ private:
   }
 };
 
+/// CodeGenPrepare may split a block to bypass a slow division, and then delete the second half.
+class WatchedDivision final : public CallbackVH {
+public:
+  WatchedDivision(Instruction &Division, std::deque<WatchedBlock> &Blocks)
+      : CallbackVH(&Division), Blocks(&Blocks) {}
+
+private:
+  /// The result becomes a `phi` of the second half.
+  void allUsesReplacedWith(Value *New) override {
+    if (auto *Phi = dyn_cast<PHINode>(New); Phi && Phi->getParent())
+      Blocks->emplace_back(*Phi->getParent());
+  }
+
+  std::deque<WatchedBlock> *Blocks;
+};
+
 struct WatchBlocks final : FunctionPass {
   static inline char ID = 0;
 
@@ -58,13 +75,19 @@ struct WatchBlocks final : FunctionPass {
   void getAnalysisUsage(AnalysisUsage &Usage) const override { Usage.setPreservesAll(); }
 
   bool runOnFunction(Function &F) override {
-    if (F.getSubprogram())
-      for (BasicBlock &Block : F)
-        Watched.emplace_back(Block);
+    if (!F.getSubprogram())
+      return false;
+    for (BasicBlock &Block : F) {
+      Watched.emplace_back(Block);
+      for (Instruction &I : Block)
+        if (I.isIntDivRem())
+          Divisions.emplace_back(I, Watched);
+    }
     return false;
   }
 
   std::deque<WatchedBlock> Watched;
+  std::deque<WatchedDivision> Divisions;
 };
 
 template <typename Visit> void forEachRecord(Loop &L, Visit Each) {
@@ -91,6 +114,32 @@ SmallVector<const Value *, 2> outerPhis(const DbgVariableRecord &Record, const L
 void endIfMiscounted(DbgVariableRecord &Record, const Loop &L) {
   auto IsNew = [&](const Value *Phi) { return !NamedOuter.contains({&Record, Phi}); };
   if (Record.getExpression()->getNumElements() && any_of(outerPhis(Record, L), IsNew))
+    Record.setKillLocation();
+}
+
+/// How wide a record's widest operand is, and how many conversions its expression has.
+struct Width {
+  explicit Width(const DbgVariableRecord &Record) {
+    for (const Value *Operand : Record.location_ops()) {
+      Type *Of = Operand->getType();
+      Bits = std::max(Bits, Of->isIntegerTy() ? Of->getIntegerBitWidth() : 64);
+    }
+    for (auto Op : Record.getExpression()->expr_ops())
+      Conversions += Op.getOp() == dwarf::DW_OP_LLVM_convert;
+  }
+
+  unsigned Bits = 0, Conversions = 0;
+};
+
+/// The current loop's records before reduction.
+DenseMap<const DbgVariableRecord *, Width> Widths;
+
+/// Loop strength reduction may compute a value from a narrower counter, and not extend the result.
+void endIfNarrowed(DbgVariableRecord &Record) {
+  auto Before = Widths.find(&Record);
+  Width After(Record);
+  if (Before != Widths.end() && After.Bits && After.Bits < Before->second.Bits &&
+      After.Conversions <= Before->second.Conversions)
     Record.setKillLocation();
 }
 
@@ -139,9 +188,11 @@ void implyAgain(DbgVariableRecord &Record) {
 void beforeReduction(Loop &L, const DominatorTree &) {
   Spelled.clear();
   NamedOuter.clear();
+  Widths.clear();
   forEachRecord(L, [&](DbgVariableRecord &Record) {
     for (const Value *Phi : outerPhis(Record, L))
       NamedOuter.insert({&Record, Phi});
+    Widths.try_emplace(&Record, Record);
     spellOut(Record);
   });
 }
@@ -151,6 +202,7 @@ void afterReduction(Loop &L, const DominatorTree &Dominators) {
     implyAgain(Record);
     if (Record.isDbgValue()) {
       endIfMiscounted(Record, L);
+      endIfNarrowed(Record);
       keepInPlace(Record, Dominators);
     }
   });
