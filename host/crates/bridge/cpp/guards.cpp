@@ -96,9 +96,6 @@ template <typename Visit> void forEachRecord(Loop &L, Visit Each) {
       for_each(filterDbgVars(I.getDbgRecordRange()), Each);
 }
 
-/// The records of the current loop that named an outer loop's `phi` before reduction, with it.
-SmallDenseSet<std::pair<const DbgVariableRecord *, const Value *>, 8> NamedOuter;
-
 SmallVector<const Value *, 2> outerPhis(const DbgVariableRecord &Record, const Loop &L) {
   SmallVector<const Value *, 2> Found;
   for (const Value *Operand : Record.location_ops())
@@ -109,16 +106,10 @@ SmallVector<const Value *, 2> outerPhis(const DbgVariableRecord &Record, const L
   return Found;
 }
 
-/// Loop strength reduction counts a loop's iterations by the first induction variable that it has
-/// made, even if that belongs to an outer loop.
-void endIfMiscounted(DbgVariableRecord &Record, const Loop &L) {
-  auto IsNew = [&](const Value *Phi) { return !NamedOuter.contains({&Record, Phi}); };
-  if (Record.getExpression()->getNumElements() && any_of(outerPhis(Record, L), IsNew))
-    Record.setKillLocation();
-}
-
 /// How wide a record's widest operand is, and how many conversions its expression has.
 struct Width {
+  Width() = default;
+
   explicit Width(const DbgVariableRecord &Record) {
     for (const Value *Operand : Record.location_ops()) {
       Type *Of = Operand->getType();
@@ -131,33 +122,44 @@ struct Width {
   unsigned Bits = 0, Conversions = 0;
 };
 
-/// The current loop's records before reduction.
-DenseMap<const DbgVariableRecord *, Width> Widths;
+/// What a record was before reduction.
+struct Original {
+  Width Size;
+  SmallVector<const Value *, 2> OuterPhis;
+  bool IsSpelled = false;
+};
 
-/// Loop strength reduction may compute a value from a narrower counter, and not extend the result.
-void endIfNarrowed(DbgVariableRecord &Record) {
-  auto Before = Widths.find(&Record);
-  Width After(Record);
-  if (Before != Widths.end() && After.Bits && After.Bits < Before->second.Bits &&
-      After.Conversions <= Before->second.Conversions)
+/// Those of the current loop. Some of the records may have been deleted since.
+DenseMap<const DbgVariableRecord *, Original> Originals;
+
+/// Loop strength reduction counts a loop's iterations by the first induction variable that it has
+/// made, even if that belongs to an outer loop.
+void endIfMiscounted(DbgVariableRecord &Record, const Loop &L, const Original &Before) {
+  auto IsNew = [&](const Value *Phi) { return !is_contained(Before.OuterPhis, Phi); };
+  if (Record.getExpression()->getNumElements() && any_of(outerPhis(Record, L), IsNew))
     Record.setKillLocation();
 }
 
-/// The records of the current loop that `spellOut` has changed. Some may have been deleted since.
-SmallPtrSet<const DbgVariableRecord *, 8> Spelled;
+/// Loop strength reduction may compute a value from a narrower counter, and not extend the result.
+void endIfNarrowed(DbgVariableRecord &Record, Width Before) {
+  Width After(Record);
+  if (After.Bits && After.Bits < Before.Bits && After.Conversions <= Before.Conversions)
+    Record.setKillLocation();
+}
 
 /// Loop strength reduction recomputes a deleted operand from its new induction variable, and puts
 /// that computation wherever the expression pushes the operand. An expression that only implies
 /// the push, such as a lone fragment, gets the bare induction variable. So the push is spelled out.
-void spellOut(DbgVariableRecord &Record) {
+/// Returns whether the record changed.
+bool spellOut(DbgVariableRecord &Record) {
   auto *Operand = dyn_cast<LocalAsMetadata>(Record.getRawLocation());
   if (!Operand || !isa<Instruction>(Operand->getValue()) || Record.isDbgDeclare() ||
       !Operand->getType()->isIntOrPtrTy() || !Record.getExpression()->getNumElements())
-    return;
+    return false;
   auto *Expression = DIExpression::convertToVariadicExpression(Record.getExpression());
   Record.setExpression(const_cast<DIExpression *>(Expression));
   Record.setRawLocation(DIArgList::get(Operand->getContext(), {Operand}));
-  Spelled.insert(&Record);
+  return true;
 }
 
 /// Loop strength reduction may move a record's operand further down, and CodeGenPrepare would move
@@ -177,7 +179,7 @@ void keepInPlace(DbgVariableRecord &Record, const DominatorTree &Dominators) {
 /// Returns a record that still has one operand to the form that LLVM's other passes prefer.
 void implyAgain(DbgVariableRecord &Record) {
   auto *Operands = dyn_cast<DIArgList>(Record.getRawLocation());
-  if (!Operands || Operands->getArgs().size() != 1 || !Spelled.contains(&Record))
+  if (!Operands || Operands->getArgs().size() != 1)
     return;
   if (auto Expression = DIExpression::convertToNonVariadicExpression(Record.getExpression())) {
     Record.setExpression(const_cast<DIExpression *>(*Expression));
@@ -186,23 +188,20 @@ void implyAgain(DbgVariableRecord &Record) {
 }
 
 void beforeReduction(Loop &L, const DominatorTree &) {
-  Spelled.clear();
-  NamedOuter.clear();
-  Widths.clear();
+  Originals.clear();
   forEachRecord(L, [&](DbgVariableRecord &Record) {
-    for (const Value *Phi : outerPhis(Record, L))
-      NamedOuter.insert({&Record, Phi});
-    Widths.try_emplace(&Record, Record);
-    spellOut(Record);
+    Originals[&Record] = {Width(Record), outerPhis(Record, L), spellOut(Record)};
   });
 }
 
 void afterReduction(Loop &L, const DominatorTree &Dominators) {
   forEachRecord(L, [&](DbgVariableRecord &Record) {
-    implyAgain(Record);
+    Original Before = Originals.lookup(&Record);
+    if (Before.IsSpelled)
+      implyAgain(Record);
     if (Record.isDbgValue()) {
-      endIfMiscounted(Record, L);
-      endIfNarrowed(Record);
+      endIfMiscounted(Record, L, Before);
+      endIfNarrowed(Record, Before.Size);
       keepInPlace(Record, Dominators);
     }
   });
