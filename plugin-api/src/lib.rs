@@ -3,6 +3,7 @@
 //! - [`ir`] is a machine function with its debug metadata. Passes only ever see it by `&`.
 //! - A [`Pass`] reads a function and records debug edits, facts and findings in an [`Output`].
 //! - A [`Target`] knows one processor's registers and what its instructions compute.
+//! - [`value`] is the language in which instructions, variables and arguments are described.
 //! - [`facts`] are the results that passes exchange, and what LLVM knows beside the instructions.
 //!
 //! Plain structs and enums here have a frozen layout. The interface grows through new
@@ -13,7 +14,6 @@
 pub mod abi;
 pub mod describe;
 pub mod facts;
-mod formula;
 pub mod ir;
 mod output;
 mod pass;
@@ -22,9 +22,9 @@ mod short_list;
 mod substitutions;
 mod tables;
 mod target;
+pub mod value;
 
 pub use facts::Fact;
-pub use formula::{BinaryOp, Formula, Op};
 pub use output::{Anchor, Artifact, Finding, Output};
 pub use pass::{Error, OptionSpec, OptionValue, Options, Pass, PassInfo, Result, Stage};
 pub use registers::{Register, RegisterFile, SubRegIndex, WriteKind};
@@ -32,6 +32,7 @@ pub use short_list::ShortList;
 pub use substitutions::{Resolved, Substitutions};
 pub use tables::TargetTables;
 pub use target::{Effect, Effects, Target};
+pub use value::{BinaryOp, Formula, Op};
 
 /// A string that can cross the plugin boundary. Convert with `.into()` and `.as_str()`.
 pub type Text = abi_stable::std_types::RString;

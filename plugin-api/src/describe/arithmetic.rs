@@ -88,11 +88,7 @@ fn is_identity(op: BinaryOp, right: i64) -> bool {
 fn last_operand(ops: &[Op]) -> Option<usize> {
     let mut needed = 1;
     ops.iter().rposition(|op| {
-        needed += match op {
-            Op::Const(_) | Op::Reg(_) | Op::Entry(_) | Op::Symbol(_) | Op::Slot(_) => -1,
-            Op::Load(_) | Op::ZeroExtend(_) | Op::SignExtend(_) | Op::Test(_) => 0,
-            Op::Binary(_) | Op::Compare(_) => 1,
-        };
+        needed = needed + op.arity() - 1;
         needed == 0
     })
 }

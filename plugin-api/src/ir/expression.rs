@@ -173,4 +173,9 @@ pub mod dw {
     pub const ATE_SIGNED: u64 = 5;
     /// `DW_ATE_unsigned`, likewise.
     pub const ATE_UNSIGNED: u64 = 7;
+    /// `DW_ATE_float`, likewise.
+    pub const ATE_FLOAT: u64 = 4;
+    /// Our own encoding, for lack of `DW_OP_reinterpret`: the bits stay as they are, and the next
+    /// operator takes them for a floating-point number.
+    pub const ATE_FLOAT_BITS: u64 = 0xff;
 }

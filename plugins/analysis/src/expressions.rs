@@ -21,6 +21,17 @@ pub fn computes(expression: &Expression) -> bool {
     computation(expression).next().is_some()
 }
 
+/// Whether `op` extracts a bit-field. Given a memory location it reads that first, and its result is
+/// always a value.
+pub fn is_extraction(op: ExprOp<'_>) -> bool {
+    matches!(op.code, dw::LLVM_EXTRACT_BITS_SEXT | dw::LLVM_EXTRACT_BITS_ZEXT)
+}
+
+/// How many bytes of memory the extraction `op` reads.
+pub fn bytes_extracted_from(op: ExprOp<'_>) -> u64 {
+    op.args.iter().fold(0, |bits, &more| more.saturating_add(bits)).div_ceil(8)
+}
+
 /// The operator that converts to an integer of `bits`.
 pub fn convert(bits: u32, signed: bool) -> [u64; 3] {
     [dw::LLVM_CONVERT, bits.into(), if signed { dw::ATE_SIGNED } else { dw::ATE_UNSIGNED }]
@@ -47,7 +58,7 @@ pub fn rewrite_arguments(
 pub fn replace_arguments(
     expression: &Expression,
     is_list: bool,
-    indirect: bool,
+    mut indirect: bool,
     mut push: impl FnMut(usize, &mut Elements) -> Option<()>,
 ) -> Option<Expression> {
     let mut elements = Elements::new();
@@ -55,6 +66,9 @@ pub fn replace_arguments(
         push(0, &mut elements)?;
     }
     for op in expression.ops() {
+        if is_extraction(op) && std::mem::take(&mut indirect) {
+            elements.extend([dw::DEREF_SIZE, bytes_extracted_from(op)]);
+        }
         match (op.code, op.args) {
             (dw::LLVM_ARG, &[index]) => push(index as usize, &mut elements)?,
             (dw::LLVM_FRAGMENT | dw::STACK_VALUE, _) => {}

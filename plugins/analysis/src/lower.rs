@@ -4,9 +4,10 @@
 //! debugger to evaluate them on 64 bits. Here each value keeps the width of its operand, and is
 //! extended just before an operator that would see the difference.
 
+use crate::expressions::{bytes_extracted_from, is_extraction};
 use crate::typed_stack::{Item, Stack};
 use mirpipe_plugin_api::facts::Place;
-use mirpipe_plugin_api::ir::{Constant, DebugForm, DebugOperand, DebugValue, Reg, dw};
+use mirpipe_plugin_api::ir::{Constant, DebugForm, DebugOperand, DebugValue, ExprOp, Reg, dw};
 use mirpipe_plugin_api::{Formula, Op, Register, RegisterFile};
 
 /// What a debug value says about its variable.
@@ -58,7 +59,7 @@ impl Input {
 }
 
 /// Lowers `value`, with `input` giving each operand by its index. `None` if the expression is
-/// malformed, or its meaning is uncertain or beyond 64 bits.
+/// malformed, or its meaning is uncertain.
 pub fn lower(
     value: &DebugValue,
     doubtful: Doubtful,
@@ -75,7 +76,8 @@ pub fn lower(
     };
     let computes =
         ops().enumerate().any(|(at, op)| (at, op.code, op.args) != (0, dw::LLVM_ARG, &[0]));
-    let is_value = value.expression.has(dw::STACK_VALUE);
+    let is_value = value.expression.has(dw::STACK_VALUE) || ops().any(is_extraction);
+    let mut is_address = value.form == DebugForm::Indirect;
     if !computes && (is_value || value.form != DebugForm::Indirect) {
         return (!value.operands.is_empty()).then_some(Lowered::Operand);
     }
@@ -86,6 +88,9 @@ pub fn lower(
     let mut last = 0;
     for op in ops() {
         last = op.code;
+        if is_extraction(op) && std::mem::take(&mut is_address) {
+            stack.step(ExprOp { code: dw::DEREF_SIZE, args: &[bytes_extracted_from(op)] })?;
+        }
         match (op.code, op.args) {
             (dw::LLVM_ARG, &[index]) if index < value.operands.len() as u64 => {
                 stack.0.push(Item::of(input(index as usize)?));
@@ -139,7 +144,7 @@ mod tests {
     use mirpipe_plugin_api::ir::{Expression, Var};
 
     /// The value of a list expression whose operands have these values and widths.
-    fn value(operands: &[(i64, u16)], elements: &[u64]) -> Option<i64> {
+    fn value(operands: &[(i64, u16)], elements: &[u64]) -> Option<i128> {
         let expression =
             Expression::new([LLVM_ARG, 0].iter().chain(elements).chain(&[STACK_VALUE]).copied());
         let value = DebugValue::new(
@@ -172,6 +177,30 @@ mod tests {
     fn operands_of_two_widths_meet_at_the_wider() {
         let widen = [LLVM_CONVERT, 32, ATE_SIGNED, LLVM_CONVERT, 64, ATE_SIGNED, LLVM_ARG, 1, PLUS];
         assert_eq!(value(&[(0xffff_ffff, 32), (5 << 32, 64)], &widen), Some((5 << 32) - 1));
+    }
+
+    #[test]
+    fn a_value_of_128_bits_is_computed_in_full() {
+        let widen = [LLVM_CONVERT, 64, ATE_SIGNED, LLVM_CONVERT, 128, ATE_SIGNED];
+        assert_eq!(value(&[(-5, 64)], &widen), Some(-5));
+        let square = [&widen[..], &[DUP, MUL]].concat();
+        assert_eq!(value(&[(i64::MIN, 64)], &square), Some(1 << 126));
+    }
+
+    #[test]
+    fn a_bit_field_is_extracted_from_memory_and_is_a_value() {
+        let expression = Expression::new([PLUS_UCONST, 1, LLVM_EXTRACT_BITS_SEXT, 4, 12]);
+        let mut field =
+            DebugValue::new(Var(0), DebugForm::Indirect, expression, [DebugOperand::Undef]);
+        for _ in 0..2 {
+            let input = |_| Some(Input { value: Formula::reg(Reg(0)), bits: 64 });
+            let Some(Lowered::Value(formula)) = lower(&field, Doubtful::Drop, input) else {
+                panic!("not a value")
+            };
+            assert_eq!(run(&formula, &[0xfa]), Some(0xfbf - 0x1000));
+            field.expression = crate::expressions::rewrite_arguments(&field, |_, _| {});
+            field.form = DebugForm::List;
+        }
     }
 
     #[test]

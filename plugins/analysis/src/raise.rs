@@ -4,7 +4,7 @@ use mirpipe_plugin_api::facts::Place;
 use mirpipe_plugin_api::ir::{
     DebugForm, DebugOperand, DebugValue, Expression, Fragment, SubReg, Var, dw,
 };
-use mirpipe_plugin_api::{BinaryOp, Op};
+use mirpipe_plugin_api::value::{BinaryOp, FloatOp, Format, Op, mask};
 use smallvec::SmallVec;
 
 /// The assignment of `place` to `var`. It is a `DBG_VALUE_LIST` if it must be or `as_list` is set.
@@ -93,9 +93,7 @@ impl Builder {
 
     fn op(&mut self, op: Op) {
         match op {
-            Op::Const(value) => self
-                .elements
-                .extend([if value < 0 { dw::CONSTS } else { dw::CONSTU }, value as u64]),
+            Op::Const(value) => self.elements.extend([dw::CONSTU, value as u64]),
             Op::Reg(reg) => self.operand(DebugOperand::Reg(reg, SubReg::NONE)),
             Op::Entry(reg) => {
                 self.operand(DebugOperand::Reg(reg, SubReg::NONE));
@@ -109,15 +107,39 @@ impl Builder {
                 self.convert(64, false);
             }
             Op::ZeroExtend(bits) => {
-                self.elements.extend([dw::CONSTU, !(u64::MAX << bits), dw::AND])
+                self.elements.extend([dw::CONSTU, mask(bits.into()) as u64, dw::AND])
             }
             Op::SignExtend(bits) => {
                 self.convert(bits.into(), true);
                 self.convert(64, true);
             }
             Op::Binary(op) => self.binary(op),
-            Op::Compare(_) | Op::Test(_) => self.operand(DebugOperand::Undef),
+            // These two join the words of a wide value.
+            Op::Wide(op @ (BinaryOp::Shl | BinaryOp::Or)) => {
+                self.convert(128, false);
+                self.binary(op);
+            }
+            Op::Float(op, format) => {
+                self.read_as(format);
+                self.elements.push(match op {
+                    FloatOp::Add => dw::PLUS,
+                    FloatOp::Sub => dw::MINUS,
+                    FloatOp::Mul => dw::MUL,
+                    FloatOp::Div => dw::DIV,
+                });
+            }
+            Op::Convert(from, to) => {
+                self.read_as(from);
+                let encoding = if to == Format::Signed { dw::ATE_SIGNED } else { dw::ATE_FLOAT };
+                self.elements.extend([dw::LLVM_CONVERT, to.bits().into(), encoding]);
+            }
+            Op::Compare(_) | Op::Test(_) | Op::Wide(_) => self.operand(DebugOperand::Undef),
         }
+    }
+
+    fn read_as(&mut self, format: Format) {
+        let encoding = if format == Format::Signed { dw::ATE_SIGNED } else { dw::ATE_FLOAT_BITS };
+        self.elements.extend([dw::LLVM_CONVERT, format.bits().into(), encoding]);
     }
 
     fn convert(&mut self, bits: u64, signed: bool) {
@@ -174,10 +196,18 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(3);
         let mut compared = 0;
         for _ in 0..10_000 {
-            let formula = random_formula(&mut random, 4);
+            let mut formula = random_formula(&mut random, 4);
+            let is_wide = random.u8(..8) == 0;
+            if is_wide {
+                formula = formula.below(random_formula(&mut random, 2));
+            }
             let inputs = [random.i64(..), random.i64(-70..70)];
             let Some(expected) = run(&formula, &inputs) else { continue };
-            let place = if random.bool() { Place::Value(formula) } else { Place::Memory(formula) };
+            let place = if is_wide || random.bool() {
+                Place::Value(formula)
+            } else {
+                Place::Memory(formula)
+            };
             match (
                 &place,
                 place_of(&raise(Var(0), None, &place, random.bool()), Doubtful::Drop, &registers),
@@ -187,12 +217,12 @@ mod tests {
                     assert_eq!(run(&back, &inputs), Some(expected), "{place:?}");
                 }
                 (Place::Value(_), Some(Place::Register(reg))) => {
-                    assert_eq!(inputs[reg.index()], expected)
+                    assert_eq!(i128::from(inputs[reg.index()]), expected)
                 }
                 (_, back) => panic!("{place:?} came back as {back:?}"),
             }
             compared += 1;
         }
-        assert!(compared > 5_000);
+        assert!(compared > 4_000);
     }
 }

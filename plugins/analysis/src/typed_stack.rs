@@ -2,7 +2,7 @@
 
 use crate::{Doubtful, Input};
 use mirpipe_plugin_api::ir::{ExprOp, dw};
-use mirpipe_plugin_api::{BinaryOp, Formula, Op};
+use mirpipe_plugin_api::value::{BinaryOp, FloatOp, Format, Formula, Op};
 use smallvec::SmallVec;
 
 /// The longest formula kept. `DW_OP_dup` could otherwise double it again and again.
@@ -17,6 +17,8 @@ enum Upper {
     Carry,
     /// Bits that a conversion cut off; the flag is the sign of the type converted to.
     Cut(bool),
+    /// Anything, and the next operator takes the item for a floating-point number.
+    Float(Format),
 }
 
 #[derive(Clone)]
@@ -56,6 +58,7 @@ impl Item {
         let bits = match if self.bits == 0 { bits } else { self.bits } {
             0 | 64 => return Some(self.value),
             bits @ ..64 => bits as u8,
+            128 => return Some(self.value),
             _ => return None,
         };
         Some(match (self.value.ops(), signed, self.upper) {
@@ -81,16 +84,41 @@ impl Item {
     fn convert(self, bits: u64, signed: bool) -> Option<Self> {
         let bits = u16::try_from(bits).ok().filter(|&bits| bits > 0)?;
         let from = if self.bits == 0 { 64 } else { self.bits };
-        Some(if bits == 64 && from == 64 {
+        Some(if let Upper::Float(format) = self.upper {
+            (bits == 64 && signed).then_some(())?;
+            Self::typed(self.value.then(Op::Convert(format, Format::Signed)), 64, Upper::Sign)
+        } else if bits == 64 && from == 64 {
             Self { bits, signed: Some(signed), ..self }
         } else if bits == from {
             Self { bits, signed: None, ..self }
         } else if bits < from {
-            Self::typed(self.value, bits, if bits < 64 { Upper::Cut(signed) } else { Upper::Carry })
+            let value = if from > 64 { self.value.then(Op::ZeroExtend(64)) } else { self.value };
+            let upper = if bits < 64 { Upper::Cut(signed) } else { Upper::Carry };
+            (bits <= 64).then(|| Self::typed(value, bits, upper))?
+        } else if bits > 64 {
+            let low = self.extended(0, signed).filter(|_| bits == 128)?;
+            let sign = low.clone().binary(BinaryOp::AShr, Formula::constant(63));
+            let high = if signed { sign } else { Formula::constant(0) };
+            Self::typed(low.then(Op::ZeroExtend(64)).below(high), bits, Upper::Zero)
         } else {
             let upper = if signed { Upper::Sign } else { Upper::Zero };
             Self::typed(self.extended(0, signed)?, bits, upper)
         })
+    }
+
+    /// It as a floating-point number of `bits`: with the same bits, or else of the same value.
+    fn floating(self, bits: u64, same_bits: bool) -> Option<Self> {
+        let to = Format::floating(bits.try_into().ok()?)?;
+        let from = match self.upper {
+            _ if same_bits => return Some(Self::typed(self.value, to.bits(), Upper::Float(to))),
+            Upper::Float(from) => from,
+            _ => (self.signed == Some(true)).then_some(Format::Signed)?,
+        };
+        Some(Self::word(self.value.then(Op::Convert(from, to))))
+    }
+
+    fn word(value: Formula) -> Self {
+        Self::typed(value, 64, Upper::Zero)
     }
 }
 
@@ -114,6 +142,9 @@ impl Stack {
             (dw::NEG, _) => wrapping(BinaryOp::Sub, Item::constant(0, None), self.0.pop()?),
             (dw::DEREF, _) => self.load(8)?,
             (dw::DEREF_SIZE, &[bytes @ 1..=8]) => self.load(bytes as u8)?,
+            (dw::LLVM_CONVERT, &[bits, encoding @ (dw::ATE_FLOAT | dw::ATE_FLOAT_BITS)]) => {
+                self.0.pop()?.floating(bits, encoding == dw::ATE_FLOAT_BITS)?
+            }
             (dw::LLVM_CONVERT, &[bits, encoding]) => {
                 self.0.pop()?.convert(bits, encoding == dw::ATE_SIGNED)?
             }
@@ -121,6 +152,7 @@ impl Stack {
                 dw::LLVM_EXTRACT_BITS_SEXT | dw::LLVM_EXTRACT_BITS_ZEXT,
                 &[offset @ ..64, bits @ 1..=64],
             ) => {
+                (offset + bits <= 64).then_some(())?;
                 let field = self.0.pop()?.settled() >> Formula::constant(offset as i64);
                 let signed = op.code == dw::LLVM_EXTRACT_BITS_SEXT;
                 Item::typed(field, bits as u16, Upper::Carry).convert(64, signed)?
@@ -150,6 +182,16 @@ fn binary(code: u64, left: Item, right: Item, doubtful: Doubtful) -> Option<Item
     let bits = left.bits.max(right.bits);
     let ordered =
         |signed, unsigned| right.signed.map(|is| (if is { signed } else { unsigned }, is));
+    if let Upper::Float(format) = right.upper {
+        let op = match code {
+            dw::PLUS => FloatOp::Add,
+            dw::MINUS => FloatOp::Sub,
+            dw::MUL => FloatOp::Mul,
+            dw::DIV => FloatOp::Div,
+            _ => return None,
+        };
+        return Some(Item::word(left.value.join(right.value, Op::Float(op, format))));
+    }
     let (op, signed) = match code {
         dw::PLUS => return Some(wrapping(Add, left, right)),
         dw::MINUS => return Some(wrapping(Sub, left, right)),
@@ -157,7 +199,7 @@ fn binary(code: u64, left: Item, right: Item, doubtful: Doubtful) -> Option<Item
         dw::AND => return Some(wrapping(And, left, right)),
         dw::OR => return Some(wrapping(Or, left, right)),
         dw::XOR => return Some(wrapping(Xor, left, right)),
-        dw::SHL if bits <= 64 => return Some(wrapping(Shl, left, right)),
+        dw::SHL => return Some(wrapping(Shl, left, right)),
         dw::SHR => (LShr, false),
         dw::SHRA => (AShr, true),
         // Loop strength reduction divides by a stride to count iterations, even if it is zero or
@@ -179,12 +221,13 @@ fn binary(code: u64, left: Item, right: Item, doubtful: Doubtful) -> Option<Item
     let (left, right) = (left.extended(bits, signed)?, right.extended(bits, signed)?);
     let upper = if signed { Upper::Sign } else { Upper::Zero };
     Some(match op {
+        URem if bits > 64 => return None,
         URem if signed => {
             let quotient = left.clone().binary(SDiv, right.clone());
             Item::typed(left - quotient * right, bits, upper)
         }
-        LShr | AShr | SDiv | URem => Item::typed(left.binary(op, right), bits, upper),
-        _ => Item::typed(left.binary(op, right), 0, Upper::Carry),
+        LShr | AShr | SDiv | URem => Item::typed(left.join(right, sized(op, bits)), bits, upper),
+        _ => Item::typed(left.join(right, sized(op, bits)), 0, Upper::Carry),
     })
 }
 
@@ -194,5 +237,10 @@ fn wrapping(op: BinaryOp, left: Item, right: Item) -> Item {
     let widened = |item: Item| if item.bits < bits { item.settled() } else { item.value };
     let mixed =
         left.mixed || right.mixed || (left.bits.min(right.bits) != 0 && left.bits != right.bits);
-    Item { mixed, ..Item::typed(widened(left).binary(op, widened(right)), bits, Upper::Carry) }
+    let value = widened(left).join(widened(right), sized(op, bits));
+    Item { mixed, ..Item::typed(value, bits, Upper::Carry) }
+}
+
+fn sized(op: BinaryOp, bits: u16) -> Op {
+    if bits > 64 { Op::Wide(op) } else { Op::Binary(op) }
 }

@@ -43,7 +43,7 @@ impl Cause {
         match self {
             Self::Unassigned => "not assigned on every path",
             Self::Ended => "an earlier stage ended the value",
-            Self::Expression => "the expression is beyond 64 bits or uncertain",
+            Self::Expression => "the expression is too wide or uncertain",
             Self::EmptyPlace => "the place named holds no known value",
             Self::Dropped => "LLVM dropped the defining instruction's number",
             Self::Duplicated => "LLVM moved or duplicated the defining instruction",

@@ -56,7 +56,7 @@ pub fn claim_of(
         };
     let mut evaluate = |formula: &Formula| evaluate(trace, state, value, operands, formula);
     match lowered {
-        Some(Lowered::Value(formula)) if bits <= 64 => {
+        Some(Lowered::Value(formula)) if bits <= 64 || formula.is_wide() => {
             Claim::of(Claim::Value, evaluate(&formula), Cause::EmptyPlace)
         }
         Some(Lowered::Memory(formula)) => {

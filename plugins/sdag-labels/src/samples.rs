@@ -203,7 +203,7 @@ impl<'a> Sampler<'a> {
                     apply(op, stack.pop()?, right)
                 }
                 Op::Test(_) => stack.pop().map(|_| field(unknown(index), 0, 1))?,
-                Op::Compare(_) => return None,
+                _ => return None,
             };
             stack.push(top);
         }

@@ -73,6 +73,19 @@ impl Notation<'_> {
                     let right = pop(&mut stack);
                     infix(pop(&mut stack), symbol(op), right)
                 }
+                Op::Wide(op) => {
+                    let right = pop(&mut stack);
+                    infix(pop(&mut stack), &format!("{}128", symbol(op)), right)
+                }
+                Op::Float(op, format) => {
+                    let right = pop(&mut stack);
+                    infix(
+                        pop(&mut stack),
+                        &format!("f{op:?}{}", format.bits()).to_lowercase(),
+                        right,
+                    )
+                }
+                Op::Convert(from, to) => call(format!("{from:?}_to_{to:?}").to_lowercase()),
                 Op::Compare(bits) => {
                     let right = pop(&mut stack);
                     infix(pop(&mut stack), &format!("cmp{bits}"), right)

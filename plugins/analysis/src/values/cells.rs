@@ -1,10 +1,10 @@
 //! The places whose contents are tracked: root registers and stack objects that no pointer reaches.
 
-use super::graph::Link;
 use super::{Graph, Value};
 use mirpipe_plugin_api::ir::{
     DebugOperand, Flags, Function, InstKind, Operand, Reg, RegMask, Slot, SlotKind,
 };
+use mirpipe_plugin_api::value::Link;
 use mirpipe_plugin_api::{Register, RegisterFile};
 use smallvec::SmallVec;
 use std::ops::Range;

@@ -3,8 +3,8 @@
 //! A loop header starts from the guess that no back edge changes anything. After each run over
 //! the loop, every guess that a back edge contradicts is weakened, until none is.
 
-use super::graph::Link;
 use super::{Cells, Graph, Value};
+use mirpipe_plugin_api::value::Link;
 use smallvec::SmallVec;
 
 /// The widths at which two values are worth comparing, widest first.

@@ -11,22 +11,20 @@
 
 mod cells;
 mod cursor;
-mod graph;
 mod join;
 mod layout;
 mod machine;
 mod program;
 mod render;
 mod search;
-mod simplify;
 mod states;
 mod step;
 mod trace;
 
 pub use cells::{Cell, Cells};
 pub use cursor::Cursor;
-pub use graph::{Graph, Node, Value};
 pub use layout::{Address, Layout};
 pub use machine::Machine;
+pub use mirpipe_plugin_api::value::{Graph, Node, Value};
 pub use render::{Renderer, Sources};
 pub use trace::{Trace, Write, early_exit};

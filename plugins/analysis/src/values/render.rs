@@ -57,11 +57,6 @@ impl Renderer {
         value: Value,
         bits: u16,
     ) -> Option<Formula> {
-        if bits > 64 {
-            self.forget();
-            self.missed.push(machine.graph.family(value));
-            return None;
-        }
         let found = Search::new(self, machine, cursor).formula(value, bits);
         self.uses_entry = found && self.ops.iter().any(|op| matches!(op, Op::Entry(_)));
         found.then(|| self.formula())

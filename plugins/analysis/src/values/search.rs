@@ -4,9 +4,9 @@
 //! the operation that made it, on operands found likewise; the inverse of a sum that used it; and
 //! last, all of these again with the entry values of the arguments.
 
-use super::graph::{mask, wrap};
 use super::{Address, Cell, Cursor, Machine, Node, Renderer, Value};
 use mirpipe_plugin_api::ir::Reg;
+use mirpipe_plugin_api::value::{mask, wrap};
 use mirpipe_plugin_api::{BinaryOp, Op, Register};
 
 /// How many values one search may visit, which also bounds the length of its result.
@@ -44,11 +44,32 @@ impl<'a, 'f> Search<'a, 'f> {
 
     /// Writes a formula with the low `bits` of `value`, with entry values only if it must.
     pub fn formula(mut self, value: Value, bits: u16) -> bool {
-        if self.value(value, bits) {
+        if self.words(value, bits) {
             return true;
         }
         (self.budget, self.entry_values) = (BUDGET, true);
-        self.met_entry && self.renderer.sources.entry_values && self.value(value, bits)
+        self.met_entry && self.renderer.sources.entry_values && self.words(value, bits)
+    }
+
+    /// Like [`Self::value`], for up to two words.
+    fn words(&mut self, value: Value, bits: u16) -> bool {
+        let graph = &self.machine.graph;
+        let (low, high) = match graph.node(value) {
+            _ if bits <= 64 => return self.value(value, bits),
+            Node::Pair(low, high) if bits <= 128 => (low, high),
+            _ if bits <= 128 && graph.width(value) <= 64 => (value, Value::ZERO),
+            _ => {
+                self.renderer.missed.push(graph.family(value));
+                return false;
+            }
+        };
+        let join = [Op::Const(64), Op::Wide(BinaryOp::Shl), Op::Wide(BinaryOp::Or)];
+        self.budget *= 2;
+        self.attempt(|search| {
+            search.value(low, 64)
+                && search.value(high, bits - 64)
+                && join.into_iter().all(|op| search.push(op))
+        })
     }
 
     /// The cells that a debugger can read and that hold `value` less a constant, with it.
@@ -202,7 +223,16 @@ impl<'a, 'f> Search<'a, 'f> {
         self.attempt(|search| match graph.node(value) {
             Node::Entry(root) => search.entry(root, bits),
             Node::Load(address, bytes) => search.value(address, 64) && search.push(Op::Load(bytes)),
-            Node::Binary(op, left, right) if search.renderer.sources.recompute => {
+            _ if !search.renderer.sources.recompute => false,
+            Node::Float(op, format, left, right) => {
+                search.value(left, format.bits())
+                    && search.value(right, format.bits())
+                    && search.push(Op::Float(op, format))
+            }
+            Node::Convert(from, to, number) => {
+                search.value(number, from.bits()) && search.push(Op::Convert(from, to))
+            }
+            Node::Binary(op, left, right) => {
                 let (left_bits, right_bits) = graph.demanded(op, bits, right);
                 search.value(left, left_bits)
                     && search.value(right, right_bits)

@@ -1,9 +1,9 @@
 //! Carries out one instruction's actions on the cells.
 
-use super::graph::Link;
 use super::program::{Action, Program};
 use super::{Cell, Machine, Value, Write};
 use mirpipe_plugin_api::ir::{Instruction, Reg};
+use mirpipe_plugin_api::value::Link;
 use mirpipe_plugin_api::{Op, WriteKind};
 use smallvec::SmallVec;
 

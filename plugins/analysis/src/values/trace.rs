@@ -4,7 +4,7 @@ use super::join::{self, Guess};
 use super::program::{Action, Program};
 use super::states::States;
 use super::step::Step;
-use super::{Cell, Machine, Node, Value};
+use super::{Cell, Machine, Value};
 use crate::Cfg;
 use mirpipe_plugin_api::ir::{Block, Flags, Function, Inst};
 use mirpipe_plugin_api::{Formula, Target};
@@ -110,7 +110,7 @@ impl<'f> Trace<'f> {
         let state = self.states.on_entry_mut();
         for cell in cells.all() {
             state[cell.index()] = match (cells.register(cell), cells.slot(cell)) {
-                (Some(root), _) => graph.intern(Node::Entry(root), cells.width(cell), None),
+                (Some(root), _) => graph.entry(root, cells.width(cell)),
                 (_, Some(slot)) if function[slot].fixed => graph.opaque(cells.width(cell), None),
                 _ => Value::NOTHING,
             };

@@ -204,6 +204,7 @@ impl<'a> Machine<'a> {
                     let (right, left) = (stack.pop()? as i64, stack.pop()? as i64);
                     self.apply(op, left, right)
                 }
+                Op::Wide(_) | Op::Float(..) | Op::Convert(..) => return None,
                 Op::Compare(bits) => {
                     let (right, left) =
                         (signed(stack.pop()?, bits.into()), signed(stack.pop()?, bits.into()));

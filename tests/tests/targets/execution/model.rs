@@ -145,7 +145,7 @@ impl<'a> Model<'a> {
                     Value::Comparison(left, right, bits)
                 }
                 Op::Test(op) => test(op, &pop()),
-                Op::Entry(_) | Op::Slot(_) => panic!("no case computes {op:?}"),
+                _ => panic!("no case computes {op:?}"),
             };
             stack.push(value);
         }

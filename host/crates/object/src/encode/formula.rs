@@ -65,6 +65,7 @@ impl<'a> Machine<'a> {
                     Item::RegisterPlus(self.register(object.base)?.dwarf, object.base_offset)
                 }
                 Op::Load(0) | Op::SignExtend(0) | Op::Compare(_) | Op::Test(_) => return None,
+                Op::Wide(_) | Op::Float(..) | Op::Convert(..) => return None,
                 Op::Load(bytes) => stack.pop()?.load(bytes),
                 Op::ZeroExtend(bits) | Op::SignExtend(bits) if read <= bits.into() => {
                     stack.pop()?

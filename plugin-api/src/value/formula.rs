@@ -1,14 +1,15 @@
-//! Values computed from registers, constants and memory.
+//! A value written out flat.
 
+use super::{BinaryOp, FloatOp, Format};
 use crate::ShortList;
 use crate::ir::{Reg, Slot, Sym};
 use abi_stable::StableAbi;
 use serde::{Deserialize, Serialize};
 
-/// A postfix program over wrapping 64-bit integers that leaves one value.
+/// A postfix program that leaves one value.
 ///
-/// Describers, variable ranges and call-site values all use it. Narrower arithmetic is spelled
-/// out with [`Formula::zero_extend`] and [`Formula::sign_extend`], so no width is ever implied.
+/// Rust's operators on formulas work on wrapping 64-bit words. Narrower arithmetic is spelled out
+/// with [`Formula::zero_extend`] and [`Formula::sign_extend`], so no width is ever implied.
 ///
 /// ```
 /// use mirpipe_plugin_api::{Formula, ir::Reg};
@@ -23,10 +24,10 @@ pub struct Formula(pub ShortList<Op, 5>);
 #[repr(u8)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, StableAbi, Serialize, Deserialize)]
 pub enum Op {
-    /// Pushes a constant.
+    /// Pushes a constant of 64 bits.
     Const(i64),
     /// Pushes what a register or sub-register holds, zero-extended. Of a register wider than
-    /// 64 bits, an operator sees the low 64.
+    /// 64 bits, only [`Op::Wide`] sees more than the low 64.
     Reg(Reg),
     /// Pushes what [`Op::Reg`] would have pushed on entry to the function.
     Entry(Reg),
@@ -38,7 +39,7 @@ pub enum Op {
     Load(u8),
     /// Keeps this many low bits.
     ZeroExtend(u8),
-    /// Extends the sign of this many low bits.
+    /// Extends the sign of this many low bits to 64.
     SignExtend(u8),
     /// Replaces the top two values, of which the top one is the right operand.
     Binary(BinaryOp),
@@ -48,64 +49,23 @@ pub enum Op {
     /// For describers only: replaces the flags of an [`Op::Compare`] by 1 if its operands are so
     /// related, else by 0.
     Test(BinaryOp),
+    /// Like [`Op::Binary`], on 128 bits. [`Formula::words`] spells it out.
+    Wide(BinaryOp),
+    /// Replaces the bits of two numbers by those of their sum, difference, product or quotient.
+    Float(FloatOp, Format),
+    /// Replaces the bits of a number in the first format by its bits in the second.
+    Convert(Format, Format),
 }
 
-/// An operator on two 64-bit values. A comparison gives 0 or 1.
-#[repr(u8)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, StableAbi, Serialize, Deserialize)]
-#[allow(missing_docs, reason = "the names are LLVM IR's")]
-pub enum BinaryOp {
-    Add,
-    Sub,
-    Mul,
-    SDiv,
-    URem,
-    And,
-    Or,
-    Xor,
-    Shl,
-    LShr,
-    AShr,
-    Eq,
-    Ne,
-    Slt,
-    Sle,
-    Sgt,
-    Sge,
-    Ult,
-    Ule,
-    Ugt,
-    Uge,
-}
-
-impl BinaryOp {
-    /// The result, or `None` for a division by zero or a shift by 64 or more.
-    pub fn apply(self, left: i64, right: i64) -> Option<i64> {
-        let (a, b) = (left as u64, right as u64);
-        let shift = || u32::try_from(b).ok();
-        Some(match self {
-            Self::Add => left.wrapping_add(right),
-            Self::Sub => left.wrapping_sub(right),
-            Self::Mul => left.wrapping_mul(right),
-            Self::SDiv => left.checked_div(right)?,
-            Self::URem => a.checked_rem(b)? as i64,
-            Self::And => left & right,
-            Self::Or => left | right,
-            Self::Xor => left ^ right,
-            Self::Shl => left.checked_shl(shift()?)?,
-            Self::LShr => a.checked_shr(shift()?)? as i64,
-            Self::AShr => left.checked_shr(shift()?)?,
-            Self::Eq => (a == b).into(),
-            Self::Ne => (a != b).into(),
-            Self::Slt => (left < right).into(),
-            Self::Sle => (left <= right).into(),
-            Self::Sgt => (left > right).into(),
-            Self::Sge => (left >= right).into(),
-            Self::Ult => (a < b).into(),
-            Self::Ule => (a <= b).into(),
-            Self::Ugt => (a > b).into(),
-            Self::Uge => (a >= b).into(),
-        })
+impl Op {
+    /// How many values it takes from the stack. It always leaves one.
+    pub fn arity(self) -> usize {
+        match self {
+            Self::Const(_) | Self::Reg(_) | Self::Entry(_) | Self::Symbol(_) | Self::Slot(_) => 0,
+            Self::Load(_) | Self::ZeroExtend(_) | Self::SignExtend(_) => 1,
+            Self::Test(_) | Self::Convert(..) => 1,
+            Self::Binary(_) | Self::Compare(_) | Self::Wide(_) | Self::Float(..) => 2,
+        }
     }
 }
 
@@ -126,6 +86,11 @@ impl Formula {
     #[inline]
     pub fn ops(&self) -> &[Op] {
         &self.0
+    }
+
+    /// Whether it gives a value of 128 bits.
+    pub fn is_wide(&self) -> bool {
+        matches!(self.ops(), [.., Op::Wide(_)])
     }
 
     /// Appends a step.
@@ -158,6 +123,12 @@ impl Formula {
     #[inline]
     pub fn sign_extend(self, bits: u8) -> Self {
         if bits < 64 { self.then(Op::SignExtend(bits)) } else { self }
+    }
+
+    /// The value of 128 bits that has `self`, which is no wider than a word, as its low word.
+    pub fn below(self, high: Self) -> Self {
+        let high = high.join(Self::constant(64), Op::Wide(BinaryOp::Shl));
+        self.join(high, Op::Wide(BinaryOp::Or))
     }
 
     /// The `bytes` at this address.

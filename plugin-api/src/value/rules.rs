@@ -1,9 +1,8 @@
-//! Makes values in a normal form, so that equal bits get equal ids as often as is cheap.
+//! The simplifier: it makes values in a normal form, so that equal bits get equal ids as often as is
+//! cheap. Each rule has a line in `tests/values/rules.txt`, which a solver proves.
 
 use super::graph::{Link, mask, wrap};
-use super::{Graph, Node, Value};
-use mirpipe_plugin_api::{BinaryOp, Op};
-use smallvec::SmallVec;
+use super::{BinaryOp, FloatOp, Format, Graph, Node, Value};
 
 impl Graph {
     /// A constant.
@@ -33,6 +32,7 @@ impl Graph {
         match value {
             Value::NOTHING => value,
             _ if self.width(value) <= bits => value,
+            _ if bits == 0 => Value::ZERO,
             _ => self.truncated(value, bits),
         }
     }
@@ -42,6 +42,10 @@ impl Graph {
         match self.node(source) {
             _ if source == Value::NOTHING || self.width(source) <= bits => source,
             Node::Const(constant) => self.constant(constant & mask(bits)),
+            Node::Pair(low, high) => {
+                let high = self.low(high, bits - 64);
+                self.pair(low, high)
+            }
             _ => self.intern(Node::Low(source, bits), bits, Link::low(source, bits)),
         }
     }
@@ -51,10 +55,15 @@ impl Graph {
     pub fn field(&mut self, value: Value, offset: u16, bits: u16) -> Value {
         let shifted = match offset {
             0 => value,
-            _ if offset.saturating_add(bits) > 64 => Value::NOTHING,
+            _ if offset.saturating_add(bits) > 128 => Value::NOTHING,
             _ => {
                 let count = self.constant(offset.into());
-                self.binary(BinaryOp::LShr, value, count)
+                self.integer(
+                    BinaryOp::LShr,
+                    if offset + bits > 64 { 128 } else { 64 },
+                    value,
+                    count,
+                )
             }
         };
         self.low(shifted, bits)
@@ -91,12 +100,12 @@ impl Graph {
         }
         let commutes = matches!(op, Add | Mul | And | Or | Xor | Eq | Ne);
         match (op, self.as_constant(left), self.as_constant(right)) {
-            (_, Some(a), Some(b)) => op.apply(a, b).map_or(Value::NOTHING, |c| self.constant(c)),
+            (_, Some(a), Some(b)) => self.number(op.apply(a, b)),
             (_, Some(_), None) if commutes => self.binary(op, right, left),
             (_, None, None) if commutes && left > right => self.binary(op, right, left),
             (Add, _, Some(c)) => self.offset(left, c),
             (Sub, _, Some(c)) => self.offset(left, c.wrapping_neg()),
-            (Mul | And, _, Some(0)) => Value::ZERO,
+            (Mul | And | Ult, _, Some(0)) | (Shl | LShr | AShr, Some(0), _) => Value::ZERO,
             (Or | Xor | Shl | LShr | AShr, _, Some(0)) | (Mul | SDiv, _, Some(1)) => {
                 self.low(left, 64)
             }
@@ -108,7 +117,11 @@ impl Graph {
                 self.low(left, c.count_ones() as u16)
             }
             (Shl | LShr | AShr, _, Some(..0 | 64..)) | (SDiv | URem, _, Some(0)) => Value::NOTHING,
-            (Sub | Xor, ..) if left == right => Value::ZERO,
+            (LShr, _, Some(c)) if c >= self.width(left).into() => Value::ZERO,
+            (AShr, ..) if self.width(left) < 64 => self.binary(LShr, left, right),
+            (URem, _, Some(c)) if c.count_ones() == 1 => self.low(left, c.trailing_zeros() as u16),
+            (Ne, _, Some(0)) | (Eq, _, Some(1)) if self.width(left) <= 1 => left,
+            (Sub | Xor | Ult, ..) if left == right => Value::ZERO,
             (And | Or, ..) if left == right => self.low(left, 64),
             _ => self.irreducible(op, left, right),
         }
@@ -154,7 +167,7 @@ impl Graph {
     }
 
     /// Whether the operands behind the flags `flags` are related by `relation`.
-    fn test(&mut self, relation: BinaryOp, flags: Value) -> Value {
+    pub(super) fn test(&mut self, relation: BinaryOp, flags: Value) -> Value {
         use BinaryOp::*;
         let Node::Compare(bits, left, right) = self.node(flags) else { return Value::NOTHING };
         let [left, right] = [left, right].map(|operand| match relation {
@@ -172,79 +185,52 @@ impl Graph {
         }
     }
 
-    /// The value of `formula`. `read` gives meaning to the steps that touch the machine: it gets
-    /// each register, entry value and stack object, and each load with its address.
-    pub fn evaluate(
-        &mut self,
-        formula: &[Op],
-        mut read: impl FnMut(&mut Self, Op, Value) -> Value,
-    ) -> Value {
-        let mut stack = SmallVec::<[Value; 8]>::new();
-        for &op in formula {
-            let mut pop = || stack.pop().unwrap_or(Value::NOTHING);
-            let value = match op {
-                Op::Const(constant) => self.constant(constant),
-                Op::Symbol(name) => self.intern(Node::Symbol(name), 64, None),
-                Op::Reg(_) | Op::Entry(_) | Op::Slot(_) => read(self, op, Value::NOTHING),
-                Op::Load(_) => read(self, op, pop()),
-                Op::ZeroExtend(0) | Op::SignExtend(0) => Value::NOTHING,
-                Op::ZeroExtend(bits) => self.low(pop(), bits.into()),
-                Op::SignExtend(bits) => self.sign_extend(pop(), bits),
-                Op::Test(relation) => self.test(relation, pop()),
-                Op::Binary(op) => {
-                    let right = pop();
-                    self.binary(op, pop(), right)
-                }
-                Op::Compare(bits) => match (pop(), pop()) {
-                    (Value::NOTHING, _) | (_, Value::NOTHING) => Value::NOTHING,
-                    (right, left) => self.intern(Node::Compare(bits, left, right), 1, None),
-                },
-            };
-            stack.push(value);
-        }
-        stack.pop().unwrap_or(Value::NOTHING)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::testing::{random_formula, run};
-
-    fn meaning(graph: &Graph, value: Value, inputs: &[i64]) -> Option<i64> {
-        let of = |value| meaning(graph, value, inputs);
-        match graph.node(value) {
-            Node::Const(constant) => Some(constant),
-            Node::Entry(reg) => Some(inputs[reg.index()]),
-            Node::Low(inner, bits) => Some(of(inner)? & mask(bits)),
-            Node::SignExtend(inner, bits) => Some(wrap(of(inner)?, bits.into())),
-            Node::Binary(op, left, right) => op.apply(of(left)?, of(right)?),
-            _ => None,
-        }
-    }
-
-    #[test]
-    fn normal_forms_widths_and_links_keep_their_meaning() {
-        let mut random = fastrand::Rng::with_seed(2);
-        let mut graph = Graph::default();
-        let mut compared = 0;
-        for _ in 0..20_000 {
-            let formula = random_formula(&mut random, 4);
-            let value = graph.evaluate(formula.ops(), |graph, op, _| match op {
-                Op::Reg(reg) => graph.intern(Node::Entry(reg), 64, None),
-                _ => unreachable!(),
-            });
-            let inputs = [random.i64(..), random.i64(-70..70)];
-            let Some(expected) = run(&formula, &inputs) else { continue };
-            compared += 1;
-            assert_eq!(meaning(&graph, value, &inputs), Some(expected), "{formula:?}");
-            assert_eq!(expected & !mask(graph.width(value)), 0, "{formula:?}");
-            for bits in [8, 32, 64] {
-                let (base, offset) = graph.strip(value, bits);
-                let sum = meaning(&graph, base, &inputs).unwrap().wrapping_add(offset);
-                assert_eq!(wrap(sum, bits), wrap(expected, bits), "{formula:?}");
+    /// A floating-point operator.
+    pub fn float(&mut self, op: FloatOp, format: Format, left: Value, right: Value) -> Value {
+        let [left, right] = [left, right].map(|operand| self.low(operand, format.bits()));
+        match (self.as_constant(left), self.as_constant(right)) {
+            _ if left == Value::NOTHING || right == Value::NOTHING => Value::NOTHING,
+            (Some(a), Some(b)) => self.number(op.apply(format, a, b)),
+            _ if matches!(op, FloatOp::Add | FloatOp::Mul) && left > right => {
+                self.float(op, format, right, left)
             }
+            _ => self.intern(Node::Float(op, format, left, right), format.bits(), None),
         }
-        assert!(compared > 10_000);
+    }
+
+    /// A number in the format `from`, converted to the format `to`.
+    pub fn convert(&mut self, from: Format, to: Format, value: Value) -> Value {
+        let value = self.low(value, from.bits());
+        match self.as_constant(value) {
+            _ if value == Value::NOTHING || from == to => value,
+            Some(constant) => self.number(from.convert(to, constant)),
+            None => self.intern(Node::Convert(from, to, value), to.bits(), None),
+        }
+    }
+
+    /// The value of 128 bits that has these words.
+    pub fn pair(&mut self, low: Value, high: Value) -> Value {
+        let (low, high) = (self.low(low, 64), self.low(high, 64));
+        match self.node(high) {
+            _ if low == Value::NOTHING || high == Value::NOTHING => Value::NOTHING,
+            Node::Const(0) => low,
+            Node::High(whole) if self.agree(low, whole, 64) => self.low(whole, 128),
+            _ => self.intern(Node::Pair(low, high), 64 + self.width(high), Link::low(low, 64)),
+        }
+    }
+
+    /// The second word of `value`.
+    pub fn high(&mut self, value: Value) -> Value {
+        let whole = self.low(value, 128);
+        match self.node(whole) {
+            _ if whole == Value::NOTHING => whole,
+            _ if self.width(whole) <= 64 => Value::ZERO,
+            Node::Pair(_, high) => high,
+            _ => self.intern(Node::High(whole), self.width(whole) - 64, None),
+        }
+    }
+
+    fn number(&mut self, constant: Option<i64>) -> Value {
+        constant.map_or(Value::NOTHING, |constant| self.constant(constant))
     }
 }

@@ -1,7 +1,7 @@
 //! The table of values.
 
-use mirpipe_plugin_api::BinaryOp;
-use mirpipe_plugin_api::ir::{Reg, Sym};
+use super::{BinaryOp, FloatOp, Format};
+use crate::ir::{Reg, Sym};
 use rustc_hash::FxHashMap;
 
 /// A string of bits, zero beyond its width. Equal ids mean equal bits.
@@ -24,7 +24,7 @@ impl Value {
 /// How a value comes about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Node {
-    /// From a join, or an instruction without a description.
+    /// It is not computed from others: it comes from a join, a load, a call or the like.
     Opaque,
     /// A 64-bit constant.
     Const(i64),
@@ -42,19 +42,42 @@ pub enum Node {
     Compare(u8, Value, Value),
     /// Whatever is at an address when the debugger looks. No cell ever holds one.
     Load(Value, u8),
+    /// A value of 128 bits, from its low word and its high word.
+    Pair(Value, Value),
+    /// The high word of a value of 128 bits that is no pair.
+    High(Value),
+    /// A floating-point operator.
+    Float(FloatOp, Format, Value, Value),
+    /// A number in the first format, converted to the second.
+    Convert(Format, Format, Value),
+}
+
+impl Node {
+    /// The values that it is made from.
+    pub fn operands(self) -> impl Iterator<Item = Value> {
+        let (first, second) = match self {
+            Self::Opaque | Self::Const(_) | Self::Symbol(_) | Self::Entry(_) => (None, None),
+            Self::Low(a, _) | Self::SignExtend(a, _) | Self::Load(a, _) => (Some(a), None),
+            Self::High(a) | Self::Convert(.., a) => (Some(a), None),
+            Self::Binary(_, a, b) | Self::Compare(_, a, b) => (Some(a), Some(b)),
+            Self::Pair(a, b) | Self::Float(.., a, b) => (Some(a), Some(b)),
+        };
+        first.into_iter().chain(second)
+    }
 }
 
 /// Says that a value's low `bits` are those of `parent + offset`.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Link {
-    pub parent: Value,
-    pub offset: i64,
-    pub bits: u16,
+pub struct Link {
+    pub(super) parent: Value,
+    pub(super) offset: i64,
+    pub(super) bits: u16,
 }
 
 impl Link {
     const NONE: Self = Self { parent: Value::NOTHING, offset: 0, bits: 0 };
 
+    /// The low `bits` are those of `parent`.
     pub fn low(parent: Value, bits: u16) -> Option<Self> {
         Some(Self { parent, offset: 0, bits })
     }
@@ -92,7 +115,7 @@ const NO_USE: u32 = u32::MAX;
 
 /// The size that a graph once had.
 #[derive(Clone, Copy)]
-pub(super) struct Mark {
+pub struct Mark {
     entries: usize,
     uses: usize,
 }
@@ -109,17 +132,18 @@ impl Default for Graph {
 
 impl Graph {
     /// Makes room for about as many values as these `instructions` make.
-    pub(super) fn reserve(&mut self, instructions: usize) {
+    pub fn reserve(&mut self, instructions: usize) {
         self.entries.reserve(2 * instructions);
         self.interned.reserve(instructions);
     }
 
-    pub(super) fn mark(&self) -> Mark {
+    /// Its present size, for [`Self::rewind`].
+    pub fn mark(&self) -> Mark {
         Mark { entries: self.entries.len(), uses: self.uses.len() }
     }
 
     /// Forgets the values made since `mark`.
-    pub(super) fn rewind(&mut self, mark: Mark) {
+    pub fn rewind(&mut self, mark: Mark) {
         for Use { family, previous, .. } in self.uses.drain(mark.uses..).rev() {
             self.entries[family.index()].last_use = previous;
         }
@@ -185,7 +209,7 @@ impl Graph {
     }
 
     /// The invertible operations on the family of `value`, latest first.
-    pub(super) fn invertible_uses(&self, value: Value) -> impl Iterator<Item = Value> {
+    pub fn invertible_uses(&self, value: Value) -> impl Iterator<Item = Value> {
         let first = self.entries[self.family(value).index()].last_use;
         let follow = |index: u32| self.uses.get(index as usize);
         std::iter::successors(follow(first), move |entry| follow(entry.previous))
@@ -200,8 +224,18 @@ impl Graph {
     }
 
     /// A new value of `width` bits.
-    pub(super) fn opaque(&mut self, width: u16, link: Option<Link>) -> Value {
+    pub fn opaque(&mut self, width: u16, link: Option<Link>) -> Value {
         self.push(Node::Opaque, width, link)
+    }
+
+    /// What the root register `reg`, of `width` bits, held on entry to the function.
+    pub fn entry(&mut self, reg: Reg, width: u16) -> Value {
+        self.intern(Node::Entry(reg), width, None)
+    }
+
+    /// The address of a symbol.
+    pub fn symbol(&mut self, name: Sym) -> Value {
+        self.intern(Node::Symbol(name), 64, None)
     }
 
     #[inline]
@@ -231,7 +265,7 @@ impl Graph {
 }
 
 /// The number nearest zero that has the low `bits` of `value`.
-pub(super) fn wrap(value: i64, bits: u16) -> i64 {
+pub fn wrap(value: i64, bits: u16) -> i64 {
     match bits {
         1..64 => value << (64 - bits) >> (64 - bits),
         _ => value,
@@ -239,6 +273,6 @@ pub(super) fn wrap(value: i64, bits: u16) -> i64 {
 }
 
 /// The low `bits` set, up to 64.
-pub(super) fn mask(bits: u16) -> i64 {
+pub fn mask(bits: u16) -> i64 {
     (-1i64).checked_shl(bits.into()).map_or(-1, |upper| !upper)
 }
