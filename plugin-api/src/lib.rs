@@ -6,8 +6,9 @@
 //! - [`value`] is the language in which instructions, variables and arguments are described.
 //! - [`facts`] are the results that passes exchange, and what LLVM knows beside the instructions.
 //!
-//! Plain structs and enums here have a frozen layout. The interface grows through new
-//! [`Fact`]s, new manifest keys and new trait methods with defaults.
+//! The interface grows through new [`Fact`]s, new edits in [`Output`], new trait methods with
+//! defaults, and new kinds in the `non_exhaustive` enums. Each of those says what a reader must
+//! do with a kind that it does not know, so a plugin's source stays right as they grow.
 
 #![warn(missing_docs)]
 
@@ -19,6 +20,7 @@ mod output;
 mod pass;
 mod registers;
 mod short_list;
+mod stage;
 mod substitutions;
 mod tables;
 mod target;
@@ -26,9 +28,10 @@ pub mod value;
 
 pub use facts::Fact;
 pub use output::{Anchor, Artifact, Finding, Output};
-pub use pass::{Error, OptionSpec, OptionValue, Options, Pass, PassInfo, Result, Stage};
+pub use pass::{Error, OptionSpec, OptionValue, Options, Pass, PassInfo, Result};
 pub use registers::{Register, RegisterFile, SubRegIndex, WriteKind};
 pub use short_list::ShortList;
+pub use stage::Stage;
 pub use substitutions::{Resolved, Substitutions};
 pub use tables::TargetTables;
 pub use target::{Effect, Effects, Target};

@@ -1,6 +1,6 @@
 //! Everything that a pass can do. None of it changes the code.
 
-use crate::facts::FactTable;
+use crate::facts::{FactTable, declared};
 use crate::ir::{
     Block, DebugLabel, DebugPhi, DebugValue, Flags, Function, Inst, InstKind, Instruction, Label,
     Loc, Substitution,
@@ -12,6 +12,7 @@ use abi_stable::std_types::Tuple2;
 /// Where a new debug instruction goes. Those with the same anchor keep their order.
 #[repr(u8)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, StableAbi)]
+#[non_exhaustive]
 pub enum Anchor {
     /// Just before an instruction, or where it was if the pass removes it.
     Before(Inst),
@@ -145,8 +146,10 @@ impl Output {
         self.use_instr_refs = true;
     }
 
-    /// Publishes a fact, in place of any earlier one of its type.
+    /// Publishes a fact, in place of any earlier one of its type. The pass fails unless it has
+    /// declared the fact with [`PassInfo::provides`](crate::PassInfo::provides).
     pub fn publish<T: Fact>(&mut self, fact: &T) {
+        declared::note_publication(T::NAME);
         self.facts.set(fact);
     }
 

@@ -1,8 +1,7 @@
 //! What a pass plugin provides.
 
 use crate::ir::Function;
-use crate::{Fact, Output, Target};
-use abi_stable::StableAbi;
+use crate::{Fact, Output, Stage, Target};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fmt;
@@ -24,56 +23,6 @@ pub trait Pass: Send + Sync + 'static {
     fn run(&self, function: &Function, target: &dyn Target, output: &mut Output) -> Result<()>;
 }
 
-/// The points of LLVM's back end at which passes run.
-#[repr(u8)]
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    StableAbi,
-    Serialize,
-    Deserialize,
-)]
-#[serde(rename_all = "kebab-case")]
-pub enum Stage {
-    /// After instruction selection, in SSA form.
-    Isel,
-    /// Just before register allocation.
-    PreRegalloc,
-    /// After allocation, before virtual registers are rewritten.
-    PostRegalloc,
-    /// The code as it is emitted.
-    #[default]
-    Final,
-}
-
-impl Stage {
-    /// The stages, in order.
-    pub const ALL: [Self; 4] = [Self::Isel, Self::PreRegalloc, Self::PostRegalloc, Self::Final];
-
-    /// Its name in pipelines and messages.
-    pub const fn name(self) -> &'static str {
-        match self {
-            Self::Isel => "isel",
-            Self::PreRegalloc => "pre-regalloc",
-            Self::PostRegalloc => "post-regalloc",
-            Self::Final => "final",
-        }
-    }
-}
-
-impl fmt::Display for Stage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
-
 /// What the host knows about a pass before running it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -89,7 +38,9 @@ pub struct PassInfo {
     pub options: Vec<OptionSpec>,
     /// The facts that an earlier pass must provide.
     pub needs: Vec<String>,
-    /// The facts that it publishes.
+    /// The facts that it reads if they are there.
+    pub uses: Vec<String>,
+    /// The facts that it publishes, and may read back.
     pub provides: Vec<String>,
     /// The LLVM passes whose work it takes over, such as `livedebugvalues`.
     pub replaces: Vec<String>,
@@ -126,7 +77,13 @@ impl PassInfo {
         self
     }
 
-    /// Declares that it publishes `T`.
+    /// Declares that it reads `T`, and can do without it.
+    pub fn uses<T: Fact>(mut self) -> Self {
+        self.uses.push(T::NAME.into());
+        self
+    }
+
+    /// Declares that it publishes `T`. It may then read `T` too.
     pub fn provides<T: Fact>(mut self) -> Self {
         self.provides.push(T::NAME.into());
         self

@@ -25,8 +25,12 @@ pub trait Target: Send + Sync {
 }
 
 /// One thing that an instruction does. Every formula reads the state before the instruction.
+///
+/// A reader that meets a kind which it does not know must take the instruction to have changed,
+/// to unknown values, every register that it defines and whatever memory its flags allow.
 #[repr(u8)]
 #[derive(Clone, Debug, PartialEq, StableAbi)]
+#[non_exhaustive]
 pub enum Effect {
     /// Writes a register. The value is cut to the register's width, and the rest of its root
     /// follows its [`WriteKind`](crate::WriteKind).

@@ -35,7 +35,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut session = Session::start(llc)?;
     session.keep_stream();
     session.greeting()?;
-    let request = Request { stages: Stage::ALL.into(), threads: 1, ..Request::default() };
+    let request = Request { stages: Stage::MACHINE.into(), threads: 1, ..Request::default() };
     session.serve(&request, &*TARGET, &Idle)?;
     if kind == "stream" {
         return Ok(std::io::stdout().write_all(session.stream())?);

@@ -157,6 +157,7 @@ impl Launcher<'_> {
         let spec = Spec::load(&self.args.pipeline)?;
         let registry = spec.registry(plugins)?;
         let pipeline = spec.check(&registry)?;
+        pipeline.check_for_object(&registry)?;
         Runner::new(registry, pipeline, Settings::default())
     }
 

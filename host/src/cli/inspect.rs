@@ -38,6 +38,7 @@ fn describe_pass(text: &mut String, info: &PassInfo) {
         ("stages", &stages),
         ("role", &role),
         ("needs", &info.needs),
+        ("uses", &info.uses),
         ("provides", &info.provides),
         ("replaces", &info.replaces),
     ];

@@ -150,9 +150,15 @@ impl Loaded {
 
     fn dispatch(&self, runner: &Runner, request: Request<'_>) -> Result<Outcome> {
         let misuse = |what: &str| Err(Error::new(what).context(self.name()));
+        if matches!(self, Self::Ir(_)) && request.output {
+            runner.pipeline.check_for_object(&runner.registry)?;
+        }
         match (self, request.record) {
             (Self::Ir(_) | Self::Recording(_), _) if request.stage.is_some() => {
                 misuse("--stage is for MIR files, and this input has every stage")
+            }
+            (Self::Mir(_), _) if request.stage.is_some_and(Stage::is_ir) => {
+                misuse("MIR starts at the isel stage")
             }
             (Self::Ir(input), None) => live::compile(runner, input, None),
             (Self::Ir(input), Some(folder)) => {

@@ -4,17 +4,9 @@ use super::{Entry, Spec};
 use crate::plugins::{Origin, Registry};
 use crate::{Error, Result};
 use mirpipe_plugin_api::abi::LoadedPass;
-use mirpipe_plugin_api::facts::{Allocation, PhiTable, Positions, SourceFunction};
+use mirpipe_plugin_api::facts::{History, SUPPLIED};
 use mirpipe_plugin_api::{Fact, OptionValue, Options, PassInfo, Stage};
 use std::collections::BTreeSet;
-
-/// The facts that come with a function, each with the first stage that has it.
-const HOST_FACTS: [(&str, Stage); 4] = [
-    (SourceFunction::NAME, Stage::Isel),
-    (Positions::NAME, Stage::PreRegalloc),
-    (PhiTable::NAME, Stage::PreRegalloc),
-    (Allocation::NAME, Stage::PostRegalloc),
-];
 
 /// A checked pipeline, ready to run.
 pub struct Pipeline {
@@ -73,47 +65,72 @@ impl Pipeline {
     pub fn provides<T: Fact>(&self) -> bool {
         self.steps.iter().flat_map(|step| &step.info.provides).any(|name| name == T::NAME)
     }
+
+    /// Checks that an object made with it gets locations, from LLVM or from a pass. Edits at the
+    /// final stage never go back to LLVM, so only ranges can take their results to the object.
+    pub fn check_for_object(&self, registry: &Registry) -> Result<()> {
+        let replaces = |step: &&Step| step.info.replaces.iter().any(|it| it == "livedebugvalues");
+        let Some(step) = self.steps.iter().find(replaces).filter(|_| !self.provides::<History>())
+        else {
+            return Ok(());
+        };
+        let name = &step.info.name;
+        let add = provider(History::NAME, registry).map(|it| format!("add `{}`, or ", it.name));
+        let error = Error::new(format!(
+            "the object would have no locations: `{name}` takes the place of LLVM's \
+             livedebugvalues, and no pass turns its results into ranges"
+        ));
+        Err(error.help(format!("{}leave out `{name}` too", add.unwrap_or_default())))
+    }
 }
 
 impl Spec {
     /// Checks it, and sets up its passes.
     pub fn check(&self, registry: &Registry) -> Result<Pipeline> {
-        let steps = self.entries.iter().map(|entry| self.step(entry, registry));
-        let steps = steps.collect::<Result<Vec<_>>>()?;
-        for (index, entry) in self.entries.iter().enumerate() {
-            check_needs(&steps, index, registry)
-                .map_err(|error| self.locate(error, &entry.place))?;
+        let (mut steps, mut spans) = (Vec::new(), Vec::new());
+        for entry in self.entries.iter().filter(|entry| entry.enabled) {
+            steps.extend(self.step(entry, registry)?);
+            spans.resize(steps.len(), &entry.span);
+        }
+        for (index, span) in spans.into_iter().enumerate() {
+            check_needs(&steps, index, registry).map_err(|error| self.locate(error, span))?;
         }
         Ok(Pipeline { name: self.name.clone(), llc_args: self.llc_args.clone(), steps })
     }
 
-    fn step(&self, entry: &Entry, registry: &Registry) -> Result<Step> {
-        let here = |error| self.locate(error, &entry.place);
+    /// `None` for a part of a split pass that has none of the stages which were asked for.
+    fn step(&self, entry: &Entry, registry: &Registry) -> Result<Option<Step>> {
+        let here = |error| self.locate(error, &entry.span);
         let (info, origin) = registry.pass(&entry.name).map_err(here)?;
         let options = self.options(entry, info)?;
         let mut info = info.clone();
-        if let Some(stages) = &entry.stages {
-            if let Some((stage, place)) = stages.iter().find(|each| !info.stages.contains(&each.0))
-            {
-                let own: Vec<_> = info.stages.iter().map(|stage| stage.name()).collect();
-                let error = Error::new(format!("`{}` does not run at {stage}", info.name));
-                return Err(
-                    self.locate(error.help(format!("it runs at {}", own.join(", "))), place)
-                );
-            }
-            info.stages.retain(|stage| stages.iter().any(|each| each.0 == *stage));
-        }
-        if info.stages.is_empty() {
+        if entry.stages.as_ref().map_or(info.stages.is_empty(), Vec::is_empty) {
             return Err(here(Error::new(format!("`{}` runs at no stage", info.name))));
         }
-        Step::new(info, origin, &options).map_err(here)
+        if let Some(stages) = &entry.stages {
+            let (name, own) = match entry.split {
+                Some(split) => (&split.pass, &split.stages),
+                None => (&info.name, &info.stages),
+            };
+            if let Some((stage, span)) = stages.iter().find(|each| !own.contains(&each.0)) {
+                let own: Vec<_> = own.iter().map(|stage| stage.name()).collect();
+                let error = Error::new(format!("`{name}` does not run at {stage}"));
+                return Err(self.locate(error.help(format!("it runs at {}", own.join(", "))), span));
+            }
+            // Version 1 had no stage before `isel`.
+            let first = if entry.split.is_some() { Stage::Isel } else { Stage::Source };
+            info.stages.retain(|&stage| stages.iter().any(|each| each.0 == stage.max(first)));
+        }
+        (!info.stages.is_empty())
+            .then(|| Step::new(info, origin, &options).map_err(here))
+            .transpose()
     }
 
     fn options(&self, entry: &Entry, info: &PassInfo) -> Result<Options> {
         let mut options = Options::defaults(info);
         for setting in &entry.settings {
             let here = |error: Error| {
-                self.locate(error.context(format!("pass `{}`", info.name)), &setting.place)
+                self.locate(error.context(format!("pass `{}`", info.name)), &setting.span)
             };
             let Some(value) = options.0.get_mut(&setting.name) else {
                 let names = info.options.iter().map(|spec| spec.name.as_str());
@@ -148,15 +165,13 @@ fn check_needs(steps: &[Step], index: usize, registry: &Registry) -> Result<()> 
         let in_time = |(at, step): (usize, &Step)| {
             step.info.stages.iter().any(|&stage| (stage, at) < (last, index))
         };
-        if providers().any(in_time)
-            || HOST_FACTS.iter().any(|host| host.0 == fact && host.1 <= last)
+        if providers().any(in_time) || SUPPLIED.iter().any(|host| host.0 == fact && host.1 <= last)
         {
             continue;
         }
         let name = &info.name;
         let listed = providers().map(|(_, step)| &step.info).find(|other| other.name != *name);
-        let loaded = registry.passes.iter().map(|pass| &pass.0).find(|p| p.provides.contains(fact));
-        let help = match (listed, loaded) {
+        let help = match (listed, provider(fact, registry)) {
             (Some(other), _) if other.stages.contains(&last) => {
                 format!("move `{name}` after `{}`", other.name)
             }
@@ -168,4 +183,9 @@ fn check_needs(steps: &[Step], index: usize, registry: &Registry) -> Result<()> 
         return Err(Error::new(message).help(help));
     }
     Ok(())
+}
+
+/// A loaded pass that publishes `fact`.
+fn provider<'a>(fact: &str, registry: &'a Registry) -> Option<&'a PassInfo> {
+    registry.passes.iter().map(|pass| &pass.0).find(|it| it.provides.iter().any(|it| it == fact))
 }

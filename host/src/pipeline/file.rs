@@ -1,6 +1,6 @@
 //! Reads a pipeline's TOML, keeping the place of everything that a later check may reject.
 
-use super::{Entry, Place, Setting, Spec, VERSION};
+use super::{Entry, Setting, Span, Spec, VERSION};
 use crate::{Error, Result};
 use mirpipe_plugin_api::{OptionValue, Stage};
 use std::path::Path;
@@ -18,7 +18,7 @@ impl Spec {
         let reader = Reader { name, text };
         let root = root.get_ref();
         // A later version's keys are not mistakes, so the version is judged first.
-        root.get("version").map(|version| reader.version(version)).transpose()?;
+        let version = root.get("version").map_or(Ok(1), |version| reader.version(version))?;
         for (key, value) in root {
             match key.get_ref().as_ref() {
                 "version" => {}
@@ -38,6 +38,9 @@ impl Spec {
         if root.get("passes").is_none() {
             return Err(Error::new(format!("{name} is not a pipeline: it has no `passes`"))
                 .help("list the passes in order, as in passes = [\"first\", \"second\"]"));
+        }
+        if version == 1 {
+            spec.migrate()?;
         }
         Ok(spec)
     }
@@ -69,12 +72,14 @@ impl Reader<'_> {
         self.at(value, Error::new(format!("expected {what}, found {}", value.get_ref().type_str())))
     }
 
-    fn version(&self, value: &Value<'_>) -> Result<()> {
+    fn version(&self, value: &Value<'_>) -> Result<i64> {
         match self.integer(value)? {
-            VERSION => Ok(()),
+            version @ 1..=VERSION => Ok(version),
             other => Err(self.at(
                 value,
-                Error::new(format!("this mirpipe reads pipeline version {VERSION}, not {other}")),
+                Error::new(format!(
+                    "this mirpipe reads pipelines up to version {VERSION}, not {other}"
+                )),
             )),
         }
     }
@@ -108,7 +113,7 @@ impl Reader<'_> {
         let mut entry = Entry::new("", None);
         for (key, value) in table {
             match key.get_ref().as_ref() {
-                "name" => (entry.name, entry.place) = (self.string(value)?, Some(value.span())),
+                "name" => (entry.name, entry.span) = (self.string(value)?, Some(value.span())),
                 "stages" => entry.stages = Some(self.list(value, |value| self.stage(value))?),
                 "options" => entry.settings = self.settings(value)?,
                 other => {
@@ -117,13 +122,13 @@ impl Reader<'_> {
                 }
             }
         }
-        match entry.place {
+        match entry.span {
             Some(_) => Ok(entry),
             None => Err(self.at(value, Error::new("this pass has no `name`"))),
         }
     }
 
-    fn stage(&self, value: &Value<'_>) -> Result<(Stage, Place)> {
+    fn stage(&self, value: &Value<'_>) -> Result<(Stage, Span)> {
         let stage = super::parse_stage(&self.string(value)?);
         Ok((stage.map_err(|error| self.at(value, error))?, Some(value.span())))
     }
@@ -137,7 +142,7 @@ impl Reader<'_> {
                 DeValue::String(text) => OptionValue::String(text.to_string()),
                 _ => return Err(self.expected("a boolean, an integer or a string", value)),
             };
-            Ok(Setting { name: key.get_ref().to_string(), value, place: Some(key.span()) })
+            Ok(Setting { name: key.get_ref().to_string(), value, span: Some(key.span()) })
         };
         table.iter().map(setting).collect()
     }

@@ -3,17 +3,19 @@
 
 mod check;
 mod file;
+mod migration;
 
 pub use check::{Pipeline, Step};
 
 use crate::plugins::Registry;
 use crate::{Error, Result};
-use mirpipe_plugin_api::{OptionValue, Stage};
+use migration::{SPLITS, Split, Splits};
+use mirpipe_plugin_api::{OptionValue, Options, Stage};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 /// The version of the pipeline format.
-const VERSION: i64 = 1;
+const VERSION: i64 = 2;
 
 /// What llc gets from a pipeline that has no `llc-args`.
 const DEFAULT_LLC_ARGS: [&str; 3] = ["-O2", "-relocation-model=pic", "-emit-call-site-info"];
@@ -28,7 +30,7 @@ pub const SHIPPED: [(&str, &str); 5] = [
 ];
 
 /// Bytes of the pipeline's text, or `None` for what came from the command line.
-type Place = Option<Range<usize>>;
+type Span = Option<Range<usize>>;
 
 /// A pipeline as it was written.
 #[derive(Clone, Debug)]
@@ -40,28 +42,40 @@ pub struct Spec {
     /// The arguments for llc.
     pub llc_args: Vec<String>,
     text: String,
-    plugins: Vec<(PathBuf, Place)>,
+    plugins: Vec<(PathBuf, Span)>,
     entries: Vec<Entry>,
+    splits: &'static Splits,
 }
 
 #[derive(Clone, Debug)]
 struct Entry {
     name: String,
-    place: Place,
-    stages: Option<Vec<(Stage, Place)>>,
+    span: Span,
+    stages: Option<Vec<(Stage, Span)>>,
     settings: Vec<Setting>,
+    /// The split that it came from, whose pass `stages` then speaks of.
+    split: Option<&'static Split>,
+    /// False if it is skipped, or an option of that pass switches it off.
+    enabled: bool,
 }
 
 #[derive(Clone, Debug)]
 struct Setting {
     name: String,
     value: OptionValue,
-    place: Place,
+    span: Span,
 }
 
 impl Entry {
-    fn new(name: &str, place: Place) -> Self {
-        Self { name: name.into(), place, stages: None, settings: Vec::new() }
+    fn new(name: &str, span: Span) -> Self {
+        Self {
+            name: name.into(),
+            span,
+            stages: None,
+            settings: Vec::new(),
+            split: None,
+            enabled: true,
+        }
     }
 }
 
@@ -86,6 +100,7 @@ impl Spec {
             text: String::new(),
             plugins: Vec::new(),
             entries: Vec::new(),
+            splits: &SPLITS,
         }
     }
 
@@ -116,16 +131,16 @@ impl Spec {
     pub fn of_passes(names: &[String]) -> Self {
         let named = names.iter().filter(|name| !name.is_empty());
         let entries = named.map(|name| Entry::new(name, None)).collect();
-        Self { entries, ..Self::empty(&names.join(",")) }
+        let mut spec = Self { entries, ..Self::empty(&names.join(",")) };
+        spec.migrate().expect("only an option can fail to migrate");
+        spec
     }
 
     /// Loads the plugins `first`, then its own, then those that are always loaded.
     pub fn registry(&self, first: &[PathBuf]) -> Result<Registry> {
-        if let Some((path, place)) = self.plugins.iter().find(|plugin| !plugin.0.exists()) {
+        if let Some((path, span)) = self.plugins.iter().find(|plugin| !plugin.0.exists()) {
             let error = Error::new(format!("the plugin {} does not exist", path.display()));
-            return Err(
-                self.locate(error.help("the path starts from the pipeline's folder"), place)
-            );
+            return Err(self.locate(error.help("the path starts from the pipeline's folder"), span));
         }
         let own = self.plugins.iter().map(|plugin| &plugin.0);
         Registry::load(&first.iter().chain(own).cloned().collect::<Vec<_>>())
@@ -137,30 +152,39 @@ impl Spec {
         let (key, text) = assignment.split_once('=').ok_or_else(malformed)?;
         let (pass, name) = key.rsplit_once('.').ok_or_else(malformed)?;
         self.position(pass)?;
-        let spec = registry.pass(pass)?.0.options.iter().find(|spec| spec.name == name);
+        let default = if self.splits.switched(pass, name).is_empty() {
+            let owner = self.splits.owner(pass, name);
+            self.position(owner)?;
+            Options::defaults(&registry.pass(owner)?.0).0.remove(name)
+        } else {
+            Some(true.into())
+        };
         // Text that does not suit the option stays a string, which the check then rejects.
-        let typed = match spec.map(|spec| &spec.default) {
+        let typed = match default {
             Some(OptionValue::Bool(_)) => text.parse().ok().map(OptionValue::Bool),
             Some(OptionValue::Integer(_)) => text.parse().ok().map(OptionValue::Integer),
             _ => None,
         };
         let setting =
-            Setting { name: name.into(), value: typed.unwrap_or(text.into()), place: None };
-        let entries = self.entries.iter_mut().filter(|entry| entry.name == pass);
-        entries.for_each(|entry| entry.settings.push(setting.clone()));
-        Ok(())
+            Setting { name: name.into(), value: typed.unwrap_or(text.into()), span: None };
+        self.splits.apply(pass, &setting, &mut self.entries)
     }
 
-    /// Leaves out the pass called `name`.
+    /// Leaves out the pass called `name`, and those that were split from it.
     pub fn skip(&mut self, name: &str) -> Result<()> {
         self.position(name)?;
-        self.entries.retain(|entry| entry.name != name);
+        let skipped = self.entries.iter_mut().filter(|it| self.splits.covers(name, &it.name));
+        skipped.for_each(|entry| entry.enabled = false);
         Ok(())
     }
 
-    /// Leaves out the passes that are listed after the one called `name`.
+    /// Leaves out the passes that are listed after the one called `name`, but for those next to it
+    /// that were split from it.
     pub fn stop_after(&mut self, name: &str) -> Result<()> {
-        self.entries.truncate(self.position(name)? + 1);
+        let next = self.position(name)? + 1;
+        let is_part = |it: &&Entry| it.name != name && self.splits.covers(name, &it.name);
+        let parts = self.entries[next..].iter().take_while(is_part).count();
+        self.entries.truncate(next + parts);
         Ok(())
     }
 
@@ -171,8 +195,8 @@ impl Spec {
         found.ok_or_else(|| Error::unknown("pass", name, names()).context(&self.name))
     }
 
-    fn locate(&self, error: Error, place: &Place) -> Error {
-        match place {
+    fn locate(&self, error: Error, span: &Span) -> Error {
+        match span {
             Some(span) => error.at(&self.name, &self.text, span.clone()),
             None => error,
         }

@@ -9,15 +9,15 @@ mod replay;
 pub use recorder::Recorder;
 
 use crate::{Error, Result};
-use mirpipe_plugin_api::facts::{Allocation, FactTable, PhiTable, Positions, SourceFunction};
-use mirpipe_plugin_api::{Fact, Stage};
+use mirpipe_plugin_api::Stage;
+use mirpipe_plugin_api::facts::{FactTable, SUPPLIED};
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::path::Path;
 
 const MANIFEST: &str = "recording.toml";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Manifest {
@@ -32,6 +32,9 @@ struct Manifest {
 #[derive(Serialize, Deserialize)]
 struct Listed {
     name: String,
+    /// The stages that received it, which version 1 does not list. The optimiser makes and deletes
+    /// functions, and the outliner makes some last of all.
+    stages: Option<Vec<Stage>>,
     /// The first byte of each final instruction, and the byte after it.
     addresses: Option<Vec<[u64; 2]>>,
 }
@@ -95,8 +98,9 @@ impl Recording {
             Error::new(error.message()).at(&format!("{name}/{MANIFEST}"), &text, span)
         };
         let Header { version } = toml::from_str(&text).map_err(malformed)?;
-        if version != VERSION {
-            let message = format!("this mirpipe reads recording version {VERSION}, not {version}");
+        if !(1..=VERSION).contains(&version) {
+            let message =
+                format!("this mirpipe reads recordings up to version {VERSION}, not {version}");
             return Err(Error::new(message).context(name));
         }
         let mut manifest: Manifest = toml::from_str(&text).map_err(malformed)?;
@@ -109,14 +113,8 @@ impl Recording {
 
 /// Makes the facts that LLVM supplies the same in `to` as in `from`.
 fn copy_supplied_facts(from: &FactTable, to: &mut FactTable) {
-    fn copy<T: Fact>(from: &FactTable, to: &mut FactTable) {
-        match from.get::<T>() {
-            Some(fact) => to.set(&fact),
-            None => to.remove(T::NAME),
-        }
+    SUPPLIED.iter().for_each(|(name, _)| to.remove(name));
+    for (name, bytes) in from.encoded().filter(|fact| SUPPLIED.iter().any(|it| it.0 == fact.0)) {
+        to.set_encoded(name, bytes.to_vec());
     }
-    copy::<SourceFunction>(from, to);
-    copy::<Positions>(from, to);
-    copy::<PhiTable>(from, to);
-    copy::<Allocation>(from, to);
 }

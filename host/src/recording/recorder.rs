@@ -64,10 +64,12 @@ impl Recorder {
         }
     }
 
-    /// Writes the functions called `names`, in that order.
+    /// Writes the functions called `names`, in that order, and then those that never became code.
     pub fn save<'a>(self, names: impl Iterator<Item = &'a str>) -> Result<()> {
         let State { triple, mut functions } = std::mem::take(&mut *self.state());
-        let functions: Vec<_> = names.filter_map(|name| functions.remove_entry(name)).collect();
+        let named: Vec<_> = names.filter_map(|name| functions.remove_entry(name)).collect();
+        functions.retain(|_, recorded| recorded.texts.keys().all(|stage| stage.is_ir()));
+        let functions: Vec<_> = named.into_iter().chain(functions).collect();
         let stages: BTreeSet<_> =
             functions.iter().flat_map(|function| function.1.texts.keys().copied()).collect();
         let mut files = Vec::new();
@@ -75,8 +77,11 @@ impl Recorder {
             let texts = functions.iter().filter_map(|function| function.1.texts.get(&stage));
             files.push((file_name(stage), texts.map(String::as_str).collect::<String>()));
         }
-        let listed =
-            |(name, recorded): (_, Recorded)| Listed { name, addresses: recorded.addresses };
+        let listed = |(name, recorded): (_, Recorded)| Listed {
+            name,
+            stages: Some(recorded.texts.into_keys().collect()),
+            addresses: recorded.addresses,
+        };
         let manifest = Manifest {
             version: VERSION,
             triple,

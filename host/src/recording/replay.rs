@@ -24,7 +24,8 @@ impl Recording {
         }
         let target = runner.target(Some(&self.manifest.triple)).map_err(here)?;
         self.warn_of_differences(runner);
-        let in_bytes = listed.iter().all(|function| function.addresses.is_some());
+        let in_bytes =
+            listed.iter().all(|function| function.addresses.is_some() || !function.has_code());
         let replay = Replay { runner, target, in_bytes, output };
         let results: Vec<_> = (self.functions(&target)?.into_par_iter().zip(listed))
             .map(|(stages, listed)| replay.function(stages, listed))
@@ -41,7 +42,8 @@ impl Recording {
 
     fn warn_of_differences(&self, runner: &Runner) {
         let Self { name, manifest, .. } = self;
-        for stage in Stage::ALL {
+        // What passes do to the IR has shaped the later stages, whether or not it was recorded.
+        for stage in Stage::MACHINE {
             if runner.uses(stage) && !manifest.stages.contains(&stage) {
                 tracing::warn!("{name} has no {stage} stage, so its passes do not run");
             }
@@ -72,23 +74,31 @@ impl Recording {
             }
         }
         for (stages, listed) in functions.iter().zip(listed) {
-            self.check_stages(&listed.name, stages)?;
+            self.check_stages(listed, stages)?;
         }
         Ok(functions)
     }
 
-    /// Notices a stage's file that ends between two functions. Only a function that LLVM makes
-    /// late, by outlining, has no stage but the final one.
-    fn check_stages(&self, name: &str, stages: &[Function]) -> Result<()> {
+    /// Notices a stage's file that ends between two functions. In version 1 a function has every
+    /// stage, unless LLVM made it late, by outlining.
+    fn check_stages(&self, listed: &Listed, stages: &[Function]) -> Result<()> {
         let is_late = matches!(stages, [only] if only.stage == Stage::Final);
+        let usual: &[Stage] = if is_late { &[] } else { &self.manifest.stages };
+        let (name, expected) = (&listed.name, listed.stages.as_deref().unwrap_or(usual));
         let lacks = |stage: &&Stage| stages.iter().all(|function| function.stage != **stage);
-        match self.manifest.stages.iter().find(lacks) {
-            Some(&stage) if !is_late && !stages.is_empty() => {
+        match expected.iter().find(lacks) {
+            Some(&stage) if !stages.is_empty() => {
                 let error = Error::new(format!("the file is cut short: it lacks `{name}`"));
                 Err(error.context(format!("{}/{}", self.name, file_name(stage))))
             }
             _ => Ok(()),
         }
+    }
+}
+
+impl Listed {
+    fn has_code(&self) -> bool {
+        self.stages.as_ref().is_none_or(|stages| !stages.iter().all(|stage| stage.is_ir()))
     }
 }
 
@@ -119,6 +129,9 @@ impl Replay<'_> {
             last = Some(function);
         }
         let last = last.ok_or_else(|| Error::new(format!("no stage has `{}`", listed.name)))?;
+        if !listed.has_code() {
+            return Ok((None, text));
+        }
         let addresses: Option<Vec<_>> = (listed.addresses.as_ref().filter(|_| self.in_bytes))
             .map(|all| all.iter().map(|&[start, end]| Extent { start, end }).collect());
         Ok((self.runner.finish(&last, &self.target, trace, addresses.as_deref()), text))

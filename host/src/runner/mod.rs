@@ -8,6 +8,7 @@ use crate::pipeline::{Pipeline, Step};
 use crate::plugins::Registry;
 use crate::{Error, Result};
 use mirpipe_plugin_api::abi::LoadedTarget;
+use mirpipe_plugin_api::facts::{CallSites, FactTable, History, LayoutOrder, Losses};
 use mirpipe_plugin_api::ir::Function;
 use mirpipe_plugin_api::{Options, Output, Stage};
 use mirpipe_report::{Detail, Extent, Finding, FunctionReport};
@@ -131,6 +132,9 @@ impl Runner {
             }
             any |= edited;
         }
+        check_results(&function.facts).map_err(|error| {
+            Error::new(error).context(format!("function `{}` ({stage})", function.name))
+        })?;
         Ok(any)
     }
 
@@ -183,6 +187,14 @@ impl Runner {
             trace.dumps += &mirpipe_mir::print(function, target);
         }
     }
+}
+
+/// The report and the object read these facts, and have nobody to tell if they are malformed.
+fn check_results(facts: &FactTable) -> mirpipe_plugin_api::Result<()> {
+    facts.decode::<History>()?;
+    facts.decode::<CallSites>()?;
+    facts.decode::<Losses>()?;
+    facts.decode::<LayoutOrder>().map(drop)
 }
 
 /// A finding's pass, message and line, which edits do not change.

@@ -17,6 +17,7 @@ crate-type = ["cdylib"]
 [dependencies]
 libloading.workspace = true
 mirpipe-plugin-api.workspace = true
+serde.workspace = true
 tracing.workspace = true
 "#;
 
@@ -129,8 +130,8 @@ fn after_compatible_additions_old_plugins_load_in_any_order_and_new_ones_need_th
 
 #[test]
 fn a_plugin_of_an_earlier_release_is_refused_with_both_versions() {
-    let words = ["other.so", "incompatible", "0.0.9", VERSION];
-    build("0.0.9", &[], false).refused("mirpipe plugins --plugin other.so", &words);
+    let words = ["other.so", "rebuild the plugin", "0.1.0", VERSION];
+    build("0.1.0", &[], false).refused("mirpipe plugins --plugin other.so", &words);
 }
 
 #[test]

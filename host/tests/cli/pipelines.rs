@@ -22,7 +22,7 @@ fn a_mistake_gets_its_line_and_a_suggestion_before_any_work() {
         ("passes = ['count-ranges']", &["p.toml:2:11", "add `history` before"]),
         ("passes = 'history'", &["p.toml:2:10", "expected an array"]),
         ("passes = ['history'", &["p.toml:2:"]),
-        ("version = 2\nnovelty = 1", &["p.toml:2:11", "version 1, not 2"]),
+        ("version = 3\nnovelty = 1", &["p.toml:2:11", "up to version 2, not 3"]),
         ("passes =\u{a0}[]", &["p.toml:2:", "U+00A0"]),
         ("passes = [“history”]", &["p.toml:2:", "U+201C"]),
         ("", &["has no `passes`"]),
@@ -99,4 +99,25 @@ fn shipped_pipelines_work_by_name_and_can_be_copied() {
     scratch.refused("mirpipe run o2debug", &["did you mean `o2-debug`"]);
     scratch.refused("mirpipe run absent.toml", &["cannot read the pipeline absent.toml"]);
     scratch.refused("mirpipe run two.mir", &["the pipeline comes first"]);
+}
+
+#[test]
+fn a_pipeline_that_would_leave_an_object_without_locations_is_refused() {
+    let scratch = Scratch::new();
+    scratch.sample_ir("x86_64");
+    let run = "mirpipe run o2-debug sample.ll -o a.o --skip history";
+    scratch.refused(run, &["no locations", "add `history`, or leave out `live-debug-values`"]);
+    scratch.ok(&format!("{run},live-debug-values"));
+    scratch.ok("llvm-dwarfdump-22 a.o").prints(&["DW_AT_location"]);
+}
+
+#[test]
+fn a_version_1_pipeline_runs_what_its_shipped_successor_runs() {
+    let scratch = Scratch::new();
+    let runs = |pipeline: &str| {
+        let report = scratch.ok(&format!("mirpipe run {pipeline} --report json")).report();
+        let runs = report.functions().flat_map(|function| &function.runs);
+        runs.map(|run| (run.pass.clone(), run.stage, run.counts.clone())).collect::<Vec<_>>()
+    };
+    assert_eq!(runs("\"$REPOSITORY/host/tests/version-1/o2-debug.toml\""), runs("o2-debug"));
 }

@@ -84,3 +84,16 @@ fn a_plugins_tracing_reaches_the_host_when_it_is_asked_for() {
     assert_eq!(scratch.ok(&format!("RUST_LOG=another=debug {ACT}=log")).stderr, "");
     assert_eq!(scratch.ok(&format!("{ACT}=log")).stderr, "");
 }
+
+#[test]
+fn the_misuse_of_a_fact_fails_the_pass() {
+    let scratch = Scratch::new();
+    let act =
+        |what| format!("mirpipe run --plugin test.so --passes act two.mir --set act.what={what}");
+    scratch.refused(&act("read"), &["pass `act`", "reads the fact `history`", "`needs` or `uses`"]);
+    scratch.refused(&act("publish"), &["pass `act`", "publishes the fact `history`", "`provides`"]);
+    let malformed = ["the fact `history` cannot be decoded"];
+    scratch.refused("mirpipe run --plugin test.so --passes mimic two.mir", &malformed);
+    let run = "mirpipe run --plugin test.so --passes mimic,count-ranges two.mir";
+    scratch.refused(run, &malformed).says(&["pass `count-ranges`"]);
+}

@@ -56,7 +56,7 @@ fn the_embedded_sample_runs_every_pass_and_each_changes_its_report() {
 fn a_damaged_or_later_recording_is_refused() {
     let scratch = Scratch::new();
     let cases = [
-        ("sed -i 's/^version = 1/version = 9/' recording.toml", "version 1, not 9"),
+        ("sed -i 's/^version = ./version = 9/' recording.toml", "up to version 2, not 9"),
         ("echo 'oops' >>recording.toml", "rec/recording.toml:"),
         ("rm final.mir", "cannot read rec/final.mir"),
         ("sed -i 's/\"drain\"/\"other\"/' recording.toml", "does not list `drain`"),
@@ -86,4 +86,30 @@ fn a_pipeline_that_does_not_suit_the_recording_is_warned_of() {
     scratch.sample_ir("x86_64");
     scratch.ok("mirpipe run late-only sample.ll --record rec");
     scratch.ok("mirpipe run o2-debug rec").says(&["rec has no isel stage"]);
+}
+
+#[test]
+fn a_version_1_recording_opens_whole() {
+    let scratch = Scratch::new();
+    let command = "mirpipe run o2-checked \"$REPOSITORY/host/tests/version-1/recording\"";
+    let ran = scratch.ok(&format!("{command} --report json"));
+    assert_eq!(ran.stderr, "");
+    let report = ran.report();
+    let function = report.functions().next().unwrap();
+    let located = function.variables.iter().filter(|variable| !variable.ranges.is_empty());
+    let names: Vec<_> = located.map(|variable| variable.name.as_str()).collect();
+    assert_eq!(names, ["count", "step", "total", "unused"]);
+    assert_eq!((report.inputs[0].totals.labels, report.inputs[0].totals.described), (1, 1));
+}
+
+#[test]
+fn a_stage_before_selection_is_replayed_and_printed_as_ir() {
+    let scratch = Scratch::new();
+    // The function at `isel`, without its machine code, is what an earlier stage looks like.
+    scratch.ok("cp -r \"$REPOSITORY/host/tests/version-1/recording\" rec && cd rec \
+        && sed -e 's/^stage: isel/stage: source/; s/selected: \\[[^]]*\\]/selected: []/' \
+               -e '/^callSites:/,/^facts:/{/^facts:/!d}; /^body:/q' isel.mir >source.mir \
+        && echo ... >>source.mir && sed -i 's/^stages = ./&\"source\", /' recording.toml");
+    let run = "mirpipe run --plugin test.so --passes act rec --print-after act --stats";
+    scratch.ok(run).says(&["after act (source)", "of: !\"total\"", "1 act (source): things"]);
 }

@@ -1,16 +1,17 @@
 //! The plugin's side: the root table, and adapters from the traits to function tables.
 
-use super::guard::guard;
+use super::guard::{catch, guard};
 use super::import::LoadedTarget;
 use super::logging::forward_logs;
 use super::tables::{
     Answer, Handle, Manifest, PassTable, RawPass, RawTarget, Root, RootRef, TargetTable,
 };
+use crate::facts::declared;
 use crate::ir::{Flags, Function, Instruction};
 use crate::{Effects, Error, Options, Output, Pass, PassInfo, RegisterFile, Result, Target, Text};
 use abi_stable::prefix_type::PrefixTypeTrait;
 use abi_stable::std_types::{ROption, RStr};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 /// A registered pass, made by [`register_pass!`](crate::register_pass).
 pub struct PassEntry {
@@ -22,6 +23,24 @@ impl PassEntry {
     /// The entry for `P`.
     pub const fn of<P: Pass>() -> Self {
         Self { info: P::info, new: |options| Ok(Box::new(P::new(options)?)) }
+    }
+
+    /// Sets the pass up.
+    pub fn instantiate(&self, options: &Options) -> Result<PassInstance> {
+        Ok(PassInstance { info: Arc::new((self.info)()), pass: (self.new)(options)? })
+    }
+}
+
+/// A pass that is set up, on its own side of the boundary.
+pub struct PassInstance {
+    info: Arc<PassInfo>,
+    pass: Box<dyn Pass>,
+}
+
+impl PassInstance {
+    /// [`Pass::run`], with a panic or the misuse of a fact as an error.
+    pub fn run(&self, function: &Function, target: &dyn Target, output: &mut Output) -> Result<()> {
+        declared::enforce(&self.info, || catch(|| self.pass.run(function, target, output)))
     }
 }
 
@@ -64,7 +83,7 @@ extern "C" fn new_pass(name: RStr<'_>, options: RStr<'_>) -> Answer<RawPass> {
         let entry = entry.ok_or_else(|| Error::new(format!("there is no pass `{name}`")))?;
         let options =
             serde_json::from_str(&options).map_err(|error| Error::new(error.to_string()))?;
-        let pass: *const Box<dyn Pass> = Box::into_raw(Box::new((entry.new)(&options)?));
+        let pass: *const PassInstance = Box::into_raw(Box::new(entry.instantiate(&options)?));
         Ok(RawPass { this: Handle(pass.cast()), table: *TABLE })
     })
 }
@@ -78,7 +97,7 @@ unsafe extern "C" fn run(
     output: &mut Output,
 ) -> Answer<()> {
     // SAFETY: the caller's promise.
-    let pass = unsafe { &*this.0.cast::<Box<dyn Pass>>() };
+    let pass = unsafe { &*this.0.cast::<PassInstance>() };
     guard(|| pass.run(function, &LoadedTarget(*target), output))
 }
 
@@ -86,7 +105,7 @@ unsafe extern "C" fn run(
 /// `this` comes from [`new_pass`], and is not used again.
 unsafe extern "C" fn free(this: Handle) {
     // SAFETY: the caller's promise.
-    let pass = unsafe { Box::from_raw(this.0.cast::<Box<dyn Pass>>().cast_mut()) };
+    let pass = unsafe { Box::from_raw(this.0.cast::<PassInstance>().cast_mut()) };
     // The pass's work is done, so a panic in its destructor has nobody to tell.
     let _ = guard(|| {
         drop(pass);

@@ -12,7 +12,7 @@ mod import;
 mod logging;
 mod tables;
 
-pub use export::{PassEntry, TargetEntry};
+pub use export::{PassEntry, PassInstance, TargetEntry};
 pub use import::{LoadError, LoadedPass, LoadedTarget, Plugin};
 pub use logging::Logger;
 

@@ -2,7 +2,7 @@
 //!
 //! | Fact | Published by | Says |
 //! |---|---|---|
-//! | [`SourceFunction`] | the host, at `isel` | the IR that was selected |
+//! | [`SourceFunction`] | the host, up to `isel` | the function's IR |
 //! | [`ConstantParameters`] | the host, at `isel` | which parameters get only constants |
 //! | [`Positions`], [`PhiTable`] | the host, around allocation | LLVM's slot indexes and PHI numbers |
 //! | [`Allocation`] | the host, at `post-regalloc` | what the allocator decided |
@@ -14,6 +14,7 @@
 //! | [`Losses`] | any pass | why a variable has no location |
 
 mod allocation;
+pub(crate) mod declared;
 mod results;
 mod source;
 
@@ -28,7 +29,7 @@ pub use source::{
     SourceValue,
 };
 
-use crate::{List, Text};
+use crate::{Error, List, Result, Stage, Text};
 use abi_stable::StableAbi;
 use abi_stable::std_types::Tuple2;
 use serde::Serialize;
@@ -41,16 +42,39 @@ pub trait Fact: Serialize + DeserializeOwned {
     const NAME: &'static str;
 }
 
+/// The facts that come from LLVM, each with the first stage that has it. Recordings keep these.
+pub const SUPPLIED: &[(&str, Stage)] = &[
+    (SourceFunction::NAME, Stage::Source),
+    (ConstantParameters::NAME, Stage::Isel),
+    (Positions::NAME, Stage::PreRegalloc),
+    (PhiTable::NAME, Stage::PreRegalloc),
+    (Allocation::NAME, Stage::PostRegalloc),
+];
+
 /// Encoded facts, by name.
 #[repr(transparent)]
 #[derive(Clone, Debug, Default, PartialEq, StableAbi)]
 pub struct FactTable(List<Tuple2<Text, List<u8>>>);
 
 impl FactTable {
-    /// Decodes the fact of type `T`.
+    /// Decodes the fact of type `T`. Bytes that are not a `T` fail the running pass.
+    ///
+    /// # Panics
+    /// On such bytes, if no pass is running.
     pub fn get<T: Fact>(&self) -> Option<T> {
-        let entry = self.0.iter().find(|entry| entry.0 == T::NAME)?;
-        postcard::from_bytes(&entry.1).ok()
+        self.decode().inspect_err(declared::fail).ok().flatten()
+    }
+
+    /// Decodes the fact of type `T`, for a caller that handles bytes which are not a `T`.
+    pub fn decode<T: Fact>(&self) -> Result<Option<T>> {
+        declared::note_read(T::NAME);
+        let Some(entry) = self.0.iter().find(|entry| entry.0 == T::NAME) else { return Ok(None) };
+        let why = match postcard::take_from_bytes(&entry.1) {
+            Ok((fact, [])) => return Ok(Some(fact)),
+            Ok(_) => "bytes are left over".into(),
+            Err(error) => error.to_string(),
+        };
+        Err(Error::new(format!("the fact `{}` cannot be decoded: {why}", T::NAME)))
     }
 
     /// Adds or replaces the fact of type `T`.

@@ -8,7 +8,8 @@ use crate::{Fact, List, Stage, Text};
 use abi_stable::StableAbi;
 use std::ops::Index;
 
-/// A machine function at one stage. Index it with an [`Inst`], [`Block`] or [`Slot`].
+/// A function at one stage. Index it with an [`Inst`], [`Block`] or [`Slot`]. It has no blocks
+/// while [`Stage::is_ir`].
 ///
 /// A clone keeps the instruction numbers, their counter and the substitutions.
 #[repr(C)]
@@ -140,7 +141,8 @@ impl Function {
         &self.metadata[instruction.opcode]
     }
 
-    /// Decodes the fact of type `T`, if it has been published.
+    /// Decodes the fact of type `T`, if it has been published. The pass fails if it has not
+    /// declared the fact in its [`PassInfo`](crate::PassInfo), or if the bytes are not a `T`.
     pub fn fact<T: Fact>(&self) -> Option<T> {
         self.facts.get()
     }

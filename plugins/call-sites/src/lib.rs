@@ -10,7 +10,7 @@
 
 use mirpipe_analysis::values::{Cursor, Renderer, Sources, Trace, Value, Write};
 use mirpipe_analysis::{Cfg, is_inlined};
-use mirpipe_plugin_api::facts::{Argument, CallSite, CallSites, Loss, Point};
+use mirpipe_plugin_api::facts::{Argument, CallSite, CallSites, ConstantArguments, Loss, Point};
 use mirpipe_plugin_api::ir::{
     CallArgument, Flags, Function, Inst, Instruction, Loc, Operand, RegOperand, Sym,
 };
@@ -35,6 +35,7 @@ impl Pass for CallSitesPass {
                 false,
                 "Even for calls in inlined code, where gdb 13 may show a wrong value",
             )
+            .uses::<ConstantArguments>()
             .provides::<CallSites>()
     }
 

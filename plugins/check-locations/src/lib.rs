@@ -80,7 +80,9 @@ impl Pass for RecordAssignments {
     fn info() -> PassInfo {
         let summary =
             "Keeps the assignments for check-locations, before another pass replaces them";
-        PassInfo::new("record-assignments", summary, &[Stage::Final]).provides::<Assignments>()
+        PassInfo::new("record-assignments", summary, &[Stage::Final])
+            .uses::<LayoutOrder>()
+            .provides::<Assignments>()
     }
 
     fn new(_: &Options) -> Result<Self> {
@@ -109,6 +111,8 @@ impl Pass for CheckLocations {
             )
             .needs::<History>()
             .needs::<CallSites>()
+            .uses::<LayoutOrder>()
+            .uses::<Assignments>()
     }
 
     fn new(options: &Options) -> Result<Self> {

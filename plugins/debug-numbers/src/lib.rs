@@ -31,6 +31,7 @@ impl Pass for DebugNumbers {
         let summary = "Numbers instructions, and makes variables refer to them";
         PassInfo::new("debug-numbers", summary, &[Stage::Isel])
             .option("definitions", true, "Record how values are computed, in case LLVM drops them")
+            .uses::<EarlyValues>()
             .provides::<Definitions>()
     }
 

@@ -26,6 +26,7 @@ impl Pass for HistoryPass {
     fn info() -> PassInfo {
         PassInfo::new("history", "Computes each variable's ranges and each label's address", &[Stage::Final])
             .option("corrections", true, "End ranges where LLVM's would show a wrong value: in calls and while the frame changes")
+            .uses::<LayoutOrder>()
             .provides::<History>()
     }
 

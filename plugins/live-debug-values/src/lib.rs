@@ -29,7 +29,7 @@ mod watch;
 
 use mirpipe_analysis::values::{Sources, Trace};
 use mirpipe_analysis::{Cfg, Scopes};
-use mirpipe_plugin_api::facts::{LayoutOrder, Losses};
+use mirpipe_plugin_api::facts::{ConstantArguments, Definitions, LayoutOrder, Losses};
 use mirpipe_plugin_api::ir::{DebugForm, Flags, Function};
 use mirpipe_plugin_api::{Options, Output, Pass, PassInfo, Result, Stage, Target};
 
@@ -54,6 +54,8 @@ impl Pass for LiveDebugValues {
             "Even for inlined variables, where gdb 13 may show a wrong value",
         )
         .option("recompute", true, "Compute a lost value from those still held")
+        .uses::<ConstantArguments>()
+        .uses::<Definitions>()
         .provides::<LayoutOrder>()
         .provides::<Losses>()
         .replaces("livedebugvalues")

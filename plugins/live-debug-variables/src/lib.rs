@@ -27,7 +27,7 @@ mod unfolded;
 mod user_values;
 
 use losses::Cause;
-use mirpipe_plugin_api::facts::{Losses, Positions};
+use mirpipe_plugin_api::facts::{Allocation, Losses, PhiTable, Positions};
 use mirpipe_plugin_api::ir::{Function, Scope};
 use mirpipe_plugin_api::{Error, Options, Output, Pass, PassInfo, Result, Stage, Target};
 use saved::Saved;
@@ -44,9 +44,16 @@ impl Pass for LiveDebugVariables {
     fn info() -> PassInfo {
         let summary = "Carries variables, labels and references across register allocation";
 
-        PassInfo::new("live-debug-variables", summary, &Stage::ALL)
+        PassInfo::new("live-debug-variables", summary, &Stage::MACHINE)
             .option("emit", true, "Put the debug instructions back after allocation")
             .option("mend", true, "End the values that branch folding makes wrong")
+            .uses::<Positions>()
+            .uses::<PhiTable>()
+            .uses::<Allocation>()
+            .provides::<consumed::Readers>()
+            .provides::<unfolded::Loads>()
+            .provides::<Saved>()
+            .provides::<folding::Outline>()
             .provides::<Losses>()
             .replaces("livedebugvars")
             .collects()
@@ -67,7 +74,7 @@ impl Pass for LiveDebugVariables {
                 after_allocation(function, target, self.mend, output)?
             }
             Stage::Final => after_folding(function, output),
-            Stage::PostRegalloc => {}
+            _ => {}
         }
         Ok(())
     }

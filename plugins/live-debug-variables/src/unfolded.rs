@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 
 /// The numbered instructions that load, as they were selected.
 #[derive(Serialize, Deserialize)]
-struct Loads(Vec<Load>);
+pub struct Loads(Vec<Load>);
 
 impl Fact for Loads {
     const NAME: &'static str = "live-debug-variables.loads";

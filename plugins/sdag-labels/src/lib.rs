@@ -33,7 +33,9 @@ mod values;
 
 use context::Context;
 use mirpipe_analysis::Ssa;
-use mirpipe_plugin_api::facts::{ConstantArguments, EarlyValues, Losses, SourceFunction};
+use mirpipe_plugin_api::facts::{
+    ConstantArguments, ConstantParameters, EarlyValues, Losses, SourceFunction,
+};
 use mirpipe_plugin_api::ir::Function;
 use mirpipe_plugin_api::{Options, Output, Pass, PassInfo, Result, Stage, Target};
 
@@ -52,6 +54,8 @@ impl Pass for SdagLabels {
         PassInfo::new("sdag-labels", summary, &[Stage::Isel])
             .option("values", true, "Mend variables as well as labels")
             .option("graphviz", false, "Write each function's DAG as dag.dot")
+            .uses::<SourceFunction>()
+            .uses::<ConstantParameters>()
             .provides::<ConstantArguments>()
             .provides::<EarlyValues>()
             .provides::<Losses>()

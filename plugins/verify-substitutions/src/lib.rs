@@ -13,6 +13,7 @@
 mod numbers;
 mod references;
 
+use mirpipe_plugin_api::facts::PhiTable;
 use mirpipe_plugin_api::ir::{Function, SubReg};
 use mirpipe_plugin_api::{
     Options, Output, Pass, PassInfo, RegisterFile, Result, Stage, Substitutions, Target,
@@ -27,7 +28,7 @@ mirpipe_plugin_api::register_pass!(VerifySubstitutions);
 impl Pass for VerifySubstitutions {
     fn info() -> PassInfo {
         let summary = "Checks instruction numbers, substitutions and references";
-        PassInfo::new("verify-substitutions", summary, &Stage::ALL).check()
+        PassInfo::new("verify-substitutions", summary, &Stage::MACHINE).uses::<PhiTable>().check()
     }
 
     fn new(_: &Options) -> Result<Self> {

@@ -56,6 +56,7 @@ fn show(target: &dyn Target, function: &Function, effect: &Effect) -> String {
             format!("[{}]:{bytes} = ({})", text(address), text(value))
         }
         Effect::Call { target } => format!("call {}", text(target)),
+        other => format!("{other:?}"),
     }
 }
 
@@ -127,7 +128,10 @@ fn any_operands_give_well_formed_formulas() {
         for effect in &effects.0 {
             let (Effect::Write { value: formula, .. }
             | Effect::Store { address: formula, .. }
-            | Effect::Call { target: formula }) = effect;
+            | Effect::Call { target: formula }) = effect
+            else {
+                panic!("{effect:?} is not tested")
+            };
             assert_eq!(depth(formula), Some(1), "{effect:?}");
         }
     }

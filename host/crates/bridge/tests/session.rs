@@ -86,7 +86,7 @@ fn compile(
 
 fn request(replaces: &[&str]) -> Request {
     let replaces = replaces.iter().map(ToString::to_string).collect();
-    Request { stages: Stage::ALL.into(), markers: true, collects: false, replaces, threads: 2 }
+    Request { stages: Stage::MACHINE.into(), markers: true, collects: false, replaces, threads: 2 }
 }
 
 fn serve(
@@ -247,7 +247,7 @@ fn a_failure_at_any_stage_ends_the_compile_with_the_first_functions_error() {
     // More functions than can wait for the final stage.
     let source: String =
         (0..400).map(|n| format!("int f{n}(int a) {{ return a + {n}; }}\n")).collect();
-    for stage in Stage::ALL {
+    for stage in Stage::MACHINE {
         let fail = |function: &Function, _: &mut Output| match function.stage == stage {
             true => Err(Error::Build(function.name.to_string())),
             false => Ok(()),

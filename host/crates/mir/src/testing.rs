@@ -25,6 +25,7 @@
 //! ```
 
 use crate::{Error, Module};
+use mirpipe_plugin_api::abi::PassEntry;
 use mirpipe_plugin_api::ir::Function;
 use mirpipe_plugin_api::{OptionValue, Options, Output, Pass, Stage, Target};
 
@@ -104,7 +105,7 @@ impl<T: Target> Snippet<T> {
         let mut all = Options::defaults(&P::info());
         all.0.extend(options.iter().map(|(name, value)| (name.to_string(), value.clone())));
         let mut output = Output::new(&self.function);
-        let pass = P::new(&all).expect("the pass accepts its options");
+        let pass = PassEntry::of::<P>().instantiate(&all).expect("the pass accepts its options");
         pass.run(&self.function, &self.target, &mut output).expect("the pass succeeds");
         output.apply(&mut self.function).expect("the pass's edits are valid");
         output

@@ -3,7 +3,7 @@
 use mirpipe_plugin_api::facts::History;
 use mirpipe_plugin_api::ir::{Flags, Function, Inst, Instruction};
 use mirpipe_plugin_api::{
-    Effects, Error, Options, Output, Pass, PassInfo, RegisterFile, Result, Stage, Target,
+    Effects, Error, Fact, Options, Output, Pass, PassInfo, RegisterFile, Result, Stage, Target,
     register_pass, register_target,
 };
 
@@ -15,7 +15,7 @@ struct Act {
 
 impl Pass for Act {
     fn info() -> PassInfo {
-        PassInfo::new("act", "Does as it is told", &[Stage::Isel, Stage::Final])
+        PassInfo::new("act", "Does as it is told", &[Stage::Source, Stage::Isel, Stage::Final])
             .option("what", "count", "What to do")
             .option("amount", 1, "How much to count")
             .option("refuse", false, "Fail to set up")
@@ -32,6 +32,8 @@ impl Pass for Act {
         let insts = |debug| function.insts().filter(move |each| each.1.is_debug() == debug);
         match self.what.as_str() {
             "count" => output.count("things", self.amount as usize),
+            "read" => drop(function.fact::<History>()),
+            "publish" => output.publish(&History::default()),
             "panic" => panic!("told to panic"),
             "log" => tracing::debug!(blocks = function.blocks.len(), "told to log"),
             "artifact" => output.artifact("note.txt", format!("about {}\n", function.name)),
@@ -83,6 +85,29 @@ impl Pass for CountRanges {
     }
 }
 
+/// Publishes something else under the name of [`History`].
+#[derive(serde::Serialize, serde::Deserialize)]
+struct Mimic;
+
+impl Fact for Mimic {
+    const NAME: &'static str = History::NAME;
+}
+
+impl Pass for Mimic {
+    fn info() -> PassInfo {
+        PassInfo::new("mimic", "Publishes a malformed fact", &[Stage::Final]).provides::<Self>()
+    }
+
+    fn new(_: &Options) -> Result<Self> {
+        Ok(Self)
+    }
+
+    fn run(&self, _: &Function, _: &dyn Target, output: &mut Output) -> Result<()> {
+        output.publish(self);
+        Ok(())
+    }
+}
+
 #[derive(Default)]
 struct Broken(RegisterFile);
 
@@ -110,4 +135,5 @@ impl Target for Broken {
 register_pass!(Act);
 register_pass!(WantsValues);
 register_pass!(CountRanges);
+register_pass!(Mimic);
 register_target!(Broken);

@@ -88,6 +88,7 @@ impl<'a> Model<'a> {
                     place.zip(0..).for_each(|(at, index)| self.state[at] = value.byte(index));
                 }
                 Effect::Call { .. } => {}
+                other => panic!("{other:?} is not modelled"),
             }
         }
     }

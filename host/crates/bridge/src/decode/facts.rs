@@ -26,7 +26,7 @@ pub fn read(input: &mut Reader, context: &mut Context) -> Result<()> {
             facts.set(&positions(input, &context.function)?);
             facts.set(&allocation(input, context)?);
         }
-        Stage::Final => {}
+        _ => {}
     }
     context.function.facts = facts;
     Ok(())

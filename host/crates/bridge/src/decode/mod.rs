@@ -56,7 +56,7 @@ fn open(bytes: &[u8]) -> Result<(Kind, Reader<'_>)> {
     let kind = match input.number()? {
         0 => Kind::Hello,
         1 => Kind::Registers,
-        2 => Kind::Function(input.small()?, input.choice(&Stage::ALL)?),
+        2 => Kind::Function(input.small()?, input.choice(&Stage::MACHINE)?),
         3 => Kind::Layout,
         _ => return input.malformed("an unknown message"),
     };

@@ -4,6 +4,7 @@ mod instruction;
 
 use crate::expression::Shown;
 use crate::read::{LAYOUT_ORDER, Places};
+use crate::recording;
 use crate::text::{quote, spell_name};
 use mirpipe_plugin_api::Target;
 use mirpipe_plugin_api::facts::LayoutOrder;
@@ -18,6 +19,13 @@ use std::fmt::Write;
 pub fn print(function: &Function, target: &dyn Target) -> String {
     let printer = Printer::new(function, target, Style::People);
     let mut text = format!("---\nname: {}\nstage: {}\n", function.name, function.stage);
+    if function.stage.is_ir() {
+        if let Ok(Some(source)) = function.facts.decode() {
+            text += "ir:\n";
+            recording::facts::source(&mut text, &printer, &source);
+        }
+        return text + "...\n";
+    }
     _ = writeln!(text, "debugInstrRef: {}", function.uses_instr_refs);
     let variables = function.frame.variables.iter().map(|entry| {
         let (var, slot) = (printer.variable(entry.var), printer.slot(entry.slot));
@@ -182,7 +190,12 @@ impl<'p> Printer<'p> {
         }
     }
 
-    fn variable(&self, var: Var) -> String {
+    /// Whether it names metadata for people, and not by id.
+    pub fn is_for_people(&self) -> bool {
+        matches!(self.style, Style::People)
+    }
+
+    pub fn variable(&self, var: Var) -> String {
         let metadata = &self.function.metadata;
         match self.style {
             Style::People => format!("!{}", quote(&metadata[metadata[var].name])),
@@ -191,7 +204,7 @@ impl<'p> Printer<'p> {
         }
     }
 
-    fn label(&self, label: Label) -> String {
+    pub fn label(&self, label: Label) -> String {
         let metadata = &self.function.metadata;
         match self.style {
             Style::People => format!("!{}", quote(&metadata[metadata[label].name])),
@@ -200,7 +213,7 @@ impl<'p> Printer<'p> {
         }
     }
 
-    fn location(&self, location: Loc) -> String {
+    pub fn location(&self, location: Loc) -> String {
         let metadata = &self.function.metadata;
         let place = |location: Loc| {
             let at = metadata[location];

@@ -25,6 +25,7 @@ impl<'a> Reader<'a, '_> {
     pub(super) fn body(&mut self) -> Parsed<()> {
         let lines = self.lines();
         match lines.first() {
+            None if self.function.stage.is_ir() => return Ok(()),
             None => return fail(self.document.keys.field("name"), "this function has no block"),
             Some(first) if !first.starts_block() => {
                 return expected("a block such as `bb.0:`", first.content);

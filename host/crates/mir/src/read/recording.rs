@@ -35,9 +35,8 @@ impl<'a, 'm> Reader<'a, 'm> {
     pub(super) fn recorded_function(&mut self) -> Parsed<()> {
         let keys = &self.document.keys;
         let version = keys.require("recording")?;
-        if version.number::<u32>()? != VERSION {
-            let message =
-                format!("this mirpipe reads recordings of version {VERSION}; record again");
+        if !(1..=VERSION).contains(&version.number()?) {
+            let message = format!("this mirpipe reads recordings up to version {VERSION}");
             return fail(version.text, message);
         }
         let stage = keys.require("stage")?.scalar();

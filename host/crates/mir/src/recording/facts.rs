@@ -9,6 +9,7 @@ use mirpipe_plugin_api::facts::{
     Allocation, PhiTable, Positions, RecordKind, SourceFunction, SourceInstruction, SourceRecord,
     SourceValue,
 };
+use mirpipe_plugin_api::ir::Var;
 use std::fmt::Write;
 
 pub fn write(text: &mut String, printer: &Printer) {
@@ -67,7 +68,7 @@ fn allocation(text: &mut String, printer: &Printer, allocation: &Allocation) {
     pairs(text, "moved", allocation.moved.iter().copied());
 }
 
-fn source(text: &mut String, printer: &Printer, source: &SourceFunction) {
+pub fn source(text: &mut String, printer: &Printer, source: &SourceFunction) {
     let parameters = source.parameters.iter().map(|each| {
         Entry::new(printer).field("bits", each.bits).nonzero("byval", each.byval).end()
     });
@@ -91,8 +92,7 @@ fn instruction(printer: &Printer, instruction: &SourceInstruction, id: u32) -> S
     let entry = entry
         .nonzero("bits", instruction.bits)
         .field("operands", values(printer, &instruction.operands));
-    let entry =
-        entry.id("location", instruction.location.0).nonzero("ordered", instruction.ordered);
+    let entry = entry.location(instruction.location).nonzero("ordered", instruction.ordered);
     let strides = (!instruction.strides.is_empty()).then(|| sequence(instruction.strides.iter()));
     let entry = entry.optional("slot", slot).optional("offset", instruction.offset);
     entry.optional("strides", strides).end()
@@ -107,9 +107,12 @@ fn record(printer: &Printer, record: &SourceRecord) -> String {
     };
     let expression =
         (!record.expression.0.is_empty()).then(|| format!("'{}'", Shown(&record.expression)));
-    let entry = Entry::new(printer).field("dbg", kind).field("of", of);
+    let entry = Entry::new(printer).field("dbg", kind).node("of", of, || match record.kind {
+        RecordKind::Label(label) => printer.label(label),
+        _ => printer.variable(Var(of)),
+    });
     let entry = entry.field("operands", values(printer, &record.operands));
-    entry.optional("expression", expression).id("location", record.location.0).end()
+    entry.optional("expression", expression).location(record.location).end()
 }
 
 fn values(printer: &Printer, values: &[SourceValue]) -> String {

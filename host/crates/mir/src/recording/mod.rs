@@ -1,16 +1,17 @@
 //! Writes recordings: a function with every table listed, so that reading it keeps each id.
 //! `read/recording.rs` is the other half, and `docs/mir.md` describes the format.
 
-mod facts;
+pub mod facts;
 
 use crate::expression::Shown;
 use crate::print::{self, Printer, Style, list};
 use mirpipe_plugin_api::Target;
-use mirpipe_plugin_api::ir::{Function, Inst, Metadata, Reg, ScopeKind, SlotKind, Sym};
+use mirpipe_plugin_api::ir::{Function, Inst, Loc, Metadata, Reg, ScopeKind, SlotKind, Sym};
 use std::fmt::{Display, Write};
 
-/// The version of the format.
-pub const VERSION: u32 = 1;
+/// The version of the format. The reader takes every earlier one, and gives the keys that they
+/// lack a default. That is why the facts which recordings keep are spelled out.
+pub const VERSION: u32 = 2;
 
 /// The `type` of each kind of stack object.
 pub const SLOT_KINDS: [(SlotKind, &str); 4] = [
@@ -90,6 +91,20 @@ impl<'p> Entry<'p> {
 
     fn id(self, key: &str, id: u32) -> Self {
         self.optional(key, (id != u32::MAX).then_some(id))
+    }
+
+    /// Metadata, by its `id` in a recording and by its `name` for people.
+    fn node(self, key: &str, id: u32, name: impl FnOnce() -> String) -> Self {
+        if id != u32::MAX && self.printer.is_for_people() {
+            self.field(key, name())
+        } else {
+            self.id(key, id)
+        }
+    }
+
+    fn location(self, location: Loc) -> Self {
+        let printer = self.printer;
+        self.node("location", location.0, || printer.location(location))
     }
 
     fn sym(self, key: &str, sym: Sym) -> Self {

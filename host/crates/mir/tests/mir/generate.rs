@@ -334,7 +334,7 @@ impl Generator {
         let reference = |g: &mut Self| InstrRef { number: g.id(), operand: g.id() };
         Function {
             name: STRINGS[self.sym().index()].into(),
-            stage: Stage::ALL[self.id() as usize],
+            stage: Stage::MACHINE[self.id() as usize],
             scope: Scope(self.optional()),
             blocks,
             instructions,

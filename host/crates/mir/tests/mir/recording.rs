@@ -43,7 +43,7 @@ fn joined_recordings_keep_their_stages_and_take_edits() {
 fn a_damaged_or_newer_recording_is_refused() {
     let text = record(&read(FEATURES), &*TARGET, "x86_64");
     for (old, new, message) in [
-        ("recording: 1", "recording: 2", "of version 1"),
+        ("recording: 2", "recording: 3", "up to version 2"),
         ("debug-location !1", "debug-location !100", "has no location"),
         ("parent: 0", "parent: 1", "after its parent"),
         ("inst: 9", "inst: 90", "has no inst 90"),
