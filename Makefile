@@ -8,7 +8,7 @@ OWN_WORKSPACES := $(dir $(wildcard examples/*/Cargo.toml)) fuzz
 PAGE_SCRIPT := host/crates/report/page/page.js
 CXX_SOURCES = $(shell find host/crates/bridge tools -name '*.cpp' -o -name '*.h')
 
-.PHONY: coverage bench csmith campaign build run test lint package sample toolchain tables
+.PHONY: coverage bench campaign build run test lint package sample toolchain tables
 
 # The program and its plugin libraries. This needs no LLVM.
 build: toolchain
@@ -50,14 +50,14 @@ lint: toolchain
 		-isystem "$$(llvm-config-22 --includedir)" $$(llvm-config-22 --cxxflags)
 
 # The execution check on many seeds; see docs/judges.md.
-CAMPAIGN ?= --programs 100 --csmith 30
+CAMPAIGN ?= --count 100 --csmith 30
 campaign: build
-	$(CARGO) run --locked -p mirpipe-judge -- --mirpipe $(MIRPIPE) --work $(BUILD)/judge $(CAMPAIGN)
+	$(CARGO) run --locked --bin judge -- --mirpipe $(MIRPIPE) programs $(CAMPAIGN)
 
 # Each measures the release build against stock llc; ARGS=--help lists the options.
-coverage bench csmith: build
+coverage bench: build
 	@tools/setup run test || ! command -v dpkg-query >/dev/null
-	MIRPIPE=$(MIRPIPE) $(CARGO) run --quiet --locked -p mirpipe-tests --bin measure -- $@ $(ARGS)
+	MIRPIPE=$(MIRPIPE) $(CARGO) run --quiet --locked -p mirpipe-tests --bin judge -- $@ $(ARGS)
 
 # An archive that runs wherever it is unpacked.
 package: build

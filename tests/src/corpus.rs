@@ -1,10 +1,8 @@
-//! Real programs, compiled to IR on demand and kept under `target/corpus`.
+//! Real programs, compiled to IR on demand and kept in the work folder.
 
-use crate::{Result, Target, cached, run, stock, tool};
+use crate::{Result, Target, cached, fingerprint, run, stock, tool};
 use std::fs;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 
 /// The five stb libraries, smallest first.
 pub const STB: [&str; 5] =
@@ -49,6 +47,11 @@ pub fn csmith(seed: u64, source: &Path) -> Result<()> {
     Ok(fs::write(source, run(&mut csmith)?)?)
 }
 
+/// The program from [`csmith`] with this seed.
+pub fn csmith_source(seed: u64) -> Result<PathBuf> {
+    cached(&format!("csmith/csmith-{seed}.c"), |source| csmith(seed, source))
+}
+
 /// What clang needs for a program from [`csmith`].
 pub const CSMITH_FLAGS: [&str; 2] = ["-w", "-I/usr/include/csmith"];
 
@@ -66,13 +69,4 @@ fn rust_ir(source: &Path, target: Target, ir: &Path) -> Result<()> {
     let lines = text.lines().filter(|line| !line.starts_with("target datalayout"));
     let lines = lines.map(|line| if line.starts_with("target triple") { &triple } else { line });
     Ok(fs::write(ir, lines.collect::<Vec<_>>().join("\n"))?)
-}
-
-/// A name for what the installed LLVM makes of `input`.
-fn fingerprint(input: impl Hash) -> String {
-    static VERSION: OnceLock<Option<String>> = OnceLock::new();
-    let version = VERSION.get_or_init(|| run(tool("llc-22").arg("--version")).ok());
-    let mut hasher = DefaultHasher::new();
-    (version, input).hash(&mut hasher);
-    format!("{:016x}", hasher.finish())
 }

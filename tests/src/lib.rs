@@ -18,14 +18,16 @@ mod code;
 pub mod corpus;
 mod debugger;
 pub mod dwarf;
+pub mod judge;
 mod statistics;
 mod target;
 mod tools;
 
 pub use code::assert_same_code;
-pub use debugger::{gdb, lldb};
+pub use debugger::{Debugger, gdb, lldb};
 pub use statistics::{Statistics, verify_dwarf};
 pub use target::Target;
 pub use tools::{
-    Result, STOCK_ARGUMENTS, cached, compile, mirpipe, mirpipe_path, root, run, stock, tool,
+    Result, STOCK_ARGUMENTS, cached, compile, configure, fingerprint, keep, mirpipe, mirpipe_path,
+    root, run, stock, tool,
 };

@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::Path;
 use std::process::Command;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, clap::ValueEnum)]
 pub enum Target {
     #[value(name = "x86_64")]
     X86_64,
@@ -14,6 +14,11 @@ pub enum Target {
 
 impl Target {
     pub const ALL: [Self; 2] = [Self::X86_64, Self::Aarch64];
+
+    /// The target that runs without qemu.
+    pub fn native() -> Self {
+        if cfg!(target_arch = "aarch64") { Self::Aarch64 } else { Self::X86_64 }
+    }
 
     pub fn name(self) -> &'static str {
         match self {

@@ -1,0 +1,146 @@
+//! Each file in `tests/cases`, a small seeded part of each campaign, and proof that they can fail.
+
+use libtest_mimic::{Arguments, Trial};
+use mirpipe_tests::judge::{
+    Build, Case, Check, Compiler, Level, Outcome, Program, Tally, generate, name,
+};
+use mirpipe_tests::{Debugger, Result, Target, keep, root};
+use object::{Object, ObjectSection};
+use std::fs;
+use std::path::Path;
+use std::process::ExitCode;
+
+fn main() -> Result<ExitCode> {
+    let mut trials = vec![trial("generator_is_deterministic".into(), generator_is_deterministic)];
+    for target in Target::ALL {
+        let name = |name: &str| format!("{name}::{target}");
+        trials.push(trial(name("exact_programs"), move || exact_programs(target)));
+        trials.push(trial(name("csmith_arguments"), move || csmith_arguments(target)));
+        trials.push(trial(name("argument_forms"), move || argument_forms(target)));
+        trials.push(trial(name("seeded_faults"), move || seeded_faults(target)));
+    }
+    for path in Case::list(&root().join("tests/cases"))? {
+        trials.push(trial(format!("case::{}", Program::of(&path).name), move || case(&path)));
+    }
+    Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())
+}
+
+fn trial(name: String, test: impl FnOnce() -> Result<()> + Send + 'static) -> Trial {
+    Trial::test(name, || Ok(test()?))
+}
+
+fn case(path: &Path) -> Result<()> {
+    let case = Case::read(path)?;
+    let (mut found, mut stock_is_wrong) = (Vec::new(), false);
+    for &target in &case.targets {
+        for &debugger in &case.debuggers {
+            let judge = |compiler| case.judge(&Build::new(compiler, case.level, target), debugger);
+            let faults = judge(Compiler::Mirpipe)?;
+            let faults = faults.wrong.iter().chain(&faults.missing);
+            found.extend(faults.map(|it| format!("{target} {}: {it}", name(debugger))));
+            if case.stock_is_wrong && !stock_is_wrong {
+                stock_is_wrong = !judge(Compiler::Stock)?.wrong.is_empty();
+            }
+        }
+    }
+    if case.stock_is_wrong && !stock_is_wrong {
+        found.push("stock shows no wrong value".into());
+    }
+    if found.is_empty() { Ok(()) } else { Err(found.join("\n").into()) }
+}
+
+/// Judges what `o2-checked` makes, and requires that nothing is wrong.
+fn checked(check: Check, program: &Program, level: Level, target: Target) -> Result<Tally> {
+    let build =
+        Build { target, level, compiler: Compiler::Mirpipe, pipeline: Some("o2-checked".into()) };
+    let verdict = check.judge(program, &build, Debugger::Gdb)?;
+    if verdict.tally.wrong().next().is_some() {
+        return Err(verdict.list(&[], Default::default()).into());
+    }
+    Ok(verdict.tally)
+}
+
+fn generator_is_deterministic() -> Result<()> {
+    assert_eq!(generate::program(7), generate::program(7));
+    assert_ne!(generate::program(7), generate::program(8));
+    Ok(())
+}
+
+fn exact_programs(target: Target) -> Result<()> {
+    for (seed, check) in
+        (0..2).flat_map(|seed| [(seed, Check::Variables), (seed, Check::Arguments)])
+    {
+        let (program, stock) =
+            (Program::generated(seed)?, Build::new(Compiler::Stock, Level::Exact, target));
+        let stock = check.judge(&program, &stock, Debugger::Gdb)?.tally.sum(|it| it.right);
+        let ours = checked(check, &program, Level::Exact, target)?.sum(|it| it.right);
+        assert!(
+            0 < stock && stock < ours,
+            "seed {seed}, {check:?}: {ours} right, and {stock} in stock"
+        );
+    }
+    Ok(())
+}
+
+fn csmith_arguments(target: Target) -> Result<()> {
+    let tally = checked(Check::Arguments, &Program::csmith(1)?, Level::O2, target)?;
+    assert!(tally.sum(|it| it.right) > tally.sum(|it| it.absent), "{tally:?}");
+    Ok(())
+}
+
+fn argument_forms(target: Target) -> Result<()> {
+    let program = Program::written(&keep("forms.c", include_str!("forms.c"))?, None)?;
+    let tally = checked(Check::Arguments, &program, Level::O2, target)?;
+    let absent = tally.places.iter().filter(|(_, score)| score.absent > 0);
+    assert_eq!(absent.map(|it| &it.0.function).collect::<Vec<_>>(), ["lost_global", "lost_result"]);
+    Ok(())
+}
+
+/// Changes one bit of a variable's constant and of a call-site value, in a linked program's DWARF.
+fn seeded_faults(target: Target) -> Result<()> {
+    let source = "NOINLINE void take(u64 key) { output = key; }
+        int main(void) {
+          u64 mark = 0x3fff;
+          take(0x7fff);
+          STOP(main, INTEGER(mark))
+          return 0;
+        }";
+    let program = Program::written(&keep("faults.c", source)?, None)?;
+    let build = Build::new(Compiler::Stock, Level::O2, target);
+    let sound = build.executable(&program)?;
+    let mut bytes = fs::read(&sound)?;
+    let file = object::File::parse(&*bytes)?;
+    let (start, size) =
+        file.section_by_name(".debug_info").and_then(|it| it.file_range()).ok_or("no DWARF")?;
+    let info = &mut bytes[start as usize..][..size as usize];
+    // The two constants as LEB128. The first in the section is the program's: the runtime follows.
+    for encoded in [&[0xff, 0x7f][..], &[0xff, 0xff, 0x01]] {
+        let at =
+            info.windows(encoded.len()).position(|it| it == encoded).ok_or("no such constant")?;
+        info[at] ^= 1;
+    }
+    let folder = tempfile::tempdir()?;
+    let faulty = folder.path().join("faulty");
+    // A copy by another process, as a file that a thread has open for writing cannot be run.
+    fs::write(folder.path().join("bytes"), bytes)?;
+    mirpipe_tests::run(
+        mirpipe_tests::tool("install").arg(folder.path().join("bytes")).arg(&faulty),
+    )?;
+    for (check, debugger, shown, truth) in [
+        (Check::Variables, Debugger::Gdb, "16382", "16383"),
+        (Check::Variables, Debugger::Lldb, "16382", "16383"),
+        (Check::Lines, Debugger::Gdb, "16382", "16383"),
+        (Check::Arguments, Debugger::Gdb, "0x7ffe", "0x7fff"),
+    ] {
+        let worst = |executable| -> Result<_> {
+            let tally = check.tally(&program, &build, debugger, executable)?;
+            Ok(tally.places.into_values().filter_map(|it| it.worst).max().map(|it| it.0))
+        };
+        assert_eq!(worst(&sound)?, Some(Outcome::Right), "{check:?}, {debugger:?}");
+        assert_eq!(
+            worst(&faulty)?,
+            Some(Outcome::Wrong { shown: shown.into(), truth: truth.into() })
+        );
+    }
+    Ok(())
+}
