@@ -7,7 +7,6 @@ pub mod batch;
 pub mod cc;
 pub mod cli;
 mod error;
-mod heap;
 pub mod input;
 pub mod live;
 pub mod logging;

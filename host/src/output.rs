@@ -39,20 +39,6 @@ pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     written.map_err(|error| Error::io("write", path, error))
 }
 
-/// Like [`write`], but a symbolic link to a file is itself replaced, as compilers do.
-pub fn replace(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
-    // Links such as `/dev/stdout` belong to the system, wherever they lead.
-    let is_special = path.starts_with("/dev") || fs::metadata(path).is_ok_and(|old| !old.is_file());
-    if is_standard_stream(path) || is_special || !path.is_symlink() {
-        return write(path, bytes);
-    }
-    let _held = HeldSignals::new();
-    // Staged under the link's own name, it would land beside the link's target.
-    Staged::new(&path.with_file_name(".mirpipe"), bytes.as_ref())
-        .and_then(|staged| Staged { path: path.into(), ..staged }.commit())
-        .map_err(|error| Error::io("write", path, error))
-}
-
 /// Writes named files into `folder`, which is made if need be. None is replaced until all are
 /// on the disk.
 pub fn write_folder(folder: &Path, files: &[(String, String)]) -> Result<()> {

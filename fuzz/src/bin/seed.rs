@@ -32,15 +32,16 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut llc = Command::new(toolchain.program());
     llc.arg("-load").arg(toolchain.bridge()?).arg(input).arg("-o").arg(object.path());
     llc.args(["-filetype=obj", "-emit-call-site-info"]);
-    let mut session = Session::start(llc)?;
-    session.keep_stream();
-    session.greeting()?;
     let request = Request { stages: Stage::MACHINE.into(), threads: 1, ..Request::default() };
-    session.serve(&request, &*TARGET, &Idle)?;
+    let (_, mut streams) = mirpipe_bridge::run(llc, &request, |mut session: Session| {
+        session.keep_stream();
+        session.serve(&*TARGET, &Idle).map(|_| session.stream().to_vec())
+    })?;
+    let stream = &streams.pop().ok_or("llc did not run the bridge")??;
     if kind == "stream" {
-        return Ok(std::io::stdout().write_all(session.stream())?);
+        return Ok(std::io::stdout().write_all(stream)?);
     }
-    for function in decode_stream(session.stream(), &*TARGET)? {
+    for function in decode_stream(stream, &*TARGET)? {
         print!("{}", mirpipe_mir::record(&function, &*TARGET, "x86_64"));
     }
     Ok(())

@@ -9,7 +9,7 @@ mod run;
 mod setup;
 
 use crate::error::contain;
-use crate::{Result, cc, heap, logging, output, terminal};
+use crate::{Result, cc, logging, output, terminal};
 use clap::{ArgAction, CommandFactory, Parser, Subcommand};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -76,7 +76,6 @@ enum Status {
 
 /// Runs the command that the process was given.
 pub fn main() -> ExitCode {
-    heap::tune();
     let status = contain(|| dispatch(Cli::parse())).flatten().unwrap_or_else(|error| {
         terminal::show(&error);
         Status::Unusable
@@ -90,10 +89,7 @@ fn dispatch(Cli { command, verbose, plugins }: Cli) -> Result<Status> {
         Command::Run(args) => run::run(*args, &plugins),
         Command::Explain(args) => explain::run(*args, &plugins),
         Command::Compare(args) => compare::run(*args, &plugins),
-        // Errors in a source are the compiler's findings, with the same status.
-        Command::Cc(args) => {
-            Ok(if cc::run(&args, &plugins)? { Status::Success } else { Status::Findings })
-        }
+        Command::Cc(args) => std::process::exit(cc::run(&args, &plugins)?.into()),
         Command::Plugins { pipeline } => inspect::plugins(pipeline.as_deref(), &plugins),
         Command::Pipelines { name } => inspect::pipelines(name.as_deref()),
         Command::Doctor => inspect::doctor(&plugins),

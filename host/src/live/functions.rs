@@ -1,9 +1,9 @@
 //! Each function's way through a live compile: the passes, then its place in the object.
 
-use super::supervise::Stop;
+use super::module::Stop;
 use crate::recording::Recorder;
 use crate::runner::{Finished, Runner, Trace};
-use mirpipe_bridge::{Client, Layout};
+use mirpipe_bridge::{Client, Layout, Object};
 use mirpipe_object::{Encoded, Placement, SymbolAddress, Unsupported};
 use mirpipe_plugin_api::abi::LoadedTarget;
 use mirpipe_plugin_api::facts::{CallSites, FactTable, History};
@@ -120,10 +120,12 @@ pub struct Rewriter(Result<Vec<(Encoded, Placement)>, Unsupported>);
 
 impl Rewriter {
     /// LLVM's `object`, with the results as its debug info.
-    pub fn rewrite(&self, object: &[u8]) -> Result<Vec<u8>, mirpipe_object::Error> {
+    pub fn rewrite(&self, object: Object) -> Result<Object, mirpipe_object::Error> {
         match self.0.as_deref().map_err(Unsupported::clone)? {
-            [] => Ok(object.to_vec()),
-            functions => mirpipe_object::rewrite(object, functions),
+            [] => Ok(object),
+            functions => {
+                Ok(Object { elf: mirpipe_object::rewrite(&object.elf, functions)?, ..object })
+            }
         }
     }
 }

@@ -2,18 +2,16 @@
 //! pipeline's results as its DWARF.
 
 mod functions;
-mod supervise;
-
-pub(crate) use supervise::{Run, Verdict, supervise};
+pub(crate) mod module;
 
 use crate::input::{BYTE_ORDER_MARK, Input, Outcome};
 use crate::recording::Recorder;
 use crate::runner::{Finished, Runner};
 use crate::{Error, Result, terminal};
-use functions::Served;
 use mirpipe_bridge::{Exit, LLVM_VERSION, Process, Session, Toolchain};
 use mirpipe_plugin_api::Target;
 use mirpipe_report::Unit;
+use module::Stop;
 use std::fs::File;
 use std::path::Path;
 use std::process::Command;
@@ -49,56 +47,58 @@ struct Llc<'a> {
     input: &'a Input,
 }
 
+/// What the pipeline made of llc's module.
+struct Report {
+    target: String,
+    functions: Vec<Finished>,
+    /// Why llc was stopped, and must make the object alone.
+    obstacle: Option<String>,
+}
+
 impl Llc<'_> {
     fn compile(&self, recorder: Option<&Recorder>) -> Result<Outcome> {
         let mut command = self.command()?;
         command.arg("-load").arg(self.toolchain.bridge()?);
-        match supervise(self.runner, recorder, command)? {
-            Run { session, verdict: Verdict::Served(served) } => {
-                self.finish(session, served, recorder)
-            }
-            Run { session, verdict: Verdict::Declined { triple, why } } => {
-                let object = object_of(session)?;
-                self.left_to_llvm(&why);
-                Ok(outcome(triple, Vec::new(), object))
-            }
-            Run { session, verdict: Verdict::NoTarget(error) } => {
-                succeeded(session.wait()?).and(Err(error))
-            }
-            Run { session, verdict: Verdict::Unheard } => {
-                let messages = succeeded(session.wait()?)?.messages;
+        let serve = |session: Session| self.serve(session, recorder);
+        let (mut exit, mut served) =
+            mirpipe_bridge::run(command, &module::request(self.runner), serve)?;
+        let Report { target, functions, obstacle } = match served.pop() {
+            Some(Ok(report)) => report,
+            Some(Err(Stop::Failed(error))) => return Err(error),
+            _ => {
+                let messages = succeeded(exit)?.messages;
                 let messages = String::from_utf8_lossy(&messages);
-                Err(Error::new(format!("llc did not run the bridge\n{}", messages.trim()))
-                    .help("`mirpipe doctor` checks it"))
+                return Err(Error::new(format!("llc did not run the bridge\n{}", messages.trim()))
+                    .help("`mirpipe doctor` checks it"));
             }
+        };
+        if let Some(why) = obstacle {
+            exit = succeeded(Process::start(self.command()?)?.wait()?)?;
+            self.left_to_llvm(&why);
         }
+        let exit = succeeded(exit)?;
+        terminal::note(&String::from_utf8_lossy(&exit.messages));
+        Ok(Outcome { target, unit: Unit::Bytes, functions, output: Some(exit.output) })
     }
 
-    /// Makes the object and the report while llc, which has written its own, frees its memory.
-    fn finish(
-        &self,
-        session: Session,
-        served: Served,
-        recorder: Option<&Recorder>,
-    ) -> Result<Outcome> {
-        let target = served.target.name().to_owned();
-        let (rewriter, unreported) = served.split();
-        let early = session.output()?;
-        let (rewritten, functions) =
-            rayon::join(|| rewriter.rewrite(&early), || unreported.report(self.runner, recorder));
-        let whole = object_of(session)?;
-        // Behind a wrapper, the object may not have arrived yet.
-        let object = match if whole == early { rewritten } else { rewriter.rewrite(&whole) } {
-            Ok(object) => object,
-            Err(why @ mirpipe_object::Error::Unsupported(_)) => {
-                self.left_to_llvm(&format!(
-                    "{why}; the report shows results that the object lacks"
-                ));
-                succeeded(Process::start(self.command()?)?.wait()?)?.output
+    fn serve(&self, mut session: Session, recorder: Option<&Recorder>) -> Result<Report, Stop> {
+        let plugin = module::target(self.runner, &session.greeting.triple).map_err(Stop::Failed)?;
+        let target = plugin.name().to_owned();
+        let (served, object) = match module::serve(&mut session, self.runner, recorder, plugin) {
+            Err(Stop::Obstacle(why)) => {
+                return Ok(Report { target, functions: Vec::new(), obstacle: Some(why) });
             }
-            Err(error) => return Err(Error::new(error)),
+            served => served?.ok_or(Stop::Closed)?,
         };
-        Ok(outcome(target, functions, object))
+        let (rewriter, unreported) = served.split();
+        let obstacle = match rewriter.rewrite(object) {
+            Ok(object) => session.deliver(&object).map(|()| None)?,
+            Err(why @ mirpipe_object::Error::Unsupported(_)) => {
+                Some(format!("{why}; the report shows results that the object lacks"))
+            }
+            Err(error) => return Err(Stop::Failed(Error::new(error))),
+        };
+        Ok(Report { target, functions: unreported.report(self.runner, recorder), obstacle })
     }
 
     fn left_to_llvm(&self, why: &str) {
@@ -132,20 +132,9 @@ impl Llc<'_> {
     }
 }
 
-fn outcome(target: String, functions: Vec<Finished>, object: Vec<u8>) -> Outcome {
-    Outcome { target, unit: Unit::Bytes, functions, output: Some(object) }
-}
-
 fn lacks_triple(ir: &Input) -> Result<bool> {
     let names_one = |line: &str| line.trim_start().starts_with("target triple");
     Ok(std::str::from_utf8(&ir.whole()?).is_ok_and(|text| !text.lines().any(names_one)))
-}
-
-/// Waits for llc, and passes on its warnings.
-fn object_of(session: Session) -> Result<Vec<u8>> {
-    let exit = succeeded(session.wait()?)?;
-    terminal::note(&String::from_utf8_lossy(&exit.messages));
-    Ok(exit.output)
 }
 
 fn succeeded(exit: Exit) -> Result<Exit> {

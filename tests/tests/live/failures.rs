@@ -124,7 +124,7 @@ fn llc_crashes_after_some_functions() -> Result<()> {
 #[test]
 fn an_llc_that_does_not_load_the_bridge_is_noticed() -> Result<()> {
     let project = project()?;
-    let mut command = with_llc(&project, "readlink /proc/$$/fd/$MIRPIPE_BRIDGE_FD >&2")?;
+    let mut command = with_llc(&project, "readlink /proc/$$/fd/${MIRPIPE_BRIDGE%% *} >&2")?;
     let message = refusal(&project, &mut command)?;
     assert_has(&message, "did not run the bridge");
     // The channel is inherited: it has no path by which another user could reach it.

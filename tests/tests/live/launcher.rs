@@ -119,7 +119,6 @@ fn failures_keep_the_compilers_words_and_status() -> Result<()> {
     assert_eq!(stderr(&unlinked).matches("linker command failed").count(), 1);
     let (_, unwritten) = both(&project, "clang-22 -O2 -g -c work.c -o absent/out")?;
     assert_has(&stderr(&unwritten), "unable to open output file 'absent/out'");
-    assert_has(&stderr(&unwritten), "work.c keeps the compiler's debug info: cannot write");
 
     fs::write(project.at("stale.o"), "")?;
     assert!(run(&mut project.mirpipe("cc clang-22 -O2 -g -c bad.c -o stale.o")).is_err());
@@ -150,14 +149,12 @@ fn what_cannot_gain_passes_through() -> Result<()> {
         ("-S", ""),
         ("-E", ""),
         ("-c -emit-llvm", ""),
-        ("-c -flto", "LTO"),
-        ("-c -flto=thin", "LTO"),
         ("-c -gsplit-dwarf", "split DWARF"),
-        ("-c -gz", "sections are compressed"),
-        ("-c -gdwarf64", "64-bit DWARF is in use"),
-        ("-c -gdwarf-2", "DWARF 2 is in use"),
-        ("-c -gdwarf-3", "DWARF 3 is in use"),
-        ("-c -MJ entry.json", "compilation database"),
+        ("-c -gz", "compressed debug sections"),
+        ("-c -gdwarf64", "64-bit DWARF"),
+        ("-c -gdwarf-2", "DWARF version 2"),
+        ("-c -gdwarf-3", "DWARF version 3"),
+        ("-c -fno-integrated-as", "assembly text"),
         ("-c --target=x86_64-apple-macos13", "not ELF"),
         ("-c --target=powerpc64le-linux-gnu", "unknown target"),
         ("-c -mbranches-within-32B-boundaries -mpad-max-prefix-size=5", "padding"),
@@ -240,8 +237,8 @@ fn a_response_file_on_standard_input_reaches_clang() -> Result<()> {
     let project = Project::new()?;
     fs::write(project.at("flags"), "-Dgather=renamed")?;
     let cases = [
-        ("cat flags | $0 $@ @/dev/stdin", "a response file is not a regular file"),
-        ("$0 $@ @<(cat flags)", "a response file is not a regular file"),
+        ("cat flags | $0 $@ @/dev/stdin", "response file is a pipe"),
+        ("$0 $@ @<(cat flags)", "response file is a pipe"),
         ("$0 $@ @/dev/stdin < flags", ""),
     ];
     for (line, why) in cases {

@@ -4,6 +4,7 @@
 #include "tables.h"
 #include "wire.h"
 
+#include <llvm/CodeGen/AsmPrinter.h>
 #include <llvm/CodeGen/MachineFrameInfo.h>
 #include <llvm/CodeGen/MachineFunction.h>
 #include <llvm/CodeGen/SlotIndexes.h>
@@ -104,11 +105,13 @@ private:
 void leaveMarkers(const Snapshot &Function, uint64_t First);
 
 // layout.cpp
-/// Makes the printer that `TM` is about to create report addresses.
-void watchPrinter(llvm::TargetMachine &TM);
+/// What is known of the functions of one module as they are printed.
+struct Printing;
+/// Makes a printer that has not started report addresses.
+std::shared_ptr<Printing> watchPrinter(llvm::AsmPrinter &Printer);
 /// Asks for the addresses of the function that is printed next, and of its globals.
-void expectFunction(const Snapshot &Function);
+void expectFunction(Printing &State, const Snapshot &Function);
 /// Only after the object has been written.
-void writeLayout(Writer &Out);
+void writeLayout(Writer &Out, const Printing &State);
 
 } // namespace mirpipe

@@ -1,5 +1,5 @@
 // Keeps LLVM's last IR passes from leaving a variable with a wrong record. Only records change.
-#include "bridge.h"
+#include "session.h"
 
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/Analysis/LoopInfo.h>
@@ -75,7 +75,7 @@ struct WatchBlocks final : FunctionPass {
   void getAnalysisUsage(AnalysisUsage &Usage) const override { Usage.setPreservesAll(); }
 
   bool runOnFunction(Function &F) override {
-    if (!F.getSubprogram())
+    if (!F.getSubprogram() || !Session::of(*F.getParent()).isServed())
       return false;
     for (BasicBlock &Block : F) {
       Watched.emplace_back(Block);
@@ -130,7 +130,7 @@ struct Original {
 };
 
 /// Those of the current loop. Some of the records may have been deleted since.
-DenseMap<const DbgVariableRecord *, Original> Originals;
+thread_local DenseMap<const DbgVariableRecord *, Original> Originals;
 
 /// Loop strength reduction counts a loop's iterations by the first induction variable that it has
 /// made, even if that belongs to an outer loop.
@@ -218,7 +218,8 @@ template <void (*Run)(Loop &, const DominatorTree &)> struct EachLoop final : Lo
   }
 
   bool runOnLoop(Loop *L, LPPassManager &) override {
-    Run(*L, getAnalysis<DominatorTreeWrapperPass>().getDomTree());
+    if (Session::of(*L->getHeader()->getModule()).isServed())
+      Run(*L, getAnalysis<DominatorTreeWrapperPass>().getDomTree());
     return false;
   }
 };

@@ -1,8 +1,10 @@
-// Greets the host, and adds a pass to LLVM's pipeline for each stage that the host asks for.
-#include "bridge.h"
+// Adds a pass to the code generator's pipeline for each stage that the host asks for.
+#include "session.h"
 
+#include <llvm/CodeGen/LiveDebugValuesPass.h>
 #include <llvm/CodeGen/MachineFunctionPass.h>
 #include <llvm/CodeGen/Passes.h>
+#include <llvm/CodeGen/RemoveRedundantDebugValues.h>
 #include <llvm/CodeGen/TargetPassConfig.h>
 #include <llvm/CodeGen/TargetSubtargetInfo.h>
 #include <llvm/IR/Module.h>
@@ -16,73 +18,21 @@ using namespace llvm;
 namespace mirpipe {
 namespace {
 
-/// What lasts from one stage of a function to the next.
-struct Carried {
-  Carried(const MachineFunction &MF, const GlobalNumbers &Unnamed, unsigned Number)
-      : Names(MF.getFunction(), Unnamed), Labels(MF), Number(Number) {}
-  Tables Names;
-  LabelOrder Labels;
-  unsigned Number;
-  SentPositions Positions;
-};
+Session &sessionOf(const MachineFunction &MF) { return Session::of(*MF.getFunction().getParent()); }
 
-struct Session {
-  Channel Host;
-  bool Greeted = false;
-  bool LeavesMarkers = false;
-  bool Collects = false;
-  bool ReplacesVariables = false;
-  /// By stage, the last instance of its hook. LLVM makes one each time that it adds the pass
-  /// before it, and x86-64 allocates registers twice.
-  const Pass *Active[4] = {};
-  GlobalNumbers Unnamed;
-  DenseMap<const Function *, std::unique_ptr<Carried>> Functions;
-  unsigned FunctionCount = 0;
-  /// No constant of a real location is taken for a marker.
-  uint64_t NextMarker = uint64_t{1} << 32;
-
-  /// Tells the host what all functions share.
-  void beginModule(const MachineFunction &MF) {
-    const Module &M = *MF.getFunction().getParent();
-    for (const GlobalValue &Global :
-         concat<const GlobalValue>(M.globals(), M.aliases(), M.ifuncs(), M.functions()))
-      if (!Global.hasName())
-        Unnamed.try_emplace(&Global, Unnamed.size());
-    Writer Out;
-    Out.tag(Message::Registers);
-    writeRegisterNames(Out, *MF.getSubtarget().getRegisterInfo());
-    Host.send(Out.bytes());
-  }
-
-  Carried &carried(const MachineFunction &MF) {
-    if (FunctionCount == 0)
-      beginModule(MF);
-    std::unique_ptr<Carried> &State = Functions[&MF.getFunction()];
-    if (!State)
-      State = std::make_unique<Carried>(MF, Unnamed, FunctionCount++);
-    return *State;
-  }
-
-  void send(Carried &State, Stage At, const Writer &Body) const {
-    Writer Head;
-    Head.tag(Message::Function);
-    Head.number(State.Number);
-    Head.tag(At);
-    Host.send({Head.bytes(), State.Names.takeNew().bytes(), Body.bytes()});
-  }
-} This;
-
+/// Whether the host is to see the function.
 bool describesVariables(const MachineFunction &MF) {
   const DISubprogram *Subprogram = MF.getFunction().getSubprogram();
   return Subprogram && Subprogram->getUnit() && !MF.empty() &&
-         Subprogram->getUnit()->getEmissionKind() == DICompileUnit::FullDebug;
+         Subprogram->getUnit()->getEmissionKind() == DICompileUnit::FullDebug &&
+         sessionOf(MF).isServed();
 }
 
 template <Stage At> class Hook final : public MachineFunctionPass {
 public:
   static inline char ID = 0;
 
-  Hook() : MachineFunctionPass(ID) { This.Active[static_cast<int>(At)] = this; }
+  Hook() : MachineFunctionPass(ID) {}
 
   static void insertAfter(TargetPassConfig &Config, AnalysisID Previous, StringRef Name) {
     static RegisterPass<Hook> Registration(Name, Name);
@@ -98,44 +48,38 @@ public:
     MachineFunctionPass::getAnalysisUsage(Usage);
   }
 
+  bool doInitialization(Module &M) override {
+    Session::of(M).Active[At] = this;
+    return MachineFunctionPass::doInitialization(M);
+  }
+
   bool runOnMachineFunction(MachineFunction &MF) override {
-    if (This.Active[static_cast<int>(At)] != this || !describesVariables(MF))
+    Session &Current = sessionOf(MF);
+    if (Current.Active[At] != this || !describesVariables(MF))
       return false;
-    Carried &State = This.carried(MF);
+    const Request &Wanted = *Request::get();
+    Carried &State = Current.carried(MF);
     Snapshot Function(MF, State.Names);
     Writer Body;
     writeFunction(Body, Function, At);
     writeFacts(Body, Function, State);
-    This.send(State, At, Body);
-    if (At == Stage::PreRegalloc && This.ReplacesVariables)
+    Current.send(State.Number, At, State.Names, Body);
+    if (At == Stage::PreRegalloc && Wanted.ReplacesVariables)
       State.Labels.note(MF);
     if (At == Stage::Final) {
-      if (This.LeavesMarkers)
-        leaveMarkers(Function, This.NextMarker);
-      This.NextMarker += State.Names.Variables.size();
-      expectFunction(Function);
-      This.Functions.erase(&MF.getFunction());
-    } else if (At == Stage::PreRegalloc && This.Collects) {
+      if (Wanted.LeavesMarkers)
+        leaveMarkers(Function, Current.NextMarker);
+      Current.NextMarker += State.Names.Variables.size();
+      expectFunction(*Current.Printer, Function);
+      Current.forget(MF);
+    } else if (At == Stage::PreRegalloc && Wanted.Collects) {
       removeDebugInstructions(Function);
     } else {
-      Reader Answer = This.Host.receive();
+      Reader Answer = Current.receive();
       applyEdits(Answer, Function);
     }
-    if (At == Stage::PreRegalloc && This.ReplacesVariables)
+    if (At == Stage::PreRegalloc && Wanted.ReplacesVariables)
       MF.DebugPHIPositions.clear();
-    return false;
-  }
-
-  /// Passes are finalised last first, so the printer has written the object.
-  bool doFinalization(Module &) override {
-    if (At == Stage::Final && This.Active[static_cast<int>(At)] == this) {
-      // The host starts on llc's object while llc frees its module.
-      outs().flush();
-      Writer Out;
-      Out.tag(Message::Layout);
-      writeLayout(Out);
-      This.Host.send(Out.bytes());
-    }
     return false;
   }
 
@@ -153,7 +97,7 @@ private:
       writeAllocation(Out, Function, getAnalysis<VirtRegMapWrapperLegacy>().getVRM(), indexes(),
                       std::exchange(State.Positions, {}));
     } else {
-      Out.number(This.NextMarker);
+      Out.number(sessionOf(Function.MF).NextMarker);
     }
   }
 };
@@ -182,7 +126,36 @@ public:
   }
 };
 
-void restoreLabelOrder(MachineFunction &MF) { This.carried(MF).Labels.restore(MF); }
+void restoreLabelOrder(MachineFunction &MF) { sessionOf(MF).carried(MF).Labels.restore(MF); }
+
+/// Stands in for one of LLVM's passes whose work the host does, and runs it on the other modules.
+template <typename Replaced> class UnlessServed final : public MachineFunctionPass {
+public:
+  static inline char ID = 0;
+
+  UnlessServed() : MachineFunctionPass(ID) {}
+
+  static void substitute(TargetPassConfig &Config, AnalysisID Original, StringRef Name) {
+    static RegisterPass<UnlessServed> Registration(Name, Name);
+    Config.substitutePass(Original, &ID);
+  }
+
+  void getAnalysisUsage(AnalysisUsage &Usage) const override {
+    Usage.setPreservesCFG();
+    MachineFunctionPass::getAnalysisUsage(Usage);
+  }
+
+  bool runOnMachineFunction(MachineFunction &MF) override {
+    if (sessionOf(MF).isServed())
+      return false;
+    MachineFunctionAnalysisManager Unused;
+    if constexpr (std::is_same_v<Replaced, LiveDebugValuesPass>)
+      Replaced(MF.getTarget().Options.ShouldEmitDebugEntryValues()).run(MF, Unused);
+    else
+      Replaced().run(MF, Unused);
+    return true;
+  }
+};
 
 /// What rules out rewriting this compile's debug info, or nothing.
 StringRef obstacle(const TargetMachine &TM) {
@@ -207,46 +180,37 @@ StringRef obstacle(const TargetMachine &TM) {
 }
 
 void configure(TargetMachine &TM, PassManagerBase &Passes, TargetPassConfig *Config) {
-  if (std::exchange(This.Greeted, true) || !This.Host.open())
+  if (!Request::get())
     return;
-  Writer Hello;
-  Hello.tag(Message::Hello);
-  Hello.number(ProtocolVersion);
-  Hello.text(TM.getTargetTriple().str());
-  Hello.text(obstacle(TM));
-  This.Host.send(Hello.bytes());
-
-  Reader Answer = This.Host.receive();
-  uint64_t Stages = Answer.number();
-  auto Wanted = [&](Stage At) { return (Stages >> static_cast<int>(At)) & 1; };
-  This.LeavesMarkers = Answer.number();
-  This.Collects = Answer.number();
-  This.ReplacesVariables = Answer.number();
-  if (Answer.number()) {
-    Config->disablePass(&LiveDebugValuesID);
-    Config->disablePass(&RemoveRedundantDebugValuesID);
+  const Request &Wanted = *Request::get();
+  StringRef Obstacle = obstacle(TM);
+  addCourier(TM, Passes, Obstacle);
+  if (!Obstacle.empty())
+    return;
+  if (Wanted.ReplacesValues) {
+    UnlessServed<LiveDebugValuesPass>::substitute(*Config, &LiveDebugValuesID, "mirpipe-values");
+    UnlessServed<RemoveRedundantDebugValuesPass>::substitute(*Config, &RemoveRedundantDebugValuesID,
+                                                             "mirpipe-redundant");
   }
-  if (Wanted(Stage::Isel)) {
+  if (Wanted.wants(Stage::Isel)) {
     distinguishRecords(Passes);
     guardRecords(Passes, *Config);
     Hook<Stage::Isel>::insertAfter(*Config, &FinalizeISelID, "mirpipe-isel");
   }
-  if (Wanted(Stage::PreRegalloc)) {
+  if (Wanted.wants(Stage::PreRegalloc)) {
     Hook<Stage::PreRegalloc>::insertAfter(*Config, &MachineSchedulerID, "mirpipe-pre-regalloc");
     PassRegistry &Registry = *PassRegistry::getPassRegistry();
     if (const PassInfo *Later = Registry.getPassInfo(StringRef("aarch64-post-coalescer-pass")))
       Config->insertPass(Later->getTypeInfo(), &Hook<Stage::PreRegalloc>::ID);
   }
-  if (Wanted(Stage::PostRegalloc))
+  if (Wanted.wants(Stage::PostRegalloc))
     Hook<Stage::PostRegalloc>::insertAfter(*Config, &RAGreedyLegacyID, "mirpipe-post-regalloc");
-  if (This.ReplacesVariables) {
+  if (Wanted.ReplacesVariables) {
     Shift<restoreLabelOrder>::insertAfter(*Config, &VirtRegRewriterID, "mirpipe-labels");
     Shift<stepAside>::insertAfter(*Config, &ExpandPostRAPseudosID, "mirpipe-step-aside");
   }
-  if (Wanted(Stage::Final)) {
+  if (Wanted.wants(Stage::Final))
     Hook<Stage::Final>::insertAfter(*Config, &UnpackMachineBundlesID, "mirpipe-final");
-    watchPrinter(TM);
-  }
 }
 
 RegisterTargetPassConfigCallback Callback(configure);

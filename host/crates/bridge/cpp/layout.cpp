@@ -13,7 +13,6 @@
 #include <llvm/MC/MCObjectFileInfo.h>
 #include <llvm/MC/MCStreamer.h>
 #include <llvm/MC/MCValue.h>
-#include <llvm/MC/TargetRegistry.h>
 #include <llvm/Target/TargetMachine.h>
 
 #include <deque>
@@ -68,11 +67,24 @@ struct Addresses {
   }
 };
 
-std::deque<PrintedFunction> Printed;
-std::optional<Addresses> Found;
+} // namespace
+
+struct Printing {
+  std::deque<PrintedFunction> Printed;
+  std::optional<Addresses> Found;
+};
+
+namespace {
 
 class Probe final : public MCTargetExpr {
+public:
+  explicit Probe(Printing &State) : State(State) {}
+
+private:
+  Printing &State;
+
   bool evaluateAsRelocatableImpl(MCValue &Result, const MCAssembler *Assembler) const override {
+    auto &[Printed, Found] = State;
     if (Assembler && Assembler->hasFinalLayout() && !Found) {
       Found.emplace();
       Found->Encoded.number(Printed.size());
@@ -89,9 +101,10 @@ class Probe final : public MCTargetExpr {
 
 class Watcher final : public AsmPrinterHandler {
 public:
-  explicit Watcher(MCStreamer &Streamer) : Streamer(Streamer) {}
+  Watcher(MCStreamer &Streamer, Printing &State) : Streamer(Streamer), State(State) {}
 
   void beginFunction(const MachineFunction *MF) override {
+    auto &Printed = State.Printed;
     bool Expected = !Printed.empty() && Printed.back().Pending == MF;
     Current = Expected ? &Printed.back() : nullptr;
   }
@@ -121,46 +134,40 @@ public:
   }
 
   void endModule() override {
-    if (Printed.empty())
+    if (State.Printed.empty())
       return;
     MCContext &Context = Streamer.getContext();
     Streamer.pushSection();
     Streamer.switchSection(Context.getObjectFileInfo()->getDwarfAbbrevSection());
-    Streamer.emitFill(*new (Context) Probe, 0);
+    Streamer.emitFill(*new (Context) Probe(State), 0);
     Streamer.popSection();
   }
 
 private:
   MCStreamer &Streamer;
+  Printing &State;
   PrintedFunction *Current = nullptr;
   Extent Open{};
   unsigned Members = 0;
 };
 
-/// The target as it was registered, with its own way to create a printer.
-std::optional<Target> Unwatched;
-
-AsmPrinter *createWatchedPrinter(TargetMachine &TM, std::unique_ptr<MCStreamer> &&Streamer) {
-  AsmPrinter *Printer = Unwatched ? Unwatched->createAsmPrinter(TM, std::move(Streamer)) : nullptr;
-  if (Printer && Printer->OutStreamer->isObj())
-    Printer->addAsmPrinterHandler(std::make_unique<Watcher>(*Printer->OutStreamer));
-  return Printer;
-}
-
 } // namespace
 
-void watchPrinter(TargetMachine &TM) {
-  Unwatched = TM.getTarget();
-  TargetRegistry::RegisterAsmPrinter(const_cast<Target &>(TM.getTarget()), createWatchedPrinter);
+std::shared_ptr<Printing> watchPrinter(AsmPrinter &Printer) {
+  auto State = std::make_shared<Printing>();
+  Printer.addAsmPrinterHandler(std::make_unique<Watcher>(*Printer.OutStreamer, *State));
+  return State;
 }
 
-void expectFunction(const Snapshot &Function) {
+void expectFunction(Printing &State, const Snapshot &Function) {
+  auto &Printed = State.Printed;
   Printed.push_back({&Function.MF, {}, {}});
   for (const auto &Global : Function.Names.Globals)
     Printed.back().Globals.push_back(Function.MF.getTarget().getSymbol(Global.second));
 }
 
-void writeLayout(Writer &Out) {
+void writeLayout(Writer &Out, const Printing &State) {
+  const auto &Found = State.Found;
   Out.number(Found ? Found->Sections.size() : 0);
   if (!Found)
     return Out.number(0);

@@ -1,5 +1,5 @@
 // Makes each debug record recognisable in the machine code.
-#include "bridge.h"
+#include "session.h"
 
 #include <llvm/IR/DebugProgramInstruction.h>
 #include <llvm/IR/InstIterator.h>
@@ -29,6 +29,8 @@ struct DistinguishRecords final : FunctionPass {
   void getAnalysisUsage(AnalysisUsage &Usage) const override { Usage.setPreservesAll(); }
 
   bool runOnFunction(Function &F) override {
+    if (!Session::of(*F.getParent()).isServed())
+      return false;
     for (Instruction &I : instructions(F))
       for (DbgVariableRecord &Record : filterDbgVars(I.getDbgRecordRange()))
         if (const DILocation *Location = Record.getDebugLoc())

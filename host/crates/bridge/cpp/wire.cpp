@@ -1,18 +1,42 @@
 #include "wire.h"
 
 #include <llvm/Support/Endian.h>
-#include <llvm/Support/ErrorHandling.h>
+#include <llvm/Support/Process.h>
+#include <llvm/Support/Signals.h>
+#include <llvm/Support/raw_ostream.h>
 
 #include <cerrno>
-#include <cstdlib>
+#include <csignal>
+#include <cstring>
+#include <poll.h>
 #include <sys/socket.h>
+#include <thread>
 #include <unistd.h>
 
 using namespace llvm;
 
 namespace mirpipe {
 
-void fail(const Twine &Why) { reportFatalUsageError("mirpipe's bridge: " + Why); }
+void fail(const Twine &Why) {
+  errs() << "mirpipe's bridge: " << Why << "\n";
+  // This removes half-written files. Other threads still run, so no destructor may.
+  sys::RunInterruptHandlers();
+  sys::Process::Exit(1, /*NoCleanup=*/true);
+}
+
+void endWithHost(int Door) {
+  std::thread([Door] {
+    // Signals are for the compiler's own threads.
+    sigset_t All;
+    sigfillset(&All);
+    pthread_sigmask(SIG_BLOCK, &All, nullptr);
+    pollfd Watched{Door, 0, 0};
+    while (poll(&Watched, 1, -1) < 0 && errno == EINTR) {
+    }
+    if (Watched.revents & POLLHUP)
+      kill(getpid(), SIGTERM);
+  }).detach();
+}
 
 void Writer::grow(size_t Size) {
   StringRef Old = bytes();
@@ -34,9 +58,40 @@ uint64_t Reader::number() {
   fail("the host's answer is cut short");
 }
 
-bool Channel::open() {
-  const char *Number = std::getenv("MIRPIPE_BRIDGE_FD");
-  return Number && !StringRef(Number).getAsInteger(10, Socket);
+StringRef Reader::text() {
+  uint64_t Size = number();
+  if (Size > Bytes.size() - Next)
+    fail("the host's answer is cut short");
+  return {Bytes.data() + std::exchange(Next, Next + Size), Size};
+}
+
+Channel::~Channel() {
+  if (Socket >= 0)
+    close(Socket);
+}
+
+void Channel::open(int Door) {
+  int Ends[2];
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, Ends) != 0)
+    fail(Twine("cannot open a channel: ") + std::strerror(errno));
+  Socket = Ends[0];
+  char Knock = 0;
+  iovec Data{&Knock, 1};
+  alignas(cmsghdr) char Control[CMSG_SPACE(sizeof(int))] = {};
+  msghdr Envelope{};
+  Envelope.msg_iov = &Data;
+  Envelope.msg_iovlen = 1;
+  Envelope.msg_control = Control;
+  Envelope.msg_controllen = sizeof Control;
+  cmsghdr *Header = CMSG_FIRSTHDR(&Envelope);
+  Header->cmsg_level = SOL_SOCKET;
+  Header->cmsg_type = SCM_RIGHTS;
+  Header->cmsg_len = CMSG_LEN(sizeof(int));
+  std::memcpy(CMSG_DATA(Header), &Ends[1], sizeof(int));
+  while (sendmsg(Door, &Envelope, MSG_NOSIGNAL) < 0)
+    if (errno != EINTR)
+      fail("the host has gone");
+  close(Ends[1]);
 }
 
 void Channel::send(ArrayRef<StringRef> Parts) const {
@@ -44,7 +99,7 @@ void Channel::send(ArrayRef<StringRef> Parts) const {
   for (StringRef Part : Parts)
     Frame.append(Part.begin(), Part.end());
   if (Frame.size() > UINT32_MAX)
-    fail("a function is too large to send");
+    fail("a message is too large to send");
   support::endian::write32le(Frame.data(), Frame.size() - 4);
   for (size_t Sent = 0; Sent < Frame.size();) {
     ssize_t Count = ::send(Socket, Frame.data() + Sent, Frame.size() - Sent, MSG_NOSIGNAL);

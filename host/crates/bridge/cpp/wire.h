@@ -12,10 +12,11 @@
 
 namespace mirpipe {
 
-constexpr unsigned ProtocolVersion = 1;
+constexpr unsigned ProtocolVersion = 2;
 
-enum class Message : uint8_t { Hello, Registers, Function, Layout };
-enum class Stage : uint8_t { Isel, PreRegalloc, PostRegalloc, Final };
+enum class Message : uint8_t { Hello, Registers, Function, Layout, Generating, Object };
+/// In the order in which the plugin API declares them.
+enum class Stage : uint8_t { Isel, PreRegalloc, PostRegalloc, Final, Source, Optimised, PreIsel };
 
 /// An index into one of a function's tables.
 using Id = uint32_t;
@@ -23,6 +24,9 @@ constexpr Id None = UINT32_MAX;
 
 /// Ends the compile with a message.
 [[noreturn]] void fail(const llvm::Twine &Why);
+
+/// Has this process end as soon as the host at the other end of `Door` has gone.
+void endWithHost(int Door);
 
 /// Builds a message out of LEB128 numbers.
 class Writer {
@@ -82,17 +86,22 @@ public:
   }
   Id id() { return static_cast<Id>(number()) - 1; }
   template <typename Enum> Enum tag() { return static_cast<Enum>(number()); }
+  llvm::StringRef text();
 
 private:
   llvm::SmallVector<char, 0> Bytes;
   size_t Next = 0;
 };
 
-/// The socket that the host handed down. Each message follows its length in four bytes.
+/// A socket to the host. Each message follows its length in four bytes.
 class Channel {
 public:
-  /// Whether a host started this process.
-  bool open();
+  Channel() = default;
+  Channel(const Channel &) = delete;
+  ~Channel();
+
+  /// Makes a pair of sockets, and passes one of them through `Door`.
+  void open(int Door);
   void send(llvm::ArrayRef<llvm::StringRef> Parts) const;
   Reader receive() const;
 

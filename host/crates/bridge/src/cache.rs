@@ -1,8 +1,12 @@
-//! The user's private cache, in which each file is made once and appears whole.
+//! The user's private cache, in which each file is made once and appears whole. It ends in a
+//! checksum, so that one which was damaged later is made again.
 
 use crate::{Error, Result};
+use rustc_hash::FxBuildHasher;
 use std::env;
 use std::fs::{self, DirBuilder, File};
+use std::hash::BuildHasher;
+use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
@@ -33,16 +37,29 @@ pub fn folder() -> Result<PathBuf> {
     Ok(folder)
 }
 
-/// Unless the file at `path` exists, has one process at a time `make` it. That gets a folder for
+fn checksum(bytes: &[u8]) -> [u8; 8] {
+    FxBuildHasher.hash_one(bytes).to_le_bytes()
+}
+
+fn is_whole(path: &Path) -> bool {
+    let bytes = fs::read(path).unwrap_or_default();
+    bytes.split_last_chunk().is_some_and(|(contents, sum)| checksum(contents) == *sum)
+}
+
+fn seal(path: &Path) -> std::io::Result<()> {
+    File::options().append(true).open(path)?.write_all(&checksum(&fs::read(path)?))
+}
+
+/// Unless the file at `path` is whole, has one process at a time `make` it. That gets a folder for
 /// temporary files, and the name there to write to.
 pub fn ensure(path: &Path, make: impl FnOnce(&Path, &Path) -> Result<()>) -> Result<()> {
-    if path.exists() {
+    if is_whole(path) {
         return Ok(());
     }
     let failed = || Error::io(format!("write {}", path.display()));
     let lock = File::open(path.parent().unwrap_or(path)).map_err(failed())?;
     lock.lock().map_err(failed())?;
-    if path.exists() {
+    if is_whole(path) {
         return Ok(());
     }
     // One name, so that the next attempt removes whatever a killed one left.
@@ -50,10 +67,8 @@ pub fn ensure(path: &Path, make: impl FnOnce(&Path, &Path) -> Result<()>) -> Res
     let _ = fs::remove_dir_all(&scratch);
     fs::create_dir(&scratch).map_err(failed())?;
     let partial = scratch.join("output");
-    let made = make(&scratch, &partial).and_then(|()| {
-        let synced = File::open(&partial).and_then(|file| file.sync_all());
-        synced.and_then(|()| fs::rename(&partial, path)).map_err(failed())
-    });
+    let made = make(&scratch, &partial)
+        .and_then(|()| seal(&partial).and_then(|()| fs::rename(&partial, path)).map_err(failed()));
     let _ = fs::remove_dir_all(&scratch);
     made
 }

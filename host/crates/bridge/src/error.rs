@@ -19,7 +19,7 @@ pub enum Error {
     #[error("cannot build the bridge for LLVM {LLVM_VERSION}:\n{0}")]
     Build(String),
     /// The built bridge does not run.
-    #[error("llc cannot load {}; delete it to have it built again\n{messages}", path.display())]
+    #[error("llc cannot load {}\n{messages}", path.display())]
     Load {
         /// The bridge.
         path: PathBuf,
@@ -40,6 +40,9 @@ pub enum Error {
     /// The process closed the channel early. Its exit status and messages say why.
     #[error("LLVM stopped before it finished the object")]
     Closed,
+    /// The code generator is set up in a way that rules out the host's part.
+    #[error("{0}")]
+    Obstacle(String),
     /// A message breaks the protocol.
     #[error("the bridge's message is malformed at byte {offset}: {what}")]
     Malformed {

@@ -1,8 +1,10 @@
 //! Runs LLVM with hooks that hand each function to mirpipe.
 //!
 //! - A [`Toolchain`] finds LLVM, and builds the C++ library under `cpp/` into the user's cache.
-//! - A [`Session`] is one LLVM process with that library loaded. It shows each function to a
-//!   [`Client`] at each stage, sends the edits back, and ends with each function's [`Layout`].
+//! - [`run`] runs a compiler or linker that loads the library, and opens a [`Session`] for each
+//!   of its modules, several at once.
+//! - A session shows each function to a [`Client`] at each stage and sends the edits back. It
+//!   ends with each function's [`Layout`] and the [`Object`], which the host returns rewritten.
 //! - [`decode_stream`] reads what the library sends without any process, for fuzzing.
 
 #![warn(missing_docs)]
@@ -11,6 +13,7 @@ mod cache;
 mod decode;
 mod edits;
 mod error;
+mod host;
 mod process;
 mod session;
 mod toolchain;
@@ -19,6 +22,7 @@ mod work;
 
 pub use decode::{Extent, Layout, Symbol, decode_stream};
 pub use error::{Error, Result};
+pub use host::{Request, run};
 pub use process::{Exit, Process};
-pub use session::{Client, Compiled, Greeting, Request, Session};
+pub use session::{Client, Compiled, Generated, Greeting, Object, Session};
 pub use toolchain::{LLVM_VERSION, Toolchain};

@@ -70,11 +70,6 @@ impl Process {
         spawn().map_err(failed)
     }
 
-    /// What it has written to standard output so far.
-    pub(crate) fn output(&self) -> Result<Vec<u8>> {
-        read(&self.output).map_err(Error::io("read the compiler's output"))
-    }
-
     /// Waits for it to end.
     pub fn wait(mut self) -> Result<Exit> {
         let mut wait = || {

@@ -1,4 +1,4 @@
-//! One LLVM process with the bridge loaded, from its greeting to its exit.
+//! One module's conversation with the bridge, from its greeting to its object.
 //!
 //! LLVM may wait for the answer at an early stage, so those run on the calling thread. The final
 //! stage needs no answer, and runs on other threads while LLVM goes on.
@@ -6,49 +6,37 @@
 use crate::decode::{self, Carried, Kind, Layout, Placed};
 use crate::wire::{self, Writer};
 use crate::work::{Job, Work};
-use crate::{Error, Exit, Process, Result};
+use crate::{Error, Request, Result};
 use mirpipe_plugin_api::ir::Function;
 use mirpipe_plugin_api::{Stage, Target};
 use rustc_hash::FxHashMap;
 use std::io::BufReader;
-use std::os::fd::AsRawFd;
+use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
-use std::process::Command;
 use std::sync::{Mutex, mpsc};
 use std::thread;
 
 /// How many final-stage functions may wait, still encoded, before LLVM has to.
 const BACKLOG: usize = 256;
 
-/// What the bridge says before LLVM builds its pipeline.
+/// What the bridge says when it first meets a module.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Greeting {
+    /// The module's source file, or the name that a linker or rustc has made up for it.
+    pub name: String,
     /// The target triple.
     pub triple: String,
-    /// Why this compile must be left to LLVM, if it must.
-    pub obstacle: Option<String>,
+    /// Whether it has a unit that is optimised and describes variables.
+    pub is_optimised: bool,
 }
 
-/// What the host wants of a compile.
-#[derive(Clone, Debug, Default)]
-pub struct Request {
-    /// The stages at which to see each function. The final one is always among them.
-    pub stages: Vec<Stage>,
-    /// Whether the object gets markers in place of LLVM's locations and call arguments.
-    pub markers: bool,
-    /// The LLVM passes whose work the client does, as in `PassInfo::replaces`.
-    pub replaces: Vec<String>,
-    /// Whether the client's only edit at `pre-regalloc` is to remove every debug instruction. The
-    /// bridge then does that itself, and does not wait.
-    pub collects: bool,
-    /// How many threads run the final stage.
-    pub threads: usize,
-}
-
-impl Request {
-    pub(crate) fn replaces(&self, pass: &str) -> bool {
-        self.replaces.iter().any(|each| each == pass)
-    }
+/// What LLVM writes for a module.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Object {
+    /// The object file.
+    pub elf: Vec<u8>,
+    /// The `.dwo` file, with split DWARF.
+    pub dwo: Option<Vec<u8>>,
 }
 
 /// Works on the functions of a compile.
@@ -70,22 +58,32 @@ pub trait Client: Sync {
 /// Each function that has debug info, in the order in which LLVM emitted them.
 pub type Compiled<C> = Vec<(<C as Client>::Done, Layout)>;
 
-/// An LLVM process, and a channel to it that has no name. Dropping it ends the process.
-pub struct Session {
-    // First, so that a process which waits for an answer is ended rather than left to complain.
-    process: Process,
-    channel: BufReader<UnixStream>,
-    /// A copy of all that the bridge has sent, if [`Self::keep_stream`] asked for one.
-    stream: Option<Vec<u8>>,
+/// A module whose code is generated. LLVM waits for [`Session::deliver`].
+pub struct Generated<C: Client> {
+    /// Its functions.
+    pub functions: Compiled<C>,
+    /// What LLVM would write.
+    pub object: Object,
 }
 
-impl Session {
-    /// Starts `command`, which must load the bridge.
-    pub fn start(mut command: Command) -> Result<Self> {
-        let (ours, theirs) = UnixStream::pair().map_err(Error::io("open a channel to LLVM"))?;
-        command.env("MIRPIPE_BRIDGE_FD", theirs.as_raw_fd().to_string());
-        let process = Process::start_sharing(command, Some(theirs.as_raw_fd()))?;
-        Ok(Self { process, channel: BufReader::with_capacity(1 << 16, ours), stream: None })
+/// The channel of one module. If it is dropped while LLVM waits for an answer, the process ends
+/// with status 1 and writes no object.
+pub struct Session<'a> {
+    /// Which module it is.
+    pub greeting: Greeting,
+    request: &'a Request,
+    channel: BufReader<UnixStream>,
+    /// A copy of what the bridge has sent, if [`Self::keep_stream`] asked for one.
+    stream: Option<Vec<u8>>,
+    is_generating: bool,
+}
+
+impl<'a> Session<'a> {
+    /// Waits for the greeting.
+    pub(crate) fn open(socket: UnixStream, request: &'a Request) -> Result<Self> {
+        let mut channel = BufReader::with_capacity(1 << 16, socket);
+        let greeting = decode::read_greeting(&wire::receive(&mut channel).ok_or(Error::Closed)?)?;
+        Ok(Self { greeting, request, channel, stream: None, is_generating: false })
     }
 
     /// From now on, keeps what the bridge sends for [`Self::stream`].
@@ -98,57 +96,45 @@ impl Session {
         self.stream.as_deref().unwrap_or_default()
     }
 
-    /// Waits for the bridge to speak. It never does if it did not load, or if the process ends
-    /// before it generates code.
-    pub fn greeting(&mut self) -> Result<Greeting> {
-        Ok(decode::read_greeting(&self.receive()?)?)
+    /// Answers the greeting by leaving the module to LLVM.
+    pub fn decline(mut self) -> Result<()> {
+        self.answer(false)
     }
 
-    /// Answers the greeting by leaving the compile to LLVM.
-    pub fn decline(&mut self) -> Result<()> {
-        self.request(&Request::default(), 0)
-    }
-
-    /// Answers the greeting, and works until LLVM has laid out the object.
+    /// Answers the greeting, and works until LLVM has made the object. Gives `None` if the compile
+    /// ends before the code generator starts, as one does that writes bitcode.
     pub fn serve<C: Client>(
         &mut self,
-        request: &Request,
         target: &dyn Target,
         client: &C,
-    ) -> Result<Compiled<C>, C::Error> {
-        let stages = request.stages.iter().chain(&[Stage::Final]);
-        self.request(request, stages.fold(0, |mask, &stage| mask | 1 << stage as u8))?;
-        let work = Work::new(request, target, client);
+    ) -> Result<Option<Generated<C>>, C::Error> {
+        self.answer(true)?;
+        let work = Work::new(self.request, target, client);
         let (jobs, queue) = mpsc::sync_channel(BACKLOG);
         let queue = Mutex::new(queue);
         let placed = thread::scope(|scope| {
-            for _ in 0..request.threads.max(1) {
+            for _ in 0..self.request.threads.max(1) {
                 scope.spawn(|| work.finish_all(&queue));
             }
             self.dispatch(&work, jobs)
         });
-        work.compiled(placed)
+        let Some(placed) = placed.transpose() else { return Ok(None) };
+        let functions = work.compiled(placed)?;
+        let object = decode::read_object(&self.receive()?).map_err(Error::from)?;
+        Ok(Some(Generated { functions, object }))
     }
 
-    /// What the process has written to standard output so far. After [`Self::serve`], that is
-    /// normally llc's whole object.
-    pub fn output(&self) -> Result<Vec<u8>> {
-        self.process.output()
-    }
-
-    /// Waits for the process to end.
-    pub fn wait(self) -> Result<Exit> {
-        drop(self.channel);
-        self.process.wait()
-    }
-
-    fn request(&mut self, request: &Request, stages: u8) -> Result<()> {
+    /// Has LLVM write `object` in place of its own.
+    pub fn deliver(mut self, object: &Object) -> Result<()> {
         let mut out = Writer::new();
-        out.number(stages);
-        out.number(request.markers);
-        out.number(request.collects);
-        out.number(request.replaces("livedebugvars"));
-        out.number(request.replaces("livedebugvalues"));
+        out.bytes(&object.elf);
+        out.bytes(object.dwo.as_deref().unwrap_or_default());
+        out.send(self.channel.get_mut())
+    }
+
+    fn answer(&mut self, serves: bool) -> Result<()> {
+        let mut out = Writer::new();
+        out.number(serves);
         out.send(self.channel.get_mut())
     }
 
@@ -160,16 +146,19 @@ impl Session {
         Ok(bytes)
     }
 
-    /// Handles each message until the last.
+    /// Handles each message until the addresses.
     fn dispatch<C: Client>(
         &mut self,
         work: &Work<C>,
         jobs: mpsc::SyncSender<Job<C::State>>,
-    ) -> Result<Vec<Placed>, C::Error> {
+    ) -> Result<Option<Vec<Placed>>, C::Error> {
         let mut waiting = FxHashMap::<u32, (Carried, C::State)>::default();
         let mut order = 0;
         while !work.has_failed() {
-            let bytes = self.receive()?;
+            let bytes = match self.receive() {
+                Err(_) if !self.is_generating => return Ok(None),
+                received => received?,
+            };
             match decode::read_kind(&bytes).map_err(Error::from)? {
                 Kind::Registers => work.learn_registers(&bytes)?,
                 Kind::Function(number, Stage::Final) => {
@@ -183,10 +172,23 @@ impl Session {
                     answer.map_or(Ok(()), |answer| answer.send(self.channel.get_mut()))?;
                     waiting.insert(number, (function.into(), state));
                 }
-                Kind::Layout => return Ok(decode::read_layout(&bytes).map_err(Error::from)?),
-                Kind::Hello => Err(Error::Malformed { offset: 0, what: "a second greeting" })?,
+                Kind::Generating => match decode::read_obstacle(&bytes).map_err(Error::from)? {
+                    Some(why) => Err(Error::Obstacle(why))?,
+                    None => self.is_generating = true,
+                },
+                Kind::Layout => return Ok(Some(decode::read_layout(&bytes).map_err(Error::from)?)),
+                Kind::Hello | Kind::Object => {
+                    Err(Error::Malformed { offset: 0, what: "a message is out of place" })?
+                }
             }
         }
         Err(Error::Closed.into())
+    }
+}
+
+impl Drop for Session<'_> {
+    fn drop(&mut self) {
+        // Closing is not enough while another thread's child is between fork and exec.
+        let _ = self.channel.get_ref().shutdown(Shutdown::Both);
     }
 }

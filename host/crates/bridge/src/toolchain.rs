@@ -1,10 +1,11 @@
 //! Finds LLVM, and builds the bridge for it.
 
-use crate::{Error, Process, Result, Session, cache};
+use crate::{Error, Process, Request, Result, Session, cache};
 use rustc_hash::FxHasher;
 use std::ffi::OsStr;
 use std::hash::{Hash, Hasher};
 use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -13,15 +14,19 @@ use std::{env, fs};
 pub const LLVM_VERSION: u32 = 22;
 
 macro_rules! sources {
-    ($($name:literal),*) => { [$(($name, include_str!(concat!("../cpp/", $name)))),*] };
+    ($($name:literal),*) => { &[$(($name, include_str!(concat!("../cpp/", $name)))),*] };
 }
 
 /// The bridge's files, each header before those that include it.
-const SOURCES: [(&str, &str); 16] = sources![
+const SOURCES: &[(&str, &str)] = sources![
     "wire.h",
     "tables.h",
     "bridge.h",
+    "session.h",
     "wire.cpp",
+    "session.cpp",
+    "courier.cpp",
+    "plugin.cpp",
     "tables.cpp",
     "code.cpp",
     "function.cpp",
@@ -41,6 +46,8 @@ const SOURCES: [(&str, &str); 16] = sources![
 pub struct Toolchain {
     /// The program that loads the bridge, with links resolved. LLVM's other tools are beside it.
     program: PathBuf,
+    /// The copy of LLVM that the bridge is linked to, if it is not the installation's.
+    foreign_library: Option<PathBuf>,
 }
 
 impl Toolchain {
@@ -64,6 +71,11 @@ impl Toolchain {
         let named = toolchain.program.file_name()?.to_str()?.starts_with("clang");
         let headers = toolchain.beside(&format!("../lib/clang/{LLVM_VERSION}"));
         (named && headers.is_dir()).then_some(toolchain)
+    }
+
+    /// The same headers and tools, for a program that has its own `library` of this version.
+    pub fn with_library(self, library: PathBuf) -> Self {
+        Self { foreign_library: Some(library), ..self }
     }
 
     /// The llc or clang that it was found by.
@@ -92,16 +104,15 @@ impl Toolchain {
         let path = self.bridge()?;
         let mut command = Command::new(&self.program);
         command.arg("-load").arg(&path).stdin(Process::input(b"")?);
-        let mut session = Session::start(command)?;
-        let greeted = session.greeting().and_then(|_| session.decline());
-        let messages = String::from_utf8_lossy(&session.wait()?.messages).into_owned();
-        greeted.map(|()| path.clone()).or(Err(Error::Load { path, messages }))
+        let (exit, greeted) = crate::run(command, &Request::default(), |it: Session| it.decline())?;
+        let messages = String::from_utf8_lossy(&exit.messages).into_owned();
+        if greeted.is_empty() { Err(Error::Load { path, messages }) } else { Ok(path) }
     }
 
     /// The installation of the program that `name` runs, past any symbolic links.
     pub fn resolve(name: &OsStr) -> Option<Self> {
         let program = fs::canonicalize(search_path(name)?).ok()?;
-        Some(Self { program })
+        Some(Self { program, foreign_library: None })
     }
 
     fn beside(&self, name: &str) -> PathBuf {
@@ -109,7 +120,8 @@ impl Toolchain {
     }
 
     fn library(&self) -> PathBuf {
-        self.beside(&format!("../lib/libLLVM-{LLVM_VERSION}.so"))
+        let own = || self.beside(&format!("../lib/libLLVM-{LLVM_VERSION}.so"));
+        self.foreign_library.clone().unwrap_or_else(own)
     }
 
     fn has_library(&self) -> bool {
@@ -122,11 +134,17 @@ impl Toolchain {
         let compiler = own.or_else(|| search_path("c++".as_ref()));
         let missing = Error::Missing { what: "a C++ compiler".into(), packages: "g++".into() };
         tracing::info!("building the bridge for LLVM {LLVM_VERSION}; this happens once");
-        let mut command = Command::new(compiler.ok_or(missing)?);
+        let source = scratch.join("bridge.cpp");
+        fs::write(&source, amalgamation()).map_err(Error::io("write the bridge's source"))?;
+        let mut command = with_descendants(&compiler.ok_or(missing)?);
         command.args(flags.split_whitespace());
         command.args(["-O2", "-DNDEBUG", "-w", "-fPIC", "-shared", "-fvisibility=hidden"]);
-        command.args(["-pipe", "-x", "c++", "-", "-o"]).arg(output).env("TMPDIR", scratch);
-        command.stdin(Process::input(amalgamation().as_bytes())?);
+        command.args(["-fno-rtti", "-pthread", "-pipe"]).arg(source).arg("-o").arg(output);
+        // GNU ld loads the bridge before it has any LLVM.
+        if let Ok(library) = fs::canonicalize(self.library()) {
+            command.args(["-Xlinker", "-rpath", "-Xlinker"]).args(library.parent()).arg(&library);
+        }
+        command.env("TMPDIR", scratch);
         run(command).map(drop)
     }
 
@@ -167,6 +185,14 @@ fn amalgamation() -> String {
         }
     }
     text
+}
+
+/// A command for `program` whose own children end with it, which a compiler's do not.
+fn with_descendants(program: &Path) -> Command {
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", r#"trap 'trap - TERM; kill 0' TERM; "$0" "$@" & wait $!"#]).arg(program);
+    command.process_group(0);
+    command
 }
 
 fn run(command: Command) -> Result<String> {

@@ -8,7 +8,7 @@ use std::io::{self, Read};
 pub type Result<T> = std::result::Result<T, Box<Error>>;
 
 /// The version of the protocol.
-pub const VERSION: u64 = 1;
+pub const VERSION: u64 = 2;
 
 /// The next message of `stream`, or `None` if the stream ends first.
 pub fn receive(stream: &mut impl Read) -> Option<Vec<u8>> {
@@ -194,8 +194,14 @@ impl Writer {
         self.number(id.wrapping_add(1));
     }
 
+    pub fn bytes(&mut self, bytes: &[u8]) {
+        self.count(bytes.len());
+        self.0.extend_from_slice(bytes);
+    }
+
     pub fn send(mut self, stream: &mut impl io::Write) -> crate::Result<()> {
-        let length = (self.0.len() - 4) as u32;
+        let too_long = Error::Malformed { offset: 0, what: "the answer is too large to send" };
+        let length = u32::try_from(self.0.len() - 4).or(Err(too_long))?;
         self.0[..4].copy_from_slice(&length.to_le_bytes());
         stream.write_all(&self.0).map_err(|_| Error::Closed)
     }

@@ -8,7 +8,7 @@ use mirpipe_plugin_api::ir::{Function, Sym, Var};
 use mirpipe_plugin_api::{Stage, Target};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, OnceLock, PoisonError, mpsc};
+use std::sync::{LazyLock, Mutex, OnceLock, PoisonError, mpsc};
 use std::thread;
 
 /// A final-stage function on its way to a thread.
@@ -67,7 +67,9 @@ impl<'a, C: Client> Work<'a, C> {
     }
 
     fn registers(&self) -> &Registers {
-        self.registers.get_or_init(Registers::default)
+        // The stages before selection come before LLVM has named any.
+        static NONE: LazyLock<Registers> = LazyLock::new(Registers::default);
+        self.registers.get().unwrap_or(&NONE)
     }
 
     fn decode(&self, bytes: &[u8], carried: Carried) -> Result<Decoded> {

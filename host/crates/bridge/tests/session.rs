@@ -34,15 +34,12 @@ fn ir(source: &str) -> Vec<u8> {
     exit.output
 }
 
-fn start(source: &str) -> Session {
+fn llc(source: &str) -> Command {
     let toolchain = Toolchain::find().unwrap();
     let mut llc = Command::new(toolchain.program());
     llc.args(["-O2", "-emit-call-site-info", "-verify-machineinstrs", "-filetype=obj", "-load"]);
     llc.arg(toolchain.bridge().unwrap()).stdin(Process::input(&ir(source)).unwrap());
-    let mut session = Session::start(llc).unwrap();
-    session.keep_stream();
-    assert_eq!(session.greeting().unwrap().obstacle, None);
-    session
+    llc
 }
 
 /// Keeps each function that it is shown, and then lets `pass` edit it.
@@ -86,7 +83,14 @@ fn compile(
 
 fn request(replaces: &[&str]) -> Request {
     let replaces = replaces.iter().map(ToString::to_string).collect();
-    Request { stages: Stage::MACHINE.into(), markers: true, collects: false, replaces, threads: 2 }
+    Request {
+        stages: Stage::MACHINE.into(),
+        markers: true,
+        collects: false,
+        replaces,
+        strips: false,
+        threads: 2,
+    }
 }
 
 fn serve(
@@ -95,10 +99,13 @@ fn serve(
     pass: impl Fn(&Function, &mut Output) -> Result<(), Error> + Sync,
 ) -> Result<Compile, Error> {
     let spy = Spy { seen: Mutex::default(), pass };
-    let mut session = start(source);
-    let ((), layout) = session.serve(request, &X86, &spy)?.remove(0);
-    let stream = session.stream().to_vec();
-    let exit = session.wait()?;
+    let (exit, mut served) = mirpipe_bridge::run(llc(source), request, |mut session: Session| {
+        session.keep_stream();
+        let mut generated = session.serve(&X86, &spy)?.unwrap();
+        let stream = session.stream().to_vec();
+        session.deliver(&generated.object).map(|()| (generated.functions.remove(0).1, stream))
+    })?;
+    let (layout, stream) = served.remove(0)?;
     assert!(exit.status.success(), "{}", String::from_utf8_lossy(&exit.messages));
     Ok(Compile { stages: spy.seen.into_inner().unwrap(), layout, stream, exit })
 }

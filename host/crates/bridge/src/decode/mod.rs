@@ -12,8 +12,8 @@ pub(crate) use layout::Placed;
 pub use layout::{Extent, Layout, Symbol};
 pub(crate) use registers::Registers;
 
-use crate::Greeting;
 use crate::wire::{self, Reader, Result};
+use crate::{Greeting, Object};
 use mirpipe_plugin_api::facts::{Allocation, FactTable, PhiTable, Positions, SourceFunction};
 use mirpipe_plugin_api::ir::{Function, Metadata};
 use mirpipe_plugin_api::{Fact, Stage, Target};
@@ -44,6 +44,9 @@ pub(crate) enum Kind {
     /// Which function, and at which stage.
     Function(u32, Stage),
     Layout,
+    /// The code generator starts.
+    Generating,
+    Object,
 }
 
 pub(crate) fn read_kind(bytes: &[u8]) -> Result<Kind> {
@@ -56,11 +59,19 @@ fn open(bytes: &[u8]) -> Result<(Kind, Reader<'_>)> {
     let kind = match input.number()? {
         0 => Kind::Hello,
         1 => Kind::Registers,
-        2 => Kind::Function(input.small()?, input.choice(&Stage::MACHINE)?),
+        2 => Kind::Function(input.small()?, read_stage(&mut input)?),
         3 => Kind::Layout,
+        4 => Kind::Generating,
+        5 => Kind::Object,
         _ => return input.malformed("an unknown message"),
     };
     Ok((kind, input))
+}
+
+fn read_stage(input: &mut Reader) -> Result<Stage> {
+    let number: u8 = input.small()?;
+    let stage = Stage::ALL.into_iter().find(|&stage| stage as u8 == number);
+    stage.map_or_else(|| input.malformed("an unknown stage"), Ok)
 }
 
 pub(crate) fn read_greeting(bytes: &[u8]) -> Result<Greeting> {
@@ -68,8 +79,20 @@ pub(crate) fn read_greeting(bytes: &[u8]) -> Result<Greeting> {
     if kind != Kind::Hello || input.number()? != wire::VERSION {
         return input.malformed("no greeting in this version of the protocol");
     }
-    let triple = input.text()?;
-    Ok(Greeting { triple, obstacle: Some(input.text()?).filter(|why| !why.is_empty()) })
+    Ok(Greeting { name: input.text()?, triple: input.text()?, is_optimised: input.flag()? })
+}
+
+/// What keeps the code generator from serving the host, if anything does.
+pub(crate) fn read_obstacle(bytes: &[u8]) -> Result<Option<String>> {
+    Ok(Some(open(bytes)?.1.text()?).filter(|why| !why.is_empty()))
+}
+
+pub(crate) fn read_object(bytes: &[u8]) -> Result<Object> {
+    let (Kind::Object, mut input) = open(bytes)? else {
+        return Reader::new(bytes).malformed("no object follows the addresses");
+    };
+    let (elf, dwo) = (input.bytes()?, input.bytes()?);
+    Ok(Object { elf: elf.into(), dwo: (!dwo.is_empty()).then(|| dwo.into()) })
 }
 
 pub(crate) fn read_registers(bytes: &[u8], target: &dyn Target) -> Result<Registers> {
@@ -111,6 +134,8 @@ pub fn decode_stream(mut stream: &[u8], target: &dyn Target) -> crate::Result<Ve
                 functions.push(function);
             }
             Kind::Layout => drop(read_layout(&bytes)?),
+            Kind::Generating => drop(read_obstacle(&bytes)?),
+            Kind::Object => drop(read_object(&bytes)?),
         }
     }
     Ok(functions)

@@ -1,0 +1,83 @@
+// What the bridge knows about the host, and about each module that it shows to the host.
+#pragma once
+
+#include "bridge.h"
+
+#include <llvm/ADT/DenseMap.h>
+#include <llvm/IR/Module.h>
+
+#include <map>
+
+namespace mirpipe {
+
+/// What the host wants of every module that it serves. LLVM builds its pipelines before it names
+/// the module, so this comes from the environment. `src/host.rs` writes it.
+struct Request {
+  /// Null in a process that no host started.
+  static const Request *get();
+
+  bool wants(Stage At) const { return (Stages >> static_cast<unsigned>(At)) & 1; }
+
+  /// The socket over which each session hands the host its channel.
+  int Door;
+  uint64_t Stages;
+  bool LeavesMarkers, Collects, ReplacesVariables, ReplacesValues, StripsDebugInfo;
+};
+
+/// What lasts from one machine stage of a function to the next.
+struct Carried {
+  Carried(const llvm::MachineFunction &MF, const GlobalNumbers &Unnamed, unsigned Number)
+      : Names(MF.getFunction(), Unnamed), Labels(MF), Number(Number) {}
+  Tables Names;
+  LabelOrder Labels;
+  unsigned Number;
+  SentPositions Positions;
+};
+
+/// One module's conversation with the host. Only the thread that works on the module uses it.
+class Session {
+public:
+  /// The module's session. The first call greets the host.
+  static Session &of(const llvm::Module &M);
+  /// Closes it, once the object is written.
+  static void end(const llvm::Module &M);
+
+  /// Whether the host takes part. If it does not, every pass must leave the module alone.
+  bool isServed() const { return Served; }
+  bool wants(Stage At) const { return Served && Request::get()->wants(At); }
+
+  /// A number under which the host keeps a function's state until its final stage.
+  unsigned newFunction() { return FunctionCount++; }
+  /// Sends a function at a stage: what is new in `Names`, and then `Body`.
+  void send(unsigned Function, Stage At, Tables &Names, const Writer &Body) const;
+  /// Waits for the host's answer. If the host has given up, the process ends instead.
+  Reader receive() const { return Host.receive(); }
+
+  Carried &carried(const llvm::MachineFunction &MF);
+  void forget(const llvm::MachineFunction &MF) { Functions.erase(&MF.getFunction()); }
+
+  Channel Host;
+  GlobalNumbers Unnamed;
+  /// By stage, the last instance of its hook. LLVM makes one each time that it adds the pass
+  /// before it, and x86-64 allocates registers twice.
+  std::map<Stage, const llvm::Pass *> Active;
+  /// No constant of a real location is taken for a marker.
+  uint64_t NextMarker = uint64_t{1} << 32;
+  /// Set while code is generated.
+  std::shared_ptr<Printing> Printer;
+
+private:
+  void greet(const llvm::Module &M);
+  void beginCode(const llvm::MachineFunction &MF);
+
+  bool Served = false, HasCode = false;
+  unsigned FunctionCount = 0;
+  llvm::DenseMap<const llvm::Function *, std::unique_ptr<Carried>> Functions;
+};
+
+// courier.cpp
+/// Adds the pass that takes the object to the host and back, or tells it of the `Obstacle`.
+void addCourier(llvm::TargetMachine &TM, llvm::legacy::PassManagerBase &Passes,
+                llvm::StringRef Obstacle);
+
+} // namespace mirpipe
