@@ -14,9 +14,6 @@ use std::process::Command;
 /// code, which here is for clang's own arguments to do.
 const DEBUG_OPTION: &str = "-experimental-debug-";
 
-/// The flags between which the launcher's own stand. `cpp/plugin.cpp` knows them too.
-const OURS: [&str; 2] = ["--start-no-unused-arguments", "--end-no-unused-arguments"];
-
 const SAVE_TEMPS: [&str; 2] = ["-save-temps", "--save-temps"];
 
 pub fn run(args: &Args, plugins: &[PathBuf]) -> Result<u8> {
@@ -51,8 +48,7 @@ pub fn run(args: &Args, plugins: &[PathBuf]) -> Result<u8> {
         true => check::run(&launch, clang.arguments.may_link_bitcode())?,
         false => launch.finish(launch.build(&|_, _| true)?)?,
     };
-    clang.arguments.value("-MJ").map_or(Ok(()), |database| unrecord(database.as_ref()))?;
-    Ok(status)
+    clang.unrecord().map(|()| status)
 }
 
 /// The bridge, or why it cannot be used.
@@ -98,15 +94,12 @@ impl Compiler for Clang<'_> {
 
     fn loaded(&self, variant: Variant) -> Result<Command> {
         let mut command = self.command()?;
-        command.arg(OURS[0]).arg(joined("-fpass-plugin=", &self.bridge));
-        // Messages are held back until it is known that the compile need not be repeated.
-        command.args(terminal::stderr_has_color().then_some("-fcolor-diagnostics"));
-        let links_with_lto = self.arguments.may_link_bitcode() && self.arguments.asks_for_lto();
-        for option in self.llvm_options.iter().filter(|_| !variant.is_reference) {
-            command.args(["-mllvm", option]);
-            command.args(links_with_lto.then(|| format!("-Wl,-plugin-opt={option}")));
-        }
-        command.arg(OURS[1]);
+        let ours = self.own_flags(variant);
+        command.arg("--start-no-unused-arguments").args(&ours).arg("--end-no-unused-arguments");
+        // The bridge takes these out of a command line that clang records in the object.
+        let recorded =
+            |flag: &String| format!(" {}", flag.replace('\\', r"\\").replace(' ', r"\ "));
+        command.env("MIRPIPE_ARGUMENTS", ours.iter().map(recorded).collect::<String>());
 
         let end = self.given.iter().position(|each| each == "--").unwrap_or(self.given.len());
         let (flags, inputs) = self.given.split_at(end);
@@ -128,6 +121,28 @@ impl Compiler for Clang<'_> {
 }
 
 impl Clang<'_> {
+    fn own_flags(&self, variant: Variant) -> Vec<String> {
+        let mut flags = vec![format!("-fpass-plugin={}", self.bridge.display())];
+        // Messages are held back until it is known that the compile need not be repeated.
+        flags.extend(terminal::stderr_has_color().then(|| "-fcolor-diagnostics".into()));
+        let links_with_lto = self.arguments.may_link_bitcode() && self.arguments.asks_for_lto();
+        for option in self.llvm_options.iter().filter(|_| !variant.is_reference) {
+            flags.extend(["-mllvm".into(), option.clone()]);
+            flags.extend(links_with_lto.then(|| format!("-Wl,-plugin-opt={option}")));
+        }
+        flags
+    }
+
+    /// Takes the launcher's flags out of the entries that `-MJ` wrote.
+    fn unrecord(&self) -> Result<()> {
+        let database = self.arguments.value("-MJ").map(Path::new).filter(|path| path.is_file());
+        let Some(path) = database else { return Ok(()) };
+        let text = std::fs::read_to_string(path).map_err(|error| Error::io("read", path, error))?;
+        let quoted = |flag: &String| format!(", {}", serde_json::json!(flag));
+        let ours: String = self.own_flags(Variant::default()).iter().map(quoted).collect();
+        output::write(path, text.replace(&ours, ""))
+    }
+
     fn command(&self) -> Result<Command> {
         let mut command = Command::new(self.program);
         if let Some(bytes) = &self.stdin {
@@ -143,18 +158,6 @@ fn joined(option: &str, path: &Path) -> OsString {
 
 fn saves_temps(argument: &OsStr) -> bool {
     SAVE_TEMPS.iter().any(|flag| argument.as_encoded_bytes().starts_with(flag.as_bytes()))
-}
-
-/// Takes the launcher's arguments out of the entries that `-MJ` wrote.
-fn unrecord(database: &Path) -> Result<()> {
-    let text = database.is_file().then(|| std::fs::read_to_string(database).ok());
-    let Some(text) = text.flatten() else { return Ok(()) };
-    let (first, last) =
-        (format!(r#", "{}", "-fpass-plugin="#, OURS[0]), format!(r#""{}""#, OURS[1]));
-    let mut parts = text.split(&first);
-    let start = parts.next();
-    let rest = parts.map(|part| part.split_once(&last).map_or(part, |(_, after)| after));
-    output::write(database, start.into_iter().chain(rest).collect::<String>())
 }
 
 fn read_stdin() -> Result<Vec<u8>> {

@@ -66,6 +66,7 @@ impl Options {
         let spec = Spec::load(&self.pipeline)?;
         let registry = spec.registry(plugins)?;
         let pipeline = spec.check(&registry)?;
+        pipeline.check_for_object(&registry)?;
 
         let mut hasher = FxHasher::default();
         (format!("{spec:?}"), self.strict).hash(&mut hasher);

@@ -6,31 +6,32 @@
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Plugins/PassPlugin.h>
 
+#include <cstdlib>
+
 using namespace llvm;
 
 namespace mirpipe {
 namespace {
 
 /// Takes the launcher's arguments out of the command line that `-frecord-command-line` and
-/// `-grecord-command-line` put into the object. `host/src/cc/clang.rs` adds them.
+/// `-grecord-command-line` put into the object. `host/src/cc/clang.rs` names them.
 struct UnrecordArguments : PassInfoMixin<UnrecordArguments> {
-  static void unrecord(MDNode &Node) {
+  static void unrecord(MDNode &Node, StringRef Ours) {
     for (unsigned Index = 0; Index < Node.getNumOperands(); ++Index) {
       const auto *Line = dyn_cast_or_null<MDString>(Node.getOperand(Index));
-      if (!Line)
+      if (!Line || !Line->getString().contains(Ours))
         continue;
-      auto [Before, Rest] = Line->getString().split(" --start-no-unused-arguments -fpass-plugin=");
-      StringRef After = Rest.split(" --end-no-unused-arguments").second;
-      if (!Rest.empty())
-        Node.replaceOperandWith(Index, MDString::get(Node.getContext(), (Before + After).str()));
+      auto [Before, After] = Line->getString().split(Ours);
+      Node.replaceOperandWith(Index, MDString::get(Node.getContext(), (Before + After).str()));
     }
   }
 
   static PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
+    const char *Ours = std::getenv("MIRPIPE_ARGUMENTS");
     for (StringRef Name : {"llvm.commandline", "llvm.dbg.cu"})
-      if (NamedMDNode *Nodes = M.getNamedMetadata(Name))
+      if (NamedMDNode *Nodes = M.getNamedMetadata(Name); Nodes && Ours)
         for (MDNode *Node : Nodes->operands())
-          unrecord(*Node);
+          unrecord(*Node, Ours);
     return PreservedAnalyses::all();
   }
 
