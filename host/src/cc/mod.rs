@@ -4,6 +4,7 @@
 //! or anything goes wrong, the outcome is that of the command alone.
 
 mod arguments;
+pub mod cargo;
 mod check;
 mod clang;
 mod code;

@@ -47,6 +47,8 @@ enum Command {
     Compare(Box<compare::Args>),
     /// Run a clang command, with better debug info in its objects
     Cc(cc::Args),
+    /// Run a Cargo command, with better debug info in what it builds
+    Cargo(cc::cargo::Args),
     /// List the loaded passes and targets, with their files and options
     Plugins {
         /// Also load this pipeline's plugins
@@ -76,20 +78,33 @@ enum Status {
 
 /// Runs the command that the process was given.
 pub fn main() -> ExitCode {
-    let status = contain(|| dispatch(Cli::parse())).flatten().unwrap_or_else(|error| {
+    let run = || wrap_rustc().unwrap_or_else(|| dispatch(Cli::parse()));
+    ExitCode::from(contain(run).flatten().unwrap_or_else(|error| {
         terminal::show(&error);
-        Status::Unusable
-    });
-    ExitCode::from(status as u8)
+        Status::Unusable as u8
+    }))
 }
 
-fn dispatch(Cli { command, verbose, plugins }: Cli) -> Result<Status> {
-    logging::start(verbose, matches!(command, Command::Cc(_)))?;
-    match command {
+/// Cargo gives its wrapper a compiler as the first argument. A build script below it may still
+/// run any other command.
+fn wrap_rustc() -> Option<Result<u8>> {
+    let setup = cc::cargo::Setup::inherited()?;
+    let arguments: Vec<_> = std::env::args_os().skip(1).collect();
+    let (first, rest) = arguments.split_first()?;
+    let is_ours = first.as_encoded_bytes().starts_with(b"-")
+        || Cli::command().find_subcommand(first).is_some();
+    (!is_ours).then(|| setup.wrap(first, rest))
+}
+
+/// Returns the exit status, which for a launcher is its compiler's.
+fn dispatch(Cli { command, verbose, plugins }: Cli) -> Result<u8> {
+    logging::start(verbose, matches!(command, Command::Cc(_) | Command::Cargo(_)))?;
+    let status = match command {
         Command::Run(args) => run::run(*args, &plugins),
         Command::Explain(args) => explain::run(*args, &plugins),
         Command::Compare(args) => compare::run(*args, &plugins),
-        Command::Cc(args) => std::process::exit(cc::run(&args, &plugins)?.into()),
+        Command::Cc(args) => return cc::run(&args, &plugins),
+        Command::Cargo(args) => return cc::cargo::run(args, &plugins),
         Command::Plugins { pipeline } => inspect::plugins(pipeline.as_deref(), &plugins),
         Command::Pipelines { name } => inspect::pipelines(name.as_deref()),
         Command::Doctor => inspect::doctor(&plugins),
@@ -98,5 +113,6 @@ fn dispatch(Cli { command, verbose, plugins }: Cli) -> Result<Status> {
             clap_complete::generate(shell, &mut Cli::command(), "mirpipe", &mut script);
             output::print(script).map(|()| Status::Success)
         }
-    }
+    };
+    Ok(status? as u8)
 }

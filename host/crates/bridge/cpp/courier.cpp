@@ -35,14 +35,15 @@ class Courier final : public ModulePass {
 public:
   static inline char ID = 0;
 
-  explicit Courier(StringRef Obstacle) : ModulePass(ID), Obstacle(Obstacle) {}
+  Courier(StringRef Obstacle, bool Optimises)
+      : ModulePass(ID), Obstacle(Obstacle), Optimises(Optimises) {}
 
   StringRef getPassName() const override { return "mirpipe-courier"; }
   void getAnalysisUsage(AnalysisUsage &Usage) const override { Usage.setPreservesAll(); }
   bool runOnModule(Module &) override { return false; }
 
   bool doInitialization(Module &M) override {
-    Session &Current = Session::of(M);
+    Session &Current = Session::of(M, Optimises);
     if (!Current.isServed())
       return false;
     if (Obstacle.empty() && !(Printer && Printer->OutStreamer->isObj()))
@@ -102,6 +103,7 @@ private:
   }
 
   StringRef Obstacle;
+  bool Optimises;
   HeldFile Object, Dwo;
 };
 
@@ -123,7 +125,7 @@ AsmPrinter *createPrinter(TargetMachine &TM, std::unique_ptr<MCStreamer> &&Strea
 } // namespace
 
 void addCourier(TargetMachine &TM, legacy::PassManagerBase &Passes, StringRef Obstacle) {
-  AwaitsPrinter = new Courier(Obstacle);
+  AwaitsPrinter = new Courier(Obstacle, TM.getOptLevel() != CodeGenOptLevel::None);
   Passes.add(AwaitsPrinter);
   std::scoped_lock Guard(TargetsLock);
   if (Registered.try_emplace(&TM.getTarget(), TM.getTarget()).second)

@@ -2,6 +2,8 @@
 
 #include <llvm/CodeGen/TargetSubtargetInfo.h>
 #include <llvm/IR/DebugInfoMetadata.h>
+#include <llvm/Support/FileSystem.h>
+#include <llvm/Support/Path.h>
 
 #include <cstdlib>
 #include <mutex>
@@ -12,6 +14,14 @@ using namespace llvm;
 
 namespace mirpipe {
 namespace {
+
+/// rustc's copy of LLVM comes with the bridge, and must not reach a clang that rustc links with.
+void keepFromRustcsChildren() {
+  const char *List = std::getenv("LD_PRELOAD"), *Folder = std::getenv("MIRPIPE_RUSTC_FOLDER");
+  if (List && Folder &&
+      sys::fs::equivalent(Folder, sys::path::parent_path(sys::fs::getMainExecutable("", nullptr))))
+    setenv("LD_PRELOAD", StringRef(List).split(':').second.str().c_str(), 1);
+}
 
 std::optional<Request> readRequest() {
   const char *Text = std::getenv("MIRPIPE_BRIDGE");
@@ -24,6 +34,7 @@ std::optional<Request> readRequest() {
   struct stat Door{};
   if (!In || fstat(Wanted.Door, &Door) != 0 || !S_ISSOCK(Door.st_mode) || Door.st_ino != Identity)
     return std::nullopt;
+  keepFromRustcsChildren();
   endWithHost(Wanted.Door);
   return Wanted;
 }
@@ -48,7 +59,7 @@ bool hasOptimisedVariables(const Module &M) {
 
 const Request *Request::get() { return HostsRequest ? &*HostsRequest : nullptr; }
 
-Session &Session::of(const Module &M) {
+Session &Session::of(const Module &M, bool Optimises) {
   std::unique_lock Guard(Open.Lock);
   std::unique_ptr<Session> &Entry = Open.ByModule[&M];
   if (Entry)
@@ -57,7 +68,7 @@ Session &Session::of(const Module &M) {
   Session &New = *Entry;
   Guard.unlock();
   if (Request::get())
-    New.greet(M);
+    New.greet(M, Optimises);
   return New;
 }
 
@@ -66,14 +77,14 @@ void Session::end(const Module &M) {
   Open.ByModule.erase(&M);
 }
 
-void Session::greet(const Module &M) {
+void Session::greet(const Module &M, bool Optimises) {
   Host.open(Request::get()->Door);
   Writer Hello;
   Hello.tag(Message::Hello);
   Hello.number(ProtocolVersion);
   Hello.text(M.getSourceFileName());
   Hello.text(M.getTargetTriple().str());
-  Hello.number(hasOptimisedVariables(M));
+  Hello.number(Optimises && hasOptimisedVariables(M));
   Host.send(Hello.bytes());
   Served = receive().number();
 }

@@ -37,8 +37,9 @@ struct Carried {
 /// One module's conversation with the host. Only the thread that works on the module uses it.
 class Session {
 public:
-  /// The module's session. The first call greets the host.
-  static Session &of(const llvm::Module &M);
+  /// The module's session. The first call greets the host, and tells it whether the compile
+  /// `Optimises`, as far as the caller knows.
+  static Session &of(const llvm::Module &M, bool Optimises = true);
   /// Closes it, once the object is written.
   static void end(const llvm::Module &M);
 
@@ -67,7 +68,7 @@ public:
   std::shared_ptr<Printing> Printer;
 
 private:
-  void greet(const llvm::Module &M);
+  void greet(const llvm::Module &M, bool Optimises);
   void beginCode(const llvm::MachineFunction &MF);
 
   bool Served = false, HasCode = false;

@@ -1,0 +1,2 @@
+project('launcher', 'c', 'cpp')
+executable('program', 'main.c', 'work.c', 'shapes.cpp')
