@@ -157,6 +157,7 @@ impl Launch<'_> {
         target: mirpipe_plugin_api::abi::LoadedTarget,
         accept: Accept,
     ) -> Result<Outcome, Stop> {
+        tracing::info!("running {} on {}", self.runner.pipeline.name, session.greeting.name);
         let Some((served, object)) = module::serve(&mut session, self.runner, None, target)? else {
             return Ok(Outcome::Served);
         };

@@ -34,7 +34,10 @@ fn cmake_and_ninja() -> Result<()> {
     let mut cmake = project.tool("cmake", "-G Ninja -B build -DCMAKE_BUILD_TYPE=RelWithDebInfo");
     for (language, compiler) in [("C", "clang-22"), ("CXX", "clang++-22")] {
         cmake.arg(format!("-DCMAKE_{language}_COMPILER={compiler}"));
-        cmake.arg(format!("-DCMAKE_{language}_COMPILER_LAUNCHER={};cc", mirpipe_path().display()));
+        for step in ["COMPILER", "LINKER"] {
+            cmake
+                .arg(format!("-DCMAKE_{language}_{step}_LAUNCHER={};cc", mirpipe_path().display()));
+        }
     }
     run(&mut cmake)?;
     run(&mut project.tool("ninja", "-C build"))?;
@@ -42,6 +45,16 @@ fn cmake_and_ninja() -> Result<()> {
     assert_has(&run(&mut project.tool("ninja", "-C build -t deps"))?, "work.h");
     assert_has(&run(&mut project.tool("ninja", "-C build"))?, "no work to do");
     Ok(())
+}
+
+#[test]
+fn meson() -> Result<()> {
+    let project = Project::new()?;
+    let mut setup = project.tool("meson", "setup build --buildtype=debugoptimized");
+    setup.env("CC", format!("'{}' cc clang-22", mirpipe_path().display()));
+    run(setup.env("CXX", format!("'{}' cc clang++-22", mirpipe_path().display())))?;
+    run(&mut project.tool("meson", "compile -C build"))?;
+    check_in_gdb(&project, "build/program")
 }
 
 #[test]

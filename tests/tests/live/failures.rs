@@ -2,10 +2,10 @@
 
 use crate::{Project, assert_has, stderr};
 use mirpipe_tests::{Result, Target, mirpipe_path, run, tool};
-use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
@@ -17,11 +17,7 @@ fn project() -> Result<Project> {
     let project = Project::new()?;
     Target::X86_64.emit_ir(&project.at("work.c"), &[], &project.at("work.ll"))?;
     fs::write(project.at("work.o"), EARLIER)?;
-    let prefix = run(tool("llvm-config-22").arg("--prefix"))?;
-    let prefix = Path::new(prefix.trim());
-    fs::create_dir_all(project.at("llvm/bin"))?;
-    symlink(prefix.join("lib"), project.at("llvm/lib"))?;
-    symlink(prefix.join("bin/llvm-config"), project.at("llvm/bin/llvm-config"))?;
+    project.mock_llvm()?;
     Ok(project)
 }
 
@@ -168,6 +164,67 @@ fn llc_ends_though_mirpipe_was_started_with_sigterm_ignored() -> Result<()> {
     child.kill()?;
     assert_eq!(child.wait()?.signal(), Some(9));
     wait_for_end(&llc)
+}
+
+#[test]
+fn a_kill_also_ends_what_clang_has_started() -> Result<()> {
+    let project = project()?;
+    run(&mut project.tool("mkfifo", "pipe"))?;
+    fs::write(project.at("waits.c"), "#include \"pipe\"\n")?;
+    run(&mut project.mirpipe("cc clang-22 -O2 -g -flto=thin -c work.c main.c"))?;
+    let before = project.files()?;
+    let link = "-flto=thin work.o main.o -Wl,--version-script=pipe";
+    for work in
+        ["-c waits.c main.c", &format!("{link} -fuse-ld=lld"), &format!("{link} -fuse-ld=bfd")]
+    {
+        let arguments = format!("cc clang-22 -O2 -g {work}");
+        let mut child = project.command(Command::new(mirpipe_path()), &arguments).spawn()?;
+        // This returns once the compiler or linker waits for the pipe's text.
+        let mut pipe = File::options().write(true).open(project.at("pipe"))?;
+        child.kill()?;
+        child.wait()?;
+        eventually(|| pipe.write(b" ").err())?;
+        assert_eq!(project.files()?, before, "{work}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_signal_ends_the_bridges_compiler_and_its_children() -> Result<()> {
+    for name in ["INT", "KILL"] {
+        let project = project()?;
+        project.script("llvm/bin/clang++", "sleep 600 & echo $! > llvm/id; wait")?;
+        let mut command = compile(&project);
+        let (mut child, grandchild) =
+            stuck(&project, command.env("MIRPIPE_CACHE", project.at("cache")))?;
+        signal(name, &child.id().to_string())?;
+        child.wait()?;
+        wait_for_end(&grandchild)?;
+    }
+    Ok(())
+}
+
+#[test]
+fn a_damaged_bridge_is_built_again() -> Result<()> {
+    let project = project()?;
+    let doctor = run(&mut project.mirpipe("doctor"))?;
+    let whole =
+        doctor.split_once("bridge: ").and_then(|it| it.1.lines().next()).ok_or("no bridge")?;
+    // A copy stands for the build, which takes long.
+    let copy = r#"while [ "$1" != -o ]; do shift; done; cp "$WHOLE" "$2""#;
+    project.script("llvm/bin/clang++", copy)?;
+    let mut command = with_llc(&project, r#"exec llc-22 "$@""#)?;
+    run(command.env("MIRPIPE_CACHE", project.at("cache")).env("WHOLE", whole))?;
+    let path = fs::read_dir(project.at("cache"))?.next().ok_or("nothing was built")??.path();
+    let built = fs::read(&path)?;
+    let mut flipped = built.clone();
+    flipped[built.len() / 2] ^= 1;
+    for damaged in [&built[..built.len() / 2], &flipped, &[]] {
+        fs::write(&path, damaged)?;
+        run(&mut command)?;
+        assert!(fs::read(&path)? == built);
+    }
+    Ok(())
 }
 
 #[test]

@@ -6,6 +6,11 @@ use std::fs::{self, File};
 use std::os::unix::fs::symlink;
 use std::process::Output;
 
+/// Without corrections, `scaled` stays in a register that the callee may overwrite.
+pub const FAULTY_PIPELINE: &str = r#"passes = [
+    { name = "history", options = { corrections = false } }, "call-sites", "check-locations",
+]"#;
+
 /// Runs `command` alone and then through the launcher. The first run's `out` becomes `own`.
 fn both(project: &Project, command: &str) -> Result<(Output, Output)> {
     let (compiler, arguments) = command.split_once(' ').ok_or("no arguments")?;
@@ -149,6 +154,7 @@ fn what_cannot_gain_passes_through() -> Result<()> {
         ("-S", ""),
         ("-E", ""),
         ("-c -emit-llvm", ""),
+        ("-c -fembed-bitcode", "embeds its bitcode"),
         ("-c -gsplit-dwarf", "split DWARF"),
         ("-c -gz", "compressed debug sections"),
         ("-c -gdwarf64", "64-bit DWARF"),
@@ -196,6 +202,50 @@ fn the_recorded_command_line_is_the_users() -> Result<()> {
     let object = String::from_utf8_lossy(&project.read("out")?).into_owned();
     assert_eq!(object.matches(&format!("clang {flags}")).count(), 2);
     Ok(())
+}
+
+#[test]
+fn side_outputs_are_clangs_own() -> Result<()> {
+    let project = Project::new()?;
+    run(&mut project.tool("clang-22", "-O2 -g -c main.c"))?;
+    for (flags, side) in [("-MJ entry", "entry"), ("-save-temps", "work.s"), ("-v -MD", "work.d")] {
+        let arguments = format!("-O2 -g {flags} -c work.c");
+        run(&mut project.tool("clang-22", &arguments))?;
+        fs::rename(project.at(side), project.at("own"))?;
+        run(&mut project.mirpipe(&format!("cc --strict clang-22 {arguments}")))?;
+        assert!(project.read(side)? == project.read("own")?, "{flags}");
+        run(&mut project.tool("clang-22", "work.o main.o -o program"))?;
+        check_in_gdb(&project, "program")?;
+    }
+    Ok(())
+}
+
+#[test]
+fn a_module_file_is_written_each_time() -> Result<()> {
+    let project = Project::new()?;
+    for size in [1, 2] {
+        let module = format!("export module sizes; export constexpr int size = {size};");
+        fs::write(project.at("sizes.cppm"), module + "export int twice(int x) { return 2 * x; }")?;
+        fs::write(
+            project.at("user.cpp"),
+            format!("import sizes;\nstatic_assert(size == {size});"),
+        )?;
+        let flags = "-O2 -g -std=c++20 -fmodule-output -fno-modules-reduced-bmi -c sizes.cppm";
+        run(&mut project.mirpipe(&format!("cc --strict clang++-22 {flags}")))?;
+        run(&mut project.tool("clang++-22", "-std=c++20 -fprebuilt-module-path=. -c user.cpp"))?;
+    }
+    Ok(())
+}
+
+#[test]
+fn the_object_goes_to_clangs_working_directory() -> Result<()> {
+    let project = Project::new()?;
+    let mut command = project.mirpipe("cc clang-22 -O2 -g -c work.c -o work.o -working-directory");
+    let elsewhere = tempfile::tempdir()?;
+    run(command.arg(project.at("")).current_dir(&elsewhere))?;
+    assert_eq!(fs::read_dir(elsewhere.path())?.count(), 0);
+    run(&mut project.tool("clang-22", "-O2 -g work.o main.c -o program"))?;
+    check_in_gdb(&project, "program")
 }
 
 #[test]
@@ -268,10 +318,7 @@ fn a_fault_of_mirpipes_does_not_break_the_build() -> Result<()> {
 #[test]
 fn results_with_a_finding_stay_out_of_the_object() -> Result<()> {
     let project = Project::new()?;
-    // Without corrections, `scaled` stays in a register that the callee may overwrite.
-    let history = r#"{ name = "history", options = { corrections = false } }"#;
-    let passes = format!(r#"passes = [{history}, "call-sites", "check-locations"]"#);
-    fs::write(project.at("faulty.toml"), passes)?;
+    fs::write(project.at("faulty.toml"), FAULTY_PIPELINE)?;
     run(&mut project.tool("clang-22", "-O2 -g -c work.c -o own"))?;
     let output =
         project.mirpipe("cc --pipeline faulty.toml clang-22 -O2 -g -c work.c -o out").output()?;

@@ -1,14 +1,17 @@
 //! Live compiles and the compiler launcher, from the command line.
 
 mod builds;
+mod cargo;
+mod checks;
 mod compiles;
 mod failures;
 mod launcher;
+mod linking;
 mod parity;
 
 use mirpipe_tests::{Result, root};
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
@@ -55,6 +58,20 @@ impl Project {
 
     fn tool(&self, program: &str, arguments: &str) -> Command {
         self.command(mirpipe_tests::tool(program), arguments)
+    }
+
+    /// Makes an installation under `llvm/` that has the real libraries, and none of the tools.
+    fn mock_llvm(&self) -> Result<()> {
+        let prefix = mirpipe_tests::run(&mut self.tool("llvm-config-22", "--prefix"))?;
+        let prefix = Path::new(prefix.trim());
+        fs::create_dir_all(self.at("llvm/bin"))?;
+        symlink(prefix.join("lib"), self.at("llvm/lib"))?;
+        Ok(symlink(prefix.join("bin/llvm-config"), self.at("llvm/bin/llvm-config"))?)
+    }
+
+    /// The instructions and symbols of a linked program.
+    fn code(&self, program: &str) -> Result<String> {
+        mirpipe_tests::run(self.tool("llvm-objdump-22", "-d").arg(program))
     }
 
     fn files(&self) -> Result<Vec<PathBuf>> {
