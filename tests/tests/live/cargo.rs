@@ -72,8 +72,8 @@ fn cargo_builds_again_exactly_when_the_pipeline_changes() -> Result<()> {
     let project = project("")?;
     // rustc's own LLVM must not be forced on this linker.
     fs::create_dir(project.at(".cargo"))?;
-    project.script("link", r#"[ -z "$LD_PRELOAD" ] && exec clang-22 "$@""#)?;
-    fs::write(project.at(".cargo/config.toml"), "target.'cfg(unix)'.linker = './link'")?;
+    project.script("checked-clang", r#"[ -z "$LD_PRELOAD" ] && exec clang-22 "$@""#)?;
+    fs::write(project.at(".cargo/config.toml"), "target.'cfg(unix)'.linker = './checked-clang'")?;
     let compiles = |command| build(command).map(|it| it.contains("Compiling library"));
     assert!(compiles(project.mirpipe("cargo --strict --pipeline late-only"))?);
     assert!(compiles(project.mirpipe("cargo --strict"))?);
