@@ -7,8 +7,10 @@ SHELL_SCRIPTS = $(shell git grep -l --untracked -E '^.!(/usr/bin/env |/bin/)(ba)
 OWN_WORKSPACES := $(dir $(wildcard examples/*/Cargo.toml)) fuzz
 PAGE_SCRIPT := host/crates/report/page/page.js
 CXX_SOURCES = $(shell find host/crates/bridge tools -name '*.cpp' -o -name '*.h')
+PYTHON_SCRIPTS = $(wildcard tests/runtime/*.py)
+JUDGE := $(CARGO) run --quiet --locked -p mirpipe-tests --bin judge -- --mirpipe $(MIRPIPE)
 
-.PHONY: coverage bench campaign build run test lint package sample toolchain tables
+.PHONY: coverage bench csmith campaign known judge build run test lint package sample toolchain tables
 
 # The program and its plugin libraries. This needs no LLVM.
 build: toolchain
@@ -44,20 +46,44 @@ lint: toolchain
 	done
 	NODE_PATH=/usr/share/nodejs eslint --format unix $(PAGE_SCRIPT)
 	tsc --allowJs --checkJs --noEmit --strict --target es2020 $(PAGE_SCRIPT)
+	flake8 --max-line-length 120 $(PYTHON_SCRIPTS)
+	mypy --strict --ignore-missing-imports --cache-dir $(BUILD)/mypy $(PYTHON_SCRIPTS)
 	shellcheck $(SHELL_SCRIPTS)
 	clang-format-22 --dry-run --Werror $(CXX_SOURCES)
 	ls host/crates/bridge/cpp/*.cpp | xargs -P $$(nproc) -I {} clang-tidy-22 --quiet {} -- -Wall \
 		-isystem "$$(llvm-config-22 --includedir)" $$(llvm-config-22 --cxxflags)
 
-# The execution check on many seeds; see docs/judges.md.
-CAMPAIGN ?= --count 100 --csmith 30
-campaign: build
-	$(CARGO) run --locked --bin judge -- --mirpipe $(MIRPIPE) programs $(CAMPAIGN)
+# Rewrites the lists in tests/known from what the tests find now.
+known: toolchain
+	UPDATE_KNOWN=1 $(CARGO) test --workspace --locked --test judge --test corpus
 
-# Each measures the release build against stock llc; ARGS=--help lists the options.
-coverage bench: build
+# Every judge in full, each part whatever the others find; see docs/judges.md.
+PARTS := variables levels lldb arguments lines backtraces cases code csmith
+PEERS := --compiler stock,mirpipe,gcc
+campaign-variables := programs --count 300 $(PEERS)
+campaign-levels := programs --count 50 --level O1,O3,Os,Og,exact $(PEERS)
+campaign-lldb := programs --count 50 --check variables,lines --debugger lldb $(PEERS)
+campaign-arguments := programs --count 100 --csmith 30 --check arguments
+campaign-lines := programs --count 100 --check lines $(PEERS)
+campaign-backtraces := backtraces --debugger gdb,lldb $(PEERS)
+campaign-cases := cases --debugger lldb
+campaign-code := code
+campaign-csmith := code --csmith 300
+
+campaign:
+	$(MAKE) --keep-going $(PARTS:%=campaign-%)
+
+campaign-%: judge
+	$(JUDGE) $($@) $(ARGS)
+
+csmith: campaign-csmith
+
+# Each measures the release build against stock clang; ARGS=--help lists the options.
+coverage bench: judge
+	$(JUDGE) $@ $(ARGS)
+
+judge: build
 	@tools/setup run test || ! command -v dpkg-query >/dev/null
-	MIRPIPE=$(MIRPIPE) $(CARGO) run --quiet --locked -p mirpipe-tests --bin judge -- $@ $(ARGS)
 
 # An archive that runs wherever it is unpacked.
 package: build

@@ -65,7 +65,8 @@ def variables(frame: gdb.Frame, line: int) -> Values:
     while block is not None:
         for symbol in block:
             name = symbol.name
-            if name not in seen and (symbol.is_argument or (is_local(symbol) and observer.is_wanted(name, symbol.line, line))):
+            is_wanted = symbol.is_argument or (is_local(symbol) and observer.is_wanted(name, symbol.line, line))
+            if is_wanted and name not in seen:
                 seen.add(name)
                 try:
                     read(symbol.value(frame), name, found)
@@ -87,7 +88,8 @@ def frames() -> Iterator[gdb.Frame]:
 
 def describe(frame: gdb.Frame) -> Json:
     place = frame.find_sal()
-    return observer.frame(frame.function().name, place.symtab.filename, place.line, frame.pc(), variables(frame, place.line))
+    values = variables(frame, place.line)
+    return observer.frame(frame.function().name, place.symtab.filename, place.line, frame.pc(), values)
 
 
 def ask(function: str, expression: str, expected: str) -> str | None:

@@ -40,18 +40,25 @@ def read(value: lldb.SBValue, path: str, found: Values, depth: int = 0) -> None:
         found[path] = text
 
 
+def variables(frame: lldb.SBFrame, line: int) -> Values:
+    found: Values = {}
+    seen, block = set(), frame.GetBlock()
+    while block.IsValid():
+        for value in block.GetVariables(frame, True, True, False, lldb.eNoDynamicValues):
+            name, is_argument = value.GetName(), value.GetValueType() == lldb.eValueTypeVariableArgument
+            is_wanted = name and (is_argument or observer.is_wanted(name, value.GetDeclaration().GetLine(), line))
+            if is_wanted and name not in seen:
+                seen.add(name)
+                read(value.GetNonSyntheticValue(), name, found)
+        block = lldb.SBBlock() if block.IsInlined() else block.GetParent()
+    return found
+
+
 def describe(frame: lldb.SBFrame) -> Json:
     place = frame.GetLineEntry()
-    visible = {}
-    # The innermost of a name comes last.
-    for value in frame.GetVariables(True, True, False, False, lldb.eNoDynamicValues):
-        name, is_argument = value.GetName(), value.GetValueType() == lldb.eValueTypeVariableArgument
-        if name and (is_argument or observer.is_wanted(name, value.GetDeclaration().GetLine(), place.GetLine())):
-            visible[name] = value
-    found: Values = {}
-    for name, value in visible.items():
-        read(value.GetNonSyntheticValue(), name, found)
-    return observer.frame(frame.GetFunctionName(), place.GetFileSpec().GetFilename() or "", place.GetLine(), frame.GetPC(), found)
+    found = variables(frame, place.GetLine())
+    file = place.GetFileSpec().GetFilename() or ""
+    return observer.frame(frame.GetFunctionName(), file, place.GetLine(), frame.GetPC(), found)
 
 
 def ask(frames: list[lldb.SBFrame], function: str, expression: str, expected: str) -> str | None:

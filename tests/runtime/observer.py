@@ -9,8 +9,8 @@ from typing import Any
 Json = dict[str, Any]
 Values = dict[str, str]
 
-with open(os.environ["JUDGE_REQUEST"], encoding="utf-8") as file:
-    REQUEST: Json = json.load(file)
+with open(os.environ["JUDGE_REQUEST"], encoding="utf-8") as request:
+    REQUEST: Json = json.load(request)
 
 # How much of a large variable is read.
 MAX_DEPTH, MAX_FIELDS, MAX_ELEMENTS, MAX_FRAMES = 4, 8, 2, 60
@@ -41,7 +41,8 @@ def real(number: float) -> str:
 
 
 def frame(function: str, path: str, line: int, pc: int, values: Values) -> Json:
-    return {"function": short(function), "file": os.path.basename(path), "line": line % LINES, "pc": pc, "values": values}
+    file = os.path.basename(path)
+    return {"function": short(function), "file": file, "line": line % LINES, "pc": pc, "values": values}
 
 
 def answer(stops: list[Json], status: int | None) -> None:

@@ -1,32 +1,73 @@
-//! Real programs, compiled to IR on demand and kept in the work folder.
+//! Real programs. They come from packages on demand, and are never committed.
 
-use crate::{Result, Target, cached, fingerprint, run, stock, tool};
+use crate::judge::Program;
+use crate::{Result, Target, cached, fingerprint, keep, run, stock, tool};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// The five stb libraries, smallest first.
-pub const STB: [&str; 5] =
-    ["stb_sprintf", "stb_image_write", "stb_truetype", "stb_vorbis", "stb_image"];
+/// The programs in C and C++. The stb libraries come smallest first.
+pub const CLANG: [&str; 7] = [
+    "stb_sprintf",
+    "stb_image_write",
+    "stb_truetype",
+    "stb_vorbis",
+    "stb_image",
+    "interpreter",
+    "json",
+];
 
-/// Every program: C, then Rust and C++.
-pub const ALL: [&str; 8] = [STB[0], STB[1], STB[2], STB[3], STB[4], "interpreter", "words", "json"];
+/// The program in Rust.
+pub const RUST: &str = "words";
 
-/// The IR of the program `name`.
-pub fn ir(name: &str, target: Target) -> Result<PathBuf> {
-    let (extension, text) = match name {
-        "interpreter" => ("c", include_str!("../corpus/interpreter.c").to_owned()),
-        "json" => ("cpp", include_str!("../corpus/json.cpp").to_owned()),
-        "words" => ("rs", include_str!("../corpus/words.rs").to_owned()),
-        _ if STB.contains(&name) => {
+/// The programs that only campaigns use, since Cargo must fetch them.
+pub const FROM_CRATES: [&str; 6] = ["lz4", "lz4hc", "lz4frame", "xxhash", "zstd_v05", "sqlite3"];
+
+/// Where the programs from [`csmith`] find their header.
+pub const CSMITH_HEADERS: &str = "-I/usr/include/csmith";
+
+/// The program `name`, as a unit of a shared library.
+pub fn program(name: &str) -> Result<Program> {
+    let file = format!("{name}.c");
+    let source = match name {
+        "interpreter" => keep(&file, include_str!("../corpus/interpreter.c"))?,
+        "json" => keep("json.cpp", include_str!("../corpus/json.cpp"))?,
+        RUST => keep("words.rs", include_str!("../corpus/words.rs"))?,
+        "sqlite3" => unpacked("libsqlite3-sys", "0.41.0")?.join("sqlite3").join(file),
+        "zstd_v05" => unpacked("zstd-sys", "2.2.1+zstd.1.6.0")?.join("zstd/lib/legacy").join(file),
+        _ if FROM_CRATES.contains(&name) => {
+            unpacked("lz4-sys", "1.11.1+lz4-1.10.0")?.join("liblz4/lib").join(file)
+        }
+        _ if CLANG.contains(&name) => {
             let macro_name = name.to_uppercase();
-            ("c", format!("#define {macro_name}_IMPLEMENTATION\n#include <stb/{name}.h>\n"))
+            keep(&file, &format!("#define {macro_name}_IMPLEMENTATION\n#include <stb/{name}.h>\n"))?
         }
         _ => return Err(format!("the corpus has no program `{name}`").into()),
     };
-    let folder = format!("{name}-{}", fingerprint(&text));
-    let source = cached(&format!("{folder}/{name}.{extension}"), |it| Ok(fs::write(it, &text)?))?;
-    cached(&format!("{folder}/{target}/{name}.ll"), |ir| match extension {
-        "rs" => rust_ir(&source, target, ir),
+    Ok(Program::of(&source).with_flags(&["-fPIC"]))
+}
+
+/// The folder of a crate, which Cargo fetches if it has not yet.
+fn unpacked(name: &str, version: &str) -> Result<PathBuf> {
+    let home = std::env::var_os("CARGO_HOME").map(PathBuf::from);
+    let home =
+        home.or_else(|| Some(std::env::home_dir()?.join(".cargo"))).ok_or("Cargo has no home")?;
+    let find = || {
+        let registries = home.join("registry/src").read_dir().ok()?.flatten();
+        registries
+            .map(|it| it.path().join(format!("{name}-{version}")))
+            .find(|it| it.join(".cargo-ok").exists())
+    };
+    if find().is_none() {
+        run(tool(env!("CARGO")).args(["info", &format!("{name}@{version}")]))?;
+    }
+    Ok(find().ok_or(format!("Cargo did not unpack {name}"))?)
+}
+
+/// The optimised IR of the program `name`.
+pub fn ir(name: &str, target: Target) -> Result<PathBuf> {
+    let source = program(name)?.source;
+    cached(&format!("ir/{}/{target}/{name}.ll", fingerprint(&source)), |ir| match name {
+        RUST => rust_ir(&source, target, ir),
         _ => target.emit_ir(&source, &[], ir),
     })
 }
@@ -37,23 +78,21 @@ pub fn stock_object(ir: &Path, arguments: &[&str]) -> Result<PathBuf> {
     cached(&name, |object| stock(ir, arguments, object))
 }
 
-/// Writes a random C program that prints a checksum. Compile it with [`CSMITH_FLAGS`].
-pub fn csmith(seed: u64, source: &Path) -> Result<()> {
+/// A random C program that prints a checksum. Those with odd seeds keep a frame pointer.
+pub fn csmith(seed: u64) -> Result<Program> {
     let size = ["--max-funcs", "5", "--max-block-depth", "4", "--max-array-len-per-dim", "5"];
-    // csmith leaves a file in the folder that it runs in.
-    let folder = tempfile::tempdir()?;
-    let mut csmith = tool("csmith");
-    csmith.args(["--seed", &seed.to_string()]).args(size).current_dir(folder.path());
-    Ok(fs::write(source, run(&mut csmith)?)?)
+    let source = cached(&format!("csmith/{}/csmith-{seed}.c", fingerprint(size)), |source| {
+        let mut csmith = tool("csmith");
+        // It leaves a file in the folder that it runs in.
+        csmith
+            .args(["--seed", &seed.to_string()])
+            .args(size)
+            .current_dir(source.with_file_name(""));
+        Ok(fs::write(source, run(&mut csmith)?)?)
+    })?;
+    let frame = if seed % 2 == 1 { "-fno-omit-frame-pointer" } else { "-fomit-frame-pointer" };
+    Ok(Program::of(&source).with_flags(&[CSMITH_HEADERS, frame]))
 }
-
-/// The program from [`csmith`] with this seed.
-pub fn csmith_source(seed: u64) -> Result<PathBuf> {
-    cached(&format!("csmith/csmith-{seed}.c"), |source| csmith(seed, source))
-}
-
-/// What clang needs for a program from [`csmith`].
-pub const CSMITH_FLAGS: [&str; 2] = ["-w", "-I/usr/include/csmith"];
 
 /// Only the host's standard library may be installed, so the IR is made for the host and then
 /// given to `target`. The program uses nothing of either processor, and is never run.

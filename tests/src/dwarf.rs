@@ -6,7 +6,7 @@ use crate::{Result, Target, run, tool};
 use gimli::constants::*;
 use gimli::{AttributeValue, EndianSlice, LittleEndian, UnitRef};
 use object::{Object, ObjectSection};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 type Reader<'a> = EndianSlice<'a, LittleEndian>;
@@ -22,6 +22,8 @@ pub struct Summary {
     pub statements: Vec<(u64, String, u64, u64)>,
     /// The variables, parameters, labels and blocks; several may share an identity.
     pub entities: BTreeMap<Identity, Vec<Entity>>,
+    /// The address that follows each copy from one register to another, by the copy's.
+    copies: BTreeMap<u64, u64>,
 }
 
 /// What stays the same about a DIE from one compile to another.
@@ -70,8 +72,10 @@ impl Summary {
             let data = file.section_by_name(id.name()).map_or(Ok(&[][..]), |it| it.data());
             data.map(|data| Reader::new(data, LittleEndian))
         })?;
-        let code = Instructions::of(linked)?;
-        let (mut summary, mut headers) = (Self::default(), dwarf.units());
+        let listing = run(tool("llvm-objdump-22").args(["-d", "--no-show-raw-insn"]).arg(linked))?;
+        let code = Instructions::of(&listing);
+        let (mut summary, mut headers) =
+            (Self { copies: copies(&listing), ..Self::default() }, dwarf.units());
         while let Some(header) = headers.next()? {
             let unit = dwarf.unit(header)?;
             summary.read_lines(unit.unit_ref(&dwarf))?;
@@ -101,6 +105,21 @@ impl Summary {
             [] => Ok(()),
             first => {
                 Err(format!("{} of stock's DIEs are lost, such as {first:?}", lost.len()).into())
+            }
+        }
+    }
+
+    /// Moves each row that starts at copies to the instruction after them. When LLVM sinks a copy
+    /// into a block, it merges the copy's location with that of the block's first instruction, even
+    /// a debug one. So the copy may start that instruction's line, without a column, or may not.
+    pub fn start_rows_after_copies(&mut self) {
+        let ends: BTreeSet<_> = self.copies.values().collect();
+        for (address, _, _, column) in &mut self.statements {
+            while let Some(&next) = self.copies.get(address) {
+                *address = next;
+            }
+            if ends.contains(&*address) {
+                *column = 0;
             }
         }
     }
@@ -173,19 +192,28 @@ impl Summary {
     }
 }
 
+/// The address and text of a line of llvm-objdump's.
+fn instruction(line: &str) -> Option<(u64, &str)> {
+    let (address, text) = line.trim_start().split_once(':')?;
+    Some((u64::from_str_radix(address, 16).ok()?, text))
+}
+
+fn copies(listing: &str) -> BTreeMap<u64, u64> {
+    let is_copy = |text: &str| text.contains("\tmov") && !text.contains(['(', '$', '#']);
+    let all: Vec<_> = listing.lines().filter_map(instruction).collect();
+    all.windows(2).filter(|pair| is_copy(pair[0].1)).map(|pair| (pair[0].0, pair[1].0)).collect()
+}
+
 /// The address of each instruction that does something, in order.
 struct Instructions(Vec<u64>);
 
 impl Instructions {
-    fn of(linked: &Path) -> Result<Self> {
-        let listing = run(tool("llvm-objdump-22").args(["-d", "--no-show-raw-insn"]).arg(linked))?;
-        let address = |line: &str| {
-            let (address, rest) = line.trim_start().split_once(':')?;
-            u64::from_str_radix(address, 16).ok().filter(|_| !rest.contains("\tnop"))
-        };
+    fn of(listing: &str) -> Self {
+        let address =
+            |line| instruction(line).filter(|(_, text)| !text.contains("\tnop")).map(|it| it.0);
         let mut addresses: Vec<_> = listing.lines().filter_map(address).collect();
         addresses.sort();
-        Ok(Self(addresses))
+        Self(addresses)
     }
 
     /// The same instructions as `spans` hold, in order and in as few spans as possible.

@@ -1,4 +1,4 @@
-//! What the end-to-end tests and the measurements share.
+//! The harness that the end-to-end tests, the campaigns and the measurements share.
 //!
 //! ```no_run
 //! use mirpipe_tests::{Target, assert_same_code, compile, gdb, stock};
@@ -19,12 +19,14 @@ pub mod corpus;
 mod debugger;
 pub mod dwarf;
 pub mod judge;
+mod known;
 mod statistics;
 mod target;
 mod tools;
 
 pub use code::assert_same_code;
 pub use debugger::{Debugger, gdb, lldb};
+pub use known::known;
 pub use statistics::{Statistics, verify_dwarf};
 pub use target::Target;
 pub use tools::{

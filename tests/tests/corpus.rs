@@ -6,9 +6,10 @@
 use libtest_mimic::{Arguments, Trial};
 use mirpipe_tests::dwarf::{Entity, Summary};
 use mirpipe_tests::{
-    Result, Statistics, Target, assert_same_code, compile, corpus, mirpipe, root, verify_dwarf,
+    Result, Statistics, Target, assert_same_code, compile, corpus, known, mirpipe, root,
+    verify_dwarf,
 };
-use std::collections::BTreeSet;
+use std::cmp::Ordering;
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::{Arc, OnceLock};
@@ -32,7 +33,7 @@ fn main() -> Result<ExitCode> {
                 program,
                 outcome: OnceLock::new(),
             };
-            let cases = corpus::ALL.map(case).map(Arc::new);
+            let cases: Vec<_> = programs().map(case).map(Arc::new).collect();
             for case in cases.clone() {
                 let name = format!("{pipeline}::{target}::{}", case.program);
                 trials.push(trial(name, move || case.outcome().map(drop)));
@@ -40,7 +41,7 @@ fn main() -> Result<ExitCode> {
             totals
                 .push(trial(format!("{pipeline}::{target}::totals"), move || check_totals(&cases)));
         }
-        for program in corpus::ALL {
+        for program in programs() {
             let name = format!("ranges::{target}::{program}");
             trials.push(trial(name, move || check_ranges(program, target)));
         }
@@ -51,6 +52,10 @@ fn main() -> Result<ExitCode> {
 
 fn trial(name: String, check: impl FnOnce() -> Result<()> + Send + 'static) -> Trial {
     Trial::test(name, || Ok(check()?))
+}
+
+fn programs() -> impl Iterator<Item = &'static str> {
+    corpus::CLANG.into_iter().chain([corpus::RUST])
 }
 
 fn pipelines() -> Result<Vec<String>> {
@@ -84,9 +89,11 @@ impl Case {
         assert_same_code(&stock, &ours)?;
         verify_dwarf(&ours)?;
         let summary = |object: &Path| Summary::of_object(object, target);
-        let (mut found, expected) = (summary(&ours)?, summary(&stock)?);
+        let (mut found, mut expected) = (summary(&ours)?, summary(&stock)?);
         if self.pipeline == "o2-varloc" {
-            forgive_moved_rows(&mut found, &expected);
+            // Without references, a block may start with an assignment that stock's lacks.
+            found.start_rows_after_copies();
+            expected.start_rows_after_copies();
         }
         found.assert_keeps(&expected)?;
         // This links each with GNU ld.
@@ -109,33 +116,31 @@ impl Case {
     }
 }
 
-/// Without references, a block may start with an assignment that stock's lacks. LLVM gives a copy
-/// that it sinks there another line, which moves a row. One in 500 may.
-fn forgive_moved_rows(ours: &mut Summary, stock: &Summary) {
-    let [found, expected] = [&*ours, stock].map(|it| BTreeSet::from_iter(&it.statements));
-    if found.symmetric_difference(&expected).count() <= 2 * expected.len() / 500 {
-        ours.statements.clone_from(&stock.statements);
-    }
-}
-
+/// No figure may be worse than the whole percentage of stock's that is on record.
 fn check_totals(cases: &[Arc<Case>]) -> Result<()> {
     let pairs = cases.iter().map(|case| case.outcome()).collect::<Result<Vec<_>>>()?;
     let [stock, ours]: [Statistics; 2] = [0, 1].map(|side| pairs.iter().map(|it| it[side]).sum());
-    let [covered, directly, arguments] = match (&*cases[0].pipeline, cases[0].target) {
-        ("o2-debug", Target::X86_64) => [1.04, 1.00, 1.35],
-        ("o2-debug", Target::Aarch64) => [1.10, 1.03, 1.35],
-        _ => [0.99, 0.99, 0.97],
-    };
-    let checks = [
-        ("covered bytes", stock.covered, ours.covered, covered..f64::MAX),
-        ("without entry values", stock.covered_directly, ours.covered_directly, directly..f64::MAX),
-        ("arguments", stock.arguments, ours.arguments, arguments..f64::MAX),
-        ("linked size", stock.linked_size, ours.linked_size, 0.0..1.3),
+    let figures = [
+        ("covered bytes", 100 * ours.covered / stock.covered, Ordering::Less),
+        (
+            "without entry values",
+            100 * ours.covered_directly / stock.covered_directly,
+            Ordering::Less,
+        ),
+        ("arguments", 100 * ours.arguments / stock.arguments, Ordering::Less),
+        ("linked size", (100 * ours.linked_size).div_ceil(stock.linked_size), Ordering::Greater),
     ];
-    for (what, stock, ours, wanted) in checks {
-        let ratio = ours as f64 / stock as f64;
-        if !wanted.contains(&ratio) {
-            return Err(format!("{what}: {ours} is {ratio:.3} times stock's {stock}").into());
+    for (what, found, worse) in figures {
+        let key = format!("{}::{}::{what}", cases[0].pipeline, cases[0].target);
+        let recorded: u64 = known("ratios.txt", &key, &[found.to_string()])?
+            .concat()
+            .parse()
+            .map_err(|_| format!("{key} is not on record"))?;
+        let change = format!("{key} is {found}% of stock's, and was {recorded}%");
+        match found.cmp(&recorded) {
+            Ordering::Equal => {}
+            order if order == worse => return Err(change.into()),
+            _ => eprintln!("{change}; `make known` records that"),
         }
     }
     Ok(())

@@ -1,8 +1,9 @@
-//! Time and memory, beside stock llc's. Run it on an idle machine.
+//! Time and memory, beside stock clang's. Run it on an idle machine.
 
 use crate::cost::{self, Cost};
 use crate::{Inputs, generate};
-use mirpipe_tests::{Result, STOCK_ARGUMENTS, Statistics, Target, mirpipe_path};
+use mirpipe_tests::judge::{Build, Compiler, Level, Program};
+use mirpipe_tests::{Result, STOCK_ARGUMENTS, Statistics, Target, corpus, keep, mirpipe_path};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -20,7 +21,7 @@ pub struct Args {
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Part {
-    /// The corpus, from IR to objects
+    /// The corpus, from source to objects
     Corpus,
     /// live-debug-values and history, beside LLVM's LiveDebugValues
     Passes,
@@ -95,14 +96,34 @@ impl Bench<'_> {
         command
     }
 
-    fn both(&self, ir: &Path, runs: u32) -> Result<[Cost; 2]> {
-        cost::measure([self.stock(ir), self.ours(ir)], runs)
+    /// The costs of `clang-22 -O2 -g`, and of the same command after `mirpipe cc`.
+    fn both(&self, program: &Program, target: Target, runs: u32) -> Result<[Cost; 2]> {
+        let command = |(compiler, object)| {
+            let mut command =
+                Build::new(compiler, Level::O2, target).command(&program.source, &program.flags);
+            command.args(["-c", "-o"]).arg(self.path(object));
+            command
+        };
+        cost::measure(
+            [(Compiler::Stock, "stock.o"), (Compiler::Mirpipe, "ours.o")].map(command),
+            runs,
+        )
+    }
+
+    fn generated(&self, source: &str, runs: u32) -> Result<[Cost; 2]> {
+        self.both(
+            &Program::of(&keep("input.c", source)?).with_flags(&["-fPIC"]),
+            Target::X86_64,
+            runs,
+        )
     }
 
     fn corpus(&self, target: Target) -> Result<()> {
         let mut totals = [Cost { seconds: 0.0, megabytes: 0.0 }; 2];
-        for (_, ir) in self.args.inputs.programs(target)? {
-            for (total, cost) in totals.iter_mut().zip(self.both(&ir, self.args.runs)?) {
+        for program in self.args.inputs.programs(&corpus::CLANG)? {
+            for (total, cost) in
+                totals.iter_mut().zip(self.both(&program, target, self.args.runs)?)
+            {
                 total.seconds += cost.seconds;
                 total.megabytes += cost.megabytes;
             }
@@ -113,7 +134,8 @@ impl Bench<'_> {
 
     fn passes(&self, target: Target) -> Result<()> {
         let mut totals = [0.0; 2];
-        for (_, ir) in self.args.inputs.programs(target)? {
+        for program in self.args.inputs.programs(&corpus::CLANG)? {
+            let ir = Build::new(Compiler::Stock, Level::O2, target).ir(&program)?;
             totals[0] += llvm_pass_time(&errors(self.stock(&ir).arg("-time-passes"))?)?;
             totals[1] += our_pass_time(&errors(self.ours(&ir).arg("--time-passes"))?)?;
         }
@@ -122,7 +144,7 @@ impl Bench<'_> {
     }
 
     fn large(&self) -> Result<()> {
-        print_costs("Large function", self.both(&self.ir(&generate::branches(1000, 2000))?, 1)?);
+        print_costs("Large function", self.generated(&generate::branches(1000, 2000), 1)?);
         let covered =
             |name| Statistics::of(&self.path(name), Target::X86_64).map(|it| it.covered as f64);
         print_row("Large function: covered bytes", "B", [covered("stock.o")?, covered("ours.o")?]);
@@ -145,7 +167,7 @@ impl Bench<'_> {
     }
 
     fn small(&self) -> Result<()> {
-        let costs = self.both(&self.ir(&generate::functions(1, 1))?, self.args.runs * 5)?;
+        let costs = self.generated(&generate::functions(1, 1), self.args.runs * 5)?;
         print_row("Small function: wall time", "ms", costs.map(|it| it.seconds * 1000.0));
         Ok(())
     }

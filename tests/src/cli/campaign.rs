@@ -46,6 +46,21 @@ pub struct Programs {
 }
 
 #[derive(clap::Args)]
+pub struct Backtraces {
+    /// sqlite, json, png, or a C or C++ file whose main() returns 0
+    #[arg(default_values = ["sqlite", "json", "png"])]
+    drivers: Vec<String>,
+    /// Stop at every Nth allocation [default: 7 for sqlite, 2 for json, otherwise 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    every: Option<u32>,
+    /// A flag for every compiler
+    #[arg(long, allow_hyphen_values = true)]
+    flag: Vec<String>,
+    #[command(flatten)]
+    builds: Builds,
+}
+
+#[derive(clap::Args)]
 pub struct Cases {
     /// The cases [default: all of tests/cases]
     files: Vec<PathBuf>,
@@ -70,6 +85,16 @@ pub fn programs(args: &Programs) -> Result<bool> {
     }
     for seed in seeds(args.csmith) {
         programs.push((Program::csmith(seed)?, &[Check::Arguments]));
+    }
+    args.builds.judge(&programs)
+}
+
+pub fn backtraces(args: &Backtraces) -> Result<bool> {
+    let mut programs = Vec::new();
+    for name in &args.drivers {
+        let mut program = Program::driver(name, args.every)?;
+        program.flags.extend_from_slice(&args.flag);
+        programs.push((program, &[Check::Backtraces][..]));
     }
     args.builds.judge(&programs)
 }

@@ -2,13 +2,14 @@
 
 mod bench;
 mod campaign;
+mod code;
 mod cost;
 mod coverage;
 mod generate;
 
 use clap::Parser;
+use mirpipe_tests::judge::Program;
 use mirpipe_tests::{Result, Target, corpus};
-use rayon::prelude::*;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -36,6 +37,10 @@ enum Command {
     Programs(campaign::Programs),
     /// What a debugger shows in small files, against what their comments state
     Cases(campaign::Cases),
+    /// Whole backtraces of real programs, against unoptimised builds
+    Backtraces(campaign::Backtraces),
+    /// The functions whose code is not clang's
+    Code(code::Args),
     /// Covered bytes, described arguments and linked debug size
     Coverage(coverage::Args),
     /// Time and memory
@@ -47,36 +52,21 @@ struct Inputs {
     /// The targets to measure
     #[arg(long, value_delimiter = ',', default_value = "x86_64,aarch64")]
     target: Vec<Target>,
-    /// Take DIR/TARGET/*.ll in place of the corpus
-    #[arg(long, value_name = "DIR")]
-    ir: Option<PathBuf>,
-    /// Only the programs whose names contain one of these
-    #[arg(long, value_name = "TEXT", value_delimiter = ',')]
+    /// The programs, as names from the corpus or as C and C++ files [default: the corpus]
+    #[arg(long, value_delimiter = ',')]
     only: Vec<String>,
 }
 
 impl Inputs {
-    /// Each program's name and IR.
-    fn programs(&self, target: Target) -> Result<Vec<(String, PathBuf)>> {
-        let wanted =
-            |name: &str| self.only.is_empty() || self.only.iter().any(|it| name.contains(it));
-        let mut programs = Vec::new();
-        if let Some(folder) = self.ir.as_ref().map(|it| it.join(target.name())) {
-            for entry in
-                folder.read_dir().map_err(|error| format!("{}: {error}", folder.display()))?
-            {
-                let entry = entry?;
-                let file = entry.file_name().to_string_lossy().into_owned();
-                let name = file.strip_suffix(".ll").filter(|name| wanted(name));
-                programs.extend(name.map(|name| (name.to_owned(), entry.path())));
-            }
-            programs.sort();
-        } else {
-            let names = corpus::ALL.par_iter().filter(|name| wanted(name));
-            let built = names.map(|&name| Ok((name.to_owned(), corpus::ir(name, target)?)));
-            programs = built.collect::<Result<_>>()?;
+    fn programs(&self, default: &[&str]) -> Result<Vec<Program>> {
+        if self.only.is_empty() {
+            return default.iter().map(|name| corpus::program(name)).collect();
         }
-        if programs.is_empty() { Err("no program matches".into()) } else { Ok(programs) }
+        let program = |name: &String| match std::fs::canonicalize(name) {
+            Ok(file) if file.is_file() => Ok(Program::of(&file).with_flags(&["-fPIC"])),
+            _ => corpus::program(name),
+        };
+        self.only.iter().map(program).collect()
     }
 }
 
@@ -96,6 +86,8 @@ fn run(options: &Options) -> Result<bool> {
     match &options.command {
         Command::Programs(args) => campaign::programs(args),
         Command::Cases(args) => campaign::cases(args),
+        Command::Backtraces(args) => campaign::backtraces(args),
+        Command::Code(args) => code::run(args),
         Command::Coverage(args) => coverage::run(args).map(|()| true),
         Command::Bench(args) => bench::run(args).map(|()| true),
     }

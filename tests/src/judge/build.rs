@@ -50,8 +50,7 @@ impl Build {
     /// variables hold, so a value on which they agree is the program's own.
     pub(super) fn references(program: &Program, target: Target) -> Result<[PathBuf; 2]> {
         let build = |flags: &[&str], link: &[&str]| {
-            let mut program = program.clone();
-            program.flags.extend(flags.iter().map(|it| it.to_string()));
+            let mut program = program.with_flags(flags);
             program
                 .link
                 .iter_mut()
@@ -99,11 +98,13 @@ impl Build {
         let headers: Vec<_> = included.map(|it| read(&source.with_file_name(it)).ok()).collect();
         let ours = (self.compiler == Compiler::Mirpipe).then(installed).transpose()?;
         let pipeline = self.pipeline.as_ref().map(|it| read(it.as_ref()).ok());
-        Ok(fingerprint((self, source, flags, &text, headers, ours, pipeline)))
+        let command = self.command(source, flags);
+        let arguments: Vec<_> = command.get_args().collect();
+        Ok(fingerprint((name(self.level), arguments, &text, headers, ours, pipeline)))
     }
 
     /// The IR that reaches the back end.
-    pub(super) fn ir(&self, program: &Program) -> Result<PathBuf> {
+    pub fn ir(&self, program: &Program) -> Result<PathBuf> {
         let clang = Self::new(Compiler::Stock, self.level, self.target);
         let (source, flags) = (&program.source, &program.flags);
         cached(&format!("ir/{}-{}.ll", program.name, clang.key(source, flags)?), |ir| {

@@ -4,6 +4,7 @@
 //! compares the observation with its own kind of truth. Every judge gives a [`Tally`].
 
 mod arguments;
+mod backtraces;
 mod build;
 mod case;
 pub mod generate;
@@ -11,6 +12,7 @@ mod lines;
 mod observe;
 mod program;
 mod report;
+mod same_code;
 mod tally;
 mod variables;
 
@@ -18,6 +20,7 @@ pub use build::{Build, Compiler, Level};
 pub use case::Case;
 pub use program::Program;
 pub use report::{Listing, Verdict, table};
+pub use same_code::differing_functions;
 pub use tally::{Outcome, Place, Score, Tally};
 
 use crate::{Debugger, Result};
@@ -32,6 +35,8 @@ pub enum Check {
     Arguments,
     /// The variables at a breakpoint on each line
     Lines,
+    /// Every frame's variables at a real program's allocations
+    Backtraces,
 }
 
 impl Check {
@@ -53,6 +58,7 @@ impl Check {
     ) -> Result<Tally> {
         let tally = match self {
             Self::Variables => variables::judge(program, build.target, debugger, executable),
+            Self::Backtraces => backtraces::judge(program, build.target, debugger, executable),
             Self::Lines => lines::judge(program, build.target, debugger, executable),
             Self::Arguments => arguments::judge(
                 build.target,

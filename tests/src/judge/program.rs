@@ -11,6 +11,13 @@ const RUNTIME: [(&str, &str); 3] = [
     ("runtime.c", include_str!("../../runtime/runtime.c")),
 ];
 
+/// Each driver, and at every how many allocations it stops.
+const DRIVERS: [(&str, &str, u32); 3] = [
+    ("sqlite.c", include_str!("../../programs/backtraces/sqlite.c"), 7),
+    ("json.cpp", include_str!("../../programs/backtraces/json.cpp"), 2),
+    ("png.c", include_str!("../../programs/backtraces/png.c"), 1),
+];
+
 #[derive(Clone, Debug, Default)]
 pub struct Program {
     pub name: String,
@@ -35,22 +42,37 @@ impl Program {
     /// The csmith program with this seed. Only its arguments can be judged.
     pub fn csmith(seed: u64) -> Result<Self> {
         // Otherwise few calls and arguments survive optimisation.
-        let text = fs::read_to_string(corpus::csmith_source(seed)?)?.replace("\nstatic ", "\n");
+        let text = fs::read_to_string(corpus::csmith(seed)?.source)?.replace("\nstatic ", "\n");
         let text = format!(
             "#include <assert.h>\n#include <math.h>\n#include <stdio.h>\n#include <string.h>\n\
              #pragma clang attribute push(__attribute__((noinline)), apply_to = function)\n\
              {text}#pragma clang attribute pop\n"
         );
-        let mut program = Self::with_runtime(&keep(&format!("csmith-{seed}.c"), &text)?, None)?;
-        program.flags.extend(corpus::CSMITH_FLAGS.map(String::from));
+        let program = Self::with_runtime(&keep(&format!("csmith-{seed}.c"), &text)?, None)?;
+        Ok(program.with_flags(&[corpus::CSMITH_HEADERS]))
+    }
+
+    /// The driver of a real program, which stops at every so many allocations.
+    pub fn driver(name: &str, every: Option<u32>) -> Result<Self> {
+        let shipped = DRIVERS.iter().find(|(file, ..)| Self::of(file.as_ref()).name == name);
+        let (source, usual) = match shipped {
+            Some(&(file, text, every)) => (keep(file, text)?, every),
+            None => (fs::canonicalize(name).map_err(|error| format!("{name}: {error}"))?, 1),
+        };
+        let mut program = Self { link: Some(Vec::new()), ..Self::of(&source) };
+        if fs::read_to_string(&source)?.contains("#include \"sqlite3.c\"") {
+            let sqlite = corpus::program("sqlite3")?.source;
+            program.flags.push(format!("-I{}", sqlite.with_file_name("").display()));
+        }
+        let flags = vec!["-fno-builtin".into(), format!("-DEVERY={}", every.unwrap_or(usual))];
+        let heap = keep("heap.c", include_str!("../../runtime/heap.c"))?;
+        program.units.push((Compiler::Stock, heap, flags));
         Ok(program)
     }
 
     /// A program that is written by hand, and gets `case.h` without asking.
     pub fn written(source: &Path, link: Option<Vec<String>>) -> Result<Self> {
-        let mut program = Self::with_runtime(source, link)?;
-        program.flags.extend(["-include", "case.h"].map(String::from));
-        Ok(program)
+        Ok(Self::with_runtime(source, link)?.with_flags(&["-include", "case.h"]))
     }
 
     fn with_runtime(source: &Path, link: Option<Vec<String>>) -> Result<Self> {
@@ -68,6 +90,12 @@ impl Program {
     pub fn of(source: &Path) -> Self {
         let name = source.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         Self { name, source: source.into(), ..Self::default() }
+    }
+
+    pub fn with_flags(&self, flags: &[&str]) -> Self {
+        let mut program = self.clone();
+        program.flags.extend(flags.iter().map(|it| it.to_string()));
+        program
     }
 
     pub fn file_name(&self) -> String {

@@ -2,9 +2,10 @@
 
 use libtest_mimic::{Arguments, Trial};
 use mirpipe_tests::judge::{
-    Build, Case, Check, Compiler, Level, Outcome, Program, Tally, generate, name,
+    Build, Case, Check, Compiler, Level, Outcome, Program, Tally, differing_functions, generate,
+    name,
 };
-use mirpipe_tests::{Debugger, Result, Target, keep, root};
+use mirpipe_tests::{Debugger, Result, Target, corpus, keep, known, root};
 use object::{Object, ObjectSection};
 use std::fs;
 use std::path::Path;
@@ -12,12 +13,23 @@ use std::process::ExitCode;
 
 fn main() -> Result<ExitCode> {
     let mut trials = vec![trial("generator_is_deterministic".into(), generator_is_deterministic)];
+    trials.push(trial("false_claims_fail".into(), false_claims_fail));
     for target in Target::ALL {
         let name = |name: &str| format!("{name}::{target}");
         trials.push(trial(name("exact_programs"), move || exact_programs(target)));
         trials.push(trial(name("csmith_arguments"), move || csmith_arguments(target)));
         trials.push(trial(name("argument_forms"), move || argument_forms(target)));
+        trials.push(trial(name("same_code"), move || same_code(target)));
         trials.push(trial(name("seeded_faults"), move || seeded_faults(target)));
+    }
+    for (check, program, level, target, debugger) in seeded()? {
+        let build = Build::new(Compiler::Mirpipe, level, target);
+        let title =
+            [name(check), program.name.clone(), target.to_string(), name(level), name(debugger)]
+                .join("::");
+        trials.push(trial(title.clone(), move || {
+            only_known_values_are_wrong(&title, check, &program, &build, debugger)
+        }));
     }
     for path in Case::list(&root().join("tests/cases"))? {
         trials.push(trial(format!("case::{}", Program::of(&path).name), move || case(&path)));
@@ -27,6 +39,79 @@ fn main() -> Result<ExitCode> {
 
 fn trial(name: String, test: impl FnOnce() -> Result<()> + Send + 'static) -> Trial {
     Trial::test(name, || Ok(test()?))
+}
+
+/// The part of the campaigns that the tests run.
+fn seeded() -> Result<Vec<(Check, Program, Level, Target, Debugger)>> {
+    let statements = Case::read(&root().join("tests/programs/statements.c"))?.program;
+    let mut all = vec![(
+        Check::Backtraces,
+        Program::driver("png", None)?,
+        Level::O2,
+        Target::native(),
+        Debugger::Gdb,
+    )];
+    for target in Target::ALL {
+        all.push((Check::Lines, statements.clone(), Level::O2, target, Debugger::Gdb));
+        for (check, seed, level, debugger) in [
+            (Check::Variables, 3, Level::O2, Debugger::Gdb),
+            (Check::Variables, 3, Level::O2, Debugger::Lldb),
+            (Check::Lines, 3, Level::O2, Debugger::Gdb),
+            (Check::Variables, 10, Level::O2, Debugger::Gdb),
+            (Check::Variables, 4, Level::Os, Debugger::Gdb),
+            (Check::Variables, 5, Level::Og, Debugger::Gdb),
+        ] {
+            all.push((check, Program::generated(seed)?, level, target, debugger));
+        }
+    }
+    Ok(all)
+}
+
+fn only_known_values_are_wrong(
+    title: &str,
+    check: Check,
+    program: &Program,
+    build: &Build,
+    debugger: Debugger,
+) -> Result<()> {
+    let ours = check.judge(program, build, debugger)?;
+    let found: Vec<_> = ours.tally.wrong().map(|(place, _)| place.to_string()).collect();
+    let known = known("wrong-values.txt", title, &found)?;
+    for gone in known.iter().filter(|it| !found.contains(it)) {
+        eprintln!("{title}: {gone} is no longer wrong; `make known` takes it off the list");
+    }
+    let new = ours.tally.wrong().filter(|(place, _)| !known.contains(&place.to_string()));
+    let new: String = new.map(|(place, score)| format!("\n  {place} {score}")).collect();
+    assert!(new.is_empty(), "new wrong values in {}:{new}", ours.executable.display());
+    let stock =
+        check.judge(program, &Build::new(Compiler::Stock, build.level, build.target), debugger)?;
+    let [stock, ours] = [stock, ours].map(|it| it.tally.sum(|score| score.right));
+    assert!(0 < stock && stock <= ours, "{ours} values are right, and {stock} in stock");
+    Ok(())
+}
+
+fn same_code(target: Target) -> Result<()> {
+    for (seed, level) in (1..).zip([Level::O1, Level::O2, Level::O3, Level::Os]) {
+        let build = Build::new(Compiler::Mirpipe, level, target);
+        assert_eq!(differing_functions(&corpus::csmith(seed)?, &build)?, [""; 0], "seed {seed}");
+    }
+    Ok(())
+}
+
+fn false_claims_fail() -> Result<()> {
+    let judge = |claim: &str| {
+        let program = "int main(void) { i64 lost = input, kept = 4; opaque(1); stop(); return 0; }";
+        let case = Case::read(&keep("claim.c", &format!("// {claim}\n{program}"))?)?;
+        let faults =
+            case.judge(&Build::new(Compiler::Stock, Level::O2, Target::native()), Debugger::Gdb)?;
+        Result::Ok([faults.wrong, faults.missing].concat())
+    };
+    assert_eq!(judge("shows: main.kept = 4")?, [""; 0]);
+    assert_eq!(judge("shows: main.kept = 5")?, ["main.kept shows 4, is 5"]);
+    assert_eq!(judge("shows: main.lost = 4")?, ["main.lost is not shown"]);
+    assert!(judge("right or absent: main.misspelt = 4").is_err());
+    assert!(judge("show: main.kept = 4").is_err());
+    Ok(())
 }
 
 fn case(path: &Path) -> Result<()> {
