@@ -90,10 +90,11 @@ impl Case {
     /// A debugger that the case does not name may leave anything absent.
     pub fn judge(&self, build: &Build, debugger: Debugger) -> Result<Faults> {
         let (mut faults, executable) = (Faults::default(), build.executable(&self.program)?);
-        let mut tallies = Vec::new();
+        let (mut tallies, mut right) = (Vec::new(), 0);
         for check in self.checks.iter().filter(|it| it.applies(build, debugger)) {
             let tally = check.tally(&self.program, build, debugger, &executable)?;
             faults.wrong.extend(tally.wrong().map(|(place, score)| format!("{place} {score}")));
+            right += tally.sum(|it| it.right);
             if *check != Check::Arguments {
                 if tally.places.is_empty() {
                     return Err("no variable was judged".into());
@@ -110,7 +111,7 @@ impl Case {
             };
             let name = format!("{}.{}", claim.function, claim.expression);
             match outcome {
-                Outcome::Right => {}
+                Outcome::Right => right += 1,
                 Outcome::Wrong { shown, truth } => {
                     faults.wrong.push(format!("{name} shows {shown}, is {truth}"))
                 }
@@ -120,6 +121,15 @@ impl Case {
                     faults.missing.push(format!("{name} is not shown: {why}"))
                 }
             }
+        }
+        if right == 0
+            && faults.wrong.is_empty()
+            && faults.missing.is_empty()
+            && self.debuggers.contains(&debugger)
+        {
+            faults
+                .missing
+                .push("nothing at all is shown: add a claim that `shows` something".into());
         }
         Ok(faults)
     }

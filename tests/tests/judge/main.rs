@@ -22,14 +22,8 @@ fn main() -> Result<ExitCode> {
         trials.push(trial(name("same_code"), move || same_code(target)));
         trials.push(trial(name("seeded_faults"), move || seeded_faults(target)));
     }
-    for (check, program, level, target, debugger) in seeded()? {
-        let build = Build::new(Compiler::Mirpipe, level, target);
-        let title =
-            [name(check), program.name.clone(), target.to_string(), name(level), name(debugger)]
-                .join("::");
-        trials.push(trial(title.clone(), move || {
-            only_known_values_are_wrong(&title, check, &program, &build, debugger)
-        }));
+    for part in seeded()? {
+        trials.push(trial(part.title(), move || part.only_known_values_are_wrong()));
     }
     for path in Case::list(&root().join("tests/cases"))? {
         trials.push(trial(format!("case::{}", Program::of(&path).name), move || case(&path)));
@@ -41,10 +35,23 @@ fn trial(name: String, test: impl FnOnce() -> Result<()> + Send + 'static) -> Tr
     Trial::test(name, || Ok(test()?))
 }
 
-/// The part of the campaigns that the tests run.
-fn seeded() -> Result<Vec<(Check, Program, Level, Target, Debugger)>> {
+/// One check of one program, from those that the campaigns make.
+struct Part {
+    check: Check,
+    program: Program,
+    build: Build,
+    debugger: Debugger,
+}
+
+fn seeded() -> Result<Vec<Part>> {
+    let part = |check, program, level, target, debugger| Part {
+        check,
+        program,
+        build: Build::new(Compiler::Mirpipe, level, target),
+        debugger,
+    };
     let statements = Case::read(&root().join("tests/programs/statements.c"))?.program;
-    let mut all = vec![(
+    let mut all = vec![part(
         Check::Backtraces,
         Program::driver("png", None)?,
         Level::O2,
@@ -52,7 +59,7 @@ fn seeded() -> Result<Vec<(Check, Program, Level, Target, Debugger)>> {
         Debugger::Gdb,
     )];
     for target in Target::ALL {
-        all.push((Check::Lines, statements.clone(), Level::O2, target, Debugger::Gdb));
+        all.push(part(Check::Lines, statements.clone(), Level::O2, target, Debugger::Gdb));
         for (check, seed, level, debugger) in [
             (Check::Variables, 3, Level::O2, Debugger::Gdb),
             (Check::Variables, 3, Level::O2, Debugger::Lldb),
@@ -61,33 +68,39 @@ fn seeded() -> Result<Vec<(Check, Program, Level, Target, Debugger)>> {
             (Check::Variables, 4, Level::Os, Debugger::Gdb),
             (Check::Variables, 5, Level::Og, Debugger::Gdb),
         ] {
-            all.push((check, Program::generated(seed)?, level, target, debugger));
+            all.push(part(check, Program::generated(seed)?, level, target, debugger));
         }
     }
     Ok(all)
 }
 
-fn only_known_values_are_wrong(
-    title: &str,
-    check: Check,
-    program: &Program,
-    build: &Build,
-    debugger: Debugger,
-) -> Result<()> {
-    let ours = check.judge(program, build, debugger)?;
-    let found: Vec<_> = ours.tally.wrong().map(|(place, _)| place.to_string()).collect();
-    let known = known("wrong-values.txt", title, &found)?;
-    for gone in known.iter().filter(|it| !found.contains(it)) {
-        eprintln!("{title}: {gone} is no longer wrong; `make known` takes it off the list");
+impl Part {
+    fn title(&self) -> String {
+        let Self { check, program, build, debugger } = self;
+        [name(*check), program.name.clone(), name(build.target), name(build.level), name(*debugger)]
+            .join("::")
     }
-    let new = ours.tally.wrong().filter(|(place, _)| !known.contains(&place.to_string()));
-    let new: String = new.map(|(place, score)| format!("\n  {place} {score}")).collect();
-    assert!(new.is_empty(), "new wrong values in {}:{new}", ours.executable.display());
-    let stock =
-        check.judge(program, &Build::new(Compiler::Stock, build.level, build.target), debugger)?;
-    let [stock, ours] = [stock, ours].map(|it| it.tally.sum(|score| score.right));
-    assert!(0 < stock && stock <= ours, "{ours} values are right, and {stock} in stock");
-    Ok(())
+
+    fn only_known_values_are_wrong(&self) -> Result<()> {
+        let (title, &Self { check, ref program, ref build, debugger }) = (&self.title(), self);
+        let ours = check.judge(program, build, debugger)?;
+        let found: Vec<_> = ours.tally.wrong().map(|(place, _)| place.to_string()).collect();
+        let known = known("wrong-values.txt", title, &found)?;
+        for gone in known.iter().filter(|it| !found.contains(it)) {
+            eprintln!("{title}: {gone} is no longer wrong; `make known` takes it off the list");
+        }
+        let new = ours.tally.wrong().filter(|(place, _)| !known.contains(&place.to_string()));
+        let new: String = new.map(|(place, score)| format!("\n  {place} {score}")).collect();
+        assert!(new.is_empty(), "new wrong values in {}:{new}", ours.executable.display());
+        let stock = check.judge(
+            program,
+            &Build::new(Compiler::Stock, build.level, build.target),
+            debugger,
+        )?;
+        let [stock, ours] = [stock, ours].map(|it| it.tally.sum(|score| score.right));
+        assert!(0 < stock && stock <= ours, "{ours} values are right, and {stock} in stock");
+        Ok(())
+    }
 }
 
 fn same_code(target: Target) -> Result<()> {
@@ -109,6 +122,7 @@ fn false_claims_fail() -> Result<()> {
     assert_eq!(judge("shows: main.kept = 4")?, [""; 0]);
     assert_eq!(judge("shows: main.kept = 5")?, ["main.kept shows 4, is 5"]);
     assert_eq!(judge("shows: main.lost = 4")?, ["main.lost is not shown"]);
+    assert_eq!(judge("right or absent: main.lost = 0x1234567887654321")?.len(), 1);
     assert!(judge("right or absent: main.misspelt = 4").is_err());
     assert!(judge("show: main.kept = 4").is_err());
     Ok(())
