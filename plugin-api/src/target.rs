@@ -1,7 +1,7 @@
 //! What a target plugin provides.
 
 use crate::ir::{Flags, Function, Instruction, Reg};
-use crate::{Formula, List, RegisterFile};
+use crate::{Formula, List, RegisterFile, Relocations};
 use abi_stable::StableAbi;
 
 /// One processor: its registers, its opcodes, and what its instructions compute.
@@ -22,6 +22,11 @@ pub trait Target: Send + Sync {
     /// Says what `instruction` computes, at any stage. Saying nothing is always right: a
     /// definition without an effect holds an unknown value. `COPY` needs no description.
     fn describe(&self, function: &Function, instruction: &Instruction, effects: &mut Effects);
+
+    /// Its ELF relocations. Without them it gets reports, and its objects stay LLVM's.
+    fn relocations(&self) -> Option<Relocations> {
+        None
+    }
 }
 
 /// One thing that an instruction does. Every formula reads the state before the instruction.

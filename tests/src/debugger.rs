@@ -13,7 +13,25 @@ pub enum Debugger {
 
 /// What gdb prints when it runs a static `program` to `breakpoint` and then obeys `commands`.
 pub fn gdb(target: Target, program: &Path, breakpoint: &str, commands: &[&str]) -> Result<String> {
-    let emulator = Emulator::if_foreign(target, program, true)?;
+    gdb_on(Emulator::if_foreign(target, program, true)?, program, breakpoint, commands)
+}
+
+/// Likewise for a program of a `machine` that only qemu knows.
+pub fn emulated_gdb(
+    machine: &str,
+    program: &Path,
+    breakpoint: &str,
+    commands: &[&str],
+) -> Result<String> {
+    gdb_on(Some(Emulator::of(machine, &[], program)?), program, breakpoint, commands)
+}
+
+fn gdb_on(
+    emulator: Option<Emulator>,
+    program: &Path,
+    breakpoint: &str,
+    commands: &[&str],
+) -> Result<String> {
     let mut gdb = Debugger::Gdb.command(program, emulator.as_ref());
     let start = if emulator.is_some() { "continue" } else { "run" };
     gdb.args(["-ex", &format!("break {breakpoint}"), "-ex", start]);
@@ -69,12 +87,15 @@ impl Emulator {
     }
 
     pub(crate) fn start(target: Target, program: &Path, has_sve: bool) -> Result<Self> {
-        let (name, folder) = (format!("qemu-{target}"), tempfile::tempdir()?);
+        // Without scalable vectors, each stop moves far fewer bytes.
+        let is_plain = target == Target::Aarch64 && !has_sve;
+        Self::of(target.name(), if is_plain { &["-cpu", "neoverse-n1"] } else { &[] }, program)
+    }
+
+    fn of(machine: &str, options: &[&str], program: &Path) -> Result<Self> {
+        let (name, folder) = (format!("qemu-{machine}"), tempfile::tempdir()?);
         let (mut qemu, socket) = (Command::new(&name), folder.path().join("socket"));
-        if target == Target::Aarch64 && !has_sve {
-            // Without scalable vectors, each stop moves far fewer bytes.
-            qemu.args(["-cpu", "neoverse-n1"]);
-        }
+        qemu.args(options);
         qemu.arg("-g").arg(&socket).arg(program).stdout(Stdio::null()).stderr(Stdio::null());
         let child = qemu.spawn().map_err(|error| format!("{name}: {error}"))?;
         let mut emulator = Self { child, socket, _folder: folder };

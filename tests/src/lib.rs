@@ -25,7 +25,7 @@ mod target;
 mod tools;
 
 pub use code::assert_same_code;
-pub use debugger::{Debugger, gdb, lldb};
+pub use debugger::{Debugger, emulated_gdb, gdb, lldb};
 pub use known::known;
 pub use statistics::{Statistics, verify_dwarf};
 pub use target::Target;

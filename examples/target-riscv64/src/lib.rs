@@ -4,7 +4,7 @@ mod describe;
 
 use mirpipe_plugin_api::describe::Describer;
 use mirpipe_plugin_api::ir::{Flags, Function, Instruction, Reg};
-use mirpipe_plugin_api::{Effects, RegisterFile, Target, TargetTables};
+use mirpipe_plugin_api::{Effects, RegisterFile, Relocations, Target, TargetTables};
 
 struct RiscV64 {
     tables: TargetTables,
@@ -42,6 +42,11 @@ impl Target for RiscV64 {
 
     fn opcode(&self, name: &str) -> Option<Flags> {
         self.tables.opcode(name)
+    }
+
+    fn relocations(&self) -> Option<Relocations> {
+        // R_RISCV_64 and R_RISCV_32, then R_RISCV_ALIGN and R_RISCV_RELAX.
+        Some(Relocations { absolute64: 2, absolute32: 1, relaxing: vec![43, 51].into() })
     }
 
     fn describe(&self, function: &Function, instruction: &Instruction, effects: &mut Effects) {

@@ -162,7 +162,8 @@ impl Launch<'_> {
             return Ok(Outcome::Served);
         };
         served.check().map_err(Stop::Failed)?;
-        let rewrite = || served.rewriter().rewrite(object).map_err(Error::new);
+        let rewrite =
+            || served.rewriter().rewrite(object, &self.runner.pipeline.name).map_err(Error::new);
         let object = contain(rewrite).flatten().map_err(Stop::Failed)?;
         if !accept(&session.greeting.name, &object) {
             return Ok(Outcome::Rejected);

@@ -4,12 +4,13 @@ use super::module::Stop;
 use crate::recording::Recorder;
 use crate::runner::{Finished, Runner, Trace};
 use mirpipe_bridge::{Client, Layout, Object};
-use mirpipe_object::{Encoded, Placement, SymbolAddress, Unsupported};
+use mirpipe_object::{Address, Compiled, Encoded, Global, Placement, Stamp, Unsupported};
 use mirpipe_plugin_api::abi::LoadedTarget;
 use mirpipe_plugin_api::facts::{CallSites, FactTable, History};
 use mirpipe_plugin_api::ir::{Function, dw};
-use mirpipe_plugin_api::{Fact, Target};
+use mirpipe_plugin_api::{Fact, Relocations, Target};
 use mirpipe_report::{Detail, Extent, Finding};
+use std::path::Path;
 
 /// Runs the pipeline on what the bridge sends.
 pub struct Passes<'a> {
@@ -108,25 +109,31 @@ impl Served {
         let (mut for_object, mut for_report) = (Vec::new(), Vec::new());
         for (Done { outline, trace, encoded }, layout) in functions {
             for_report.push((outline, trace, extents(&layout)));
-            for_object.push(encoded.and_then(|encoded| Ok((encoded, placement(layout)?))));
+            for_object.push(encoded.map(|encoded| (encoded, placement(layout))));
         }
-        let functions = if has_markers { for_object.into_iter().collect() } else { Ok(Vec::new()) };
-        (Rewriter(functions), Unreported { target, functions: for_report })
+        let relocations =
+            target.relocations().ok_or_else(|| Unsupported::Target(target.name().into()));
+        let results = || Ok((for_object.into_iter().collect::<Result<_, _>>()?, relocations?));
+        (Rewriter(has_markers.then(results)), Unreported { target, functions: for_report })
     }
 }
 
-/// The results that go into an object, or why they cannot.
-pub struct Rewriter(Result<Vec<(Encoded, Placement)>, Unsupported>);
+type Results = (Vec<(Encoded, Placement)>, Relocations);
+
+/// The results that go into an object, or why they cannot. `None` if LLVM's own are to stay.
+pub struct Rewriter(Option<Result<Results, Unsupported>>);
 
 impl Rewriter {
-    /// LLVM's `object`, with the results as its debug info.
-    pub fn rewrite(&self, object: Object) -> Result<Object, mirpipe_object::Error> {
-        match self.0.as_deref().map_err(Unsupported::clone)? {
-            [] => Ok(object),
-            functions => {
-                Ok(Object { elf: mirpipe_object::rewrite(&object.elf, functions)?, ..object })
-            }
-        }
+    /// LLVM's `object`, with the results of `pipeline` as its debug info.
+    pub fn rewrite(&self, object: Object, pipeline: &str) -> Result<Object, mirpipe_object::Error> {
+        let Some(results) = &self.0 else { return Ok(object) };
+        let (functions, relocations) = results.as_ref().map_err(Unsupported::clone)?;
+        // Without its folder, so that the object is the same wherever it is built.
+        let pipeline = Path::new(pipeline).file_stem().unwrap_or_default().to_string_lossy().into();
+        let stamp = Stamp { version: env!("CARGO_PKG_VERSION").into(), pipeline };
+        let compiled = Compiled { object: &object.elf[..], split: object.dwo.as_deref() };
+        let written = mirpipe_object::rewrite(compiled, functions, relocations, &stamp)?;
+        Ok(Object { elf: written.object, dwo: written.split })
     }
 }
 
@@ -159,20 +166,20 @@ fn extents(layout: &Layout) -> Vec<Extent> {
     extents
 }
 
-fn placement(layout: Layout) -> Result<Placement, Unsupported> {
+fn placement(layout: Layout) -> Placement {
     let Layout { code, symbols, markers } = layout;
-    let section = code.first().map_or(0, |first| first.section);
-    if code.iter().any(|each| each.section != section) {
-        return Err(Unsupported::Code("functions that are split over sections"));
-    }
-    let address = |symbol: mirpipe_bridge::Symbol| match symbol.place {
-        Some((section, offset)) => SymbolAddress::Defined { section, offset },
-        None => SymbolAddress::Named(symbol.name),
-    };
-    Ok(Placement {
+    let extent = |mirpipe_bridge::Extent { section, start, end }| mirpipe_object::Extent {
         section,
-        code: code.iter().map(|each| each.start..each.end).collect(),
+        start,
+        end,
+    };
+    let global = |mirpipe_bridge::Symbol { name, place, float_parameters }| {
+        let address = place.map(|(section, offset)| Address { section, offset });
+        Global { name, address, float_parameters }
+    };
+    Placement {
+        code: code.into_iter().map(extent).collect(),
         markers,
-        symbols: symbols.into_iter().map(|(name, symbol)| (name, address(symbol))).collect(),
-    })
+        symbols: symbols.into_iter().map(|(name, symbol)| (name, global(symbol))).collect(),
+    }
 }

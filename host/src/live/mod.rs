@@ -91,7 +91,7 @@ impl Llc<'_> {
             served => served?.ok_or(Stop::Closed)?,
         };
         let (rewriter, unreported) = served.split();
-        let obstacle = match rewriter.rewrite(object) {
+        let obstacle = match rewriter.rewrite(object, &self.runner.pipeline.name) {
             Ok(object) => session.deliver(&object).map(|()| None)?,
             Err(why @ mirpipe_object::Error::Unsupported(_)) => {
                 Some(format!("{why}; the report shows results that the object lacks"))

@@ -8,7 +8,10 @@ use super::tables::{
 };
 use crate::facts::declared;
 use crate::ir::{Flags, Function, Instruction};
-use crate::{Effects, Error, Options, Output, Pass, PassInfo, RegisterFile, Result, Target, Text};
+use crate::{
+    Effects, Error, Options, Output, Pass, PassInfo, RegisterFile, Relocations, Result, Target,
+    Text,
+};
 use abi_stable::prefix_type::PrefixTypeTrait;
 use abi_stable::std_types::{ROption, RStr};
 use std::sync::{Arc, LazyLock};
@@ -122,7 +125,8 @@ extern "C" fn new_target(index: u32) -> Answer<RawTarget> {
         Ok(RawTarget {
             this: Handle(this.cast()),
             name: target.name().into(),
-            table: TargetTable { supports, registers, opcode, describe }.leak_into_prefix(),
+            table: TargetTable { supports, registers, opcode, describe, relocations }
+                .leak_into_prefix(),
         })
     })
 }
@@ -148,6 +152,11 @@ unsafe extern "C" fn registers(this: Handle) -> Answer<&'static RegisterFile> {
 unsafe extern "C" fn opcode(this: Handle, name: RStr<'_>) -> Answer<ROption<Flags>> {
     // SAFETY: the caller's promise.
     unsafe { with_target(this, |target| target.opcode(&name).into()) }
+}
+
+unsafe extern "C" fn relocations(this: Handle) -> Answer<ROption<Relocations>> {
+    // SAFETY: the caller's promise.
+    unsafe { with_target(this, |target| target.relocations().into()) }
 }
 
 unsafe extern "C" fn describe(

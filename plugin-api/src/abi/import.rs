@@ -3,7 +3,7 @@
 use super::logging::{Logger, sink};
 use super::tables::{Answer, Manifest, RawPass, RawTarget, RootRef};
 use crate::ir::{Flags, Function, Instruction};
-use crate::{Effects, Error, Options, Output, PassInfo, RegisterFile, Result, Target};
+use crate::{Effects, Error, Options, Output, PassInfo, RegisterFile, Relocations, Result, Target};
 use abi_stable::StableAbi;
 use abi_stable::abi_stability::abi_checking::{
     CheckingGlobals, check_layout_compatibility_with_globals,
@@ -187,6 +187,11 @@ impl Target for LoadedTarget {
     fn opcode(&self, name: &str) -> Option<Flags> {
         // SAFETY: as in `supports`.
         self.resume(unsafe { self.0.table.opcode()(self.0.this, name.into()) }).into()
+    }
+
+    fn relocations(&self) -> Option<Relocations> {
+        // SAFETY: as in `supports`.
+        self.resume(unsafe { self.0.table.relocations()?(self.0.this) }).into()
     }
 
     fn describe(&self, function: &Function, instruction: &Instruction, effects: &mut Effects) {

@@ -2,7 +2,7 @@
 //! `last_prefix_field`; reading such a field gives `None` for a library that predates it.
 
 use crate::ir::{Flags, Function, Instruction};
-use crate::{Effects, Output, PassInfo, RegisterFile, Text};
+use crate::{Effects, Output, PassInfo, RegisterFile, Relocations, Text};
 use abi_stable::library::RootModule;
 use abi_stable::sabi_types::VersionStrings;
 use abi_stable::std_types::{ROption, RResult, RStr};
@@ -91,4 +91,5 @@ pub struct TargetTable {
     pub opcode: unsafe extern "C" fn(Handle, RStr<'_>) -> Answer<ROption<Flags>>,
     #[sabi(last_prefix_field)]
     pub describe: unsafe extern "C" fn(Handle, &Function, &Instruction, &mut Effects) -> Answer<()>,
+    pub relocations: unsafe extern "C" fn(Handle) -> Answer<ROption<Relocations>>,
 }

@@ -5,7 +5,7 @@ mod registers;
 
 use mirpipe_plugin_api::describe::Describer;
 use mirpipe_plugin_api::ir::{Flags, Function, Instruction};
-use mirpipe_plugin_api::{Effects, RegisterFile, Target, TargetTables};
+use mirpipe_plugin_api::{Effects, RegisterFile, Relocations, Target, TargetTables};
 use registers::Implied;
 use std::sync::LazyLock;
 
@@ -41,6 +41,11 @@ impl Target for AArch64 {
             "CompilerBarrier" => "MEMBARRIER",
             _ => name,
         })
+    }
+
+    fn relocations(&self) -> Option<Relocations> {
+        // R_AARCH64_ABS64 and R_AARCH64_ABS32.
+        Some(Relocations { absolute64: 257, absolute32: 258, ..Relocations::default() })
     }
 
     fn describe(&self, function: &Function, instruction: &Instruction, effects: &mut Effects) {

@@ -5,7 +5,7 @@ mod registers;
 
 use mirpipe_plugin_api::describe::Describer;
 use mirpipe_plugin_api::ir::{Flags, Function, Instruction};
-use mirpipe_plugin_api::{Effects, RegisterFile, Target, TargetTables};
+use mirpipe_plugin_api::{Effects, RegisterFile, Relocations, Target, TargetTables};
 use registers::Implied;
 use std::sync::LazyLock;
 
@@ -36,6 +36,11 @@ impl Target for X86 {
 
     fn opcode(&self, name: &str) -> Option<Flags> {
         TABLES.opcode(name).or_else(|| TABLES.opcode(&renamed(name)))
+    }
+
+    fn relocations(&self) -> Option<Relocations> {
+        // R_X86_64_64 and R_X86_64_32.
+        Some(Relocations { absolute64: 1, absolute32: 10, ..Relocations::default() })
     }
 
     fn describe(&self, function: &Function, instruction: &Instruction, effects: &mut Effects) {

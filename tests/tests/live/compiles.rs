@@ -39,12 +39,11 @@ fn every_form_of_ir_gives_the_same_object() -> Result<()> {
 
 #[test]
 fn what_mirpipe_cannot_improve_is_stocks_object() -> Result<()> {
-    let cases: [(Target, &[&str], &[&str], &str); 6] = [
+    let cases: [(Target, &[&str], &[&str], &str); 5] = [
         (Target::X86_64, &["-g0"], &[], ""),
         (Target::Aarch64, &["-gline-tables-only"], &[], ""),
         (Target::X86_64, &[], &["-x86-pad-max-prefix-size=5"], "padding"),
         (Target::X86_64, &[], &["-regalloc=basic"], "allocator"),
-        (Target::X86_64, &[], &["-basic-block-sections=all"], "split over sections"),
         (Target::Aarch64, &["-Oz"], &[], "outlined code; the report shows results that the object"),
     ];
     for (target, clang_arguments, llc_arguments, why) in cases {

@@ -1,10 +1,14 @@
 //! The object writer, under each option that changes the shape of an object or its DWARF.
 
+mod numbers;
 mod refusals;
+mod split;
+mod symbols;
 
 use mirpipe_tests::dwarf::Summary;
 use mirpipe_tests::{
-    Result, Target, assert_same_code, compile, gdb, root, run, stock, tool, verify_dwarf,
+    Result, Target, assert_same_code, compile, gdb, lldb, mirpipe, root, run, stock, tool,
+    verify_dwarf,
 };
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -51,6 +55,47 @@ impl Build {
         Ok(ours)
     }
 
+    /// Compiles a file of this folder to `name` with `compiler`, which may start with `mirpipe`.
+    fn cc(&self, compiler: &str, source: &str, options: &[&str], name: &str) -> Result<PathBuf> {
+        let mut command = if compiler == "gcc" { self.target.gnu("gcc") } else { tool("clang-22") };
+        if compiler == "mirpipe" {
+            command = mirpipe();
+            command.args(["cc", "clang-22"]);
+        }
+        command.args((compiler != "gcc").then(|| format!("--target={}-linux-gnu", self.target)));
+        command
+            .args(["-O2", "-g", "-c"])
+            .args(options)
+            .arg(root().join("tests/tests/objects").join(source));
+        run(command.arg("-o").arg(self.path(name)))?;
+        Ok(self.path(name))
+    }
+
+    /// What gdb and, on this machine, lldb show of `names` in the caller of `stop`.
+    fn shown(&self, program: &Path, names: &[&str]) -> Result<Vec<(&str, Vec<Option<String>>)>> {
+        let mut dumps =
+            vec![("gdb", gdb(self.target, program, "stop", &["up", "info args", "info locals"])?)];
+        if self.target == Target::X86_64 {
+            dumps.push((
+                "lldb",
+                lldb(program, "stop", &["up", "script print('frame:')", "frame variable"])?,
+            ));
+        }
+        let values = |dump: &str| {
+            let dump = dump.rsplit("frame:").next().unwrap_or(dump);
+            let value = |name: &&str| {
+                let mut entries = dump.lines().filter_map(|line| line.split_once(" = "));
+                let (_, text) = entries
+                    .rfind(|it| it.0.rsplit([' ', '*']).next() == Some(name))
+                    .unwrap_or_else(|| panic!("no {name} in\n{dump}"));
+                assert!(!text.starts_with("<error"), "{name} = {text}");
+                (!text.starts_with('<')).then(|| text.to_owned())
+            };
+            names.iter().map(value).collect()
+        };
+        Ok(dumps.into_iter().map(|(debugger, dump)| (debugger, values(&dump))).collect())
+    }
+
     fn summary(&self, object: &Path) -> Result<Summary> {
         Summary::of_object(object, self.target)
     }
@@ -58,6 +103,10 @@ impl Build {
     /// Runs the program of `objects` to `stop`, and checks what each command prints.
     fn expect(&self, objects: &[&Path], expected: &[(&str, &str)]) -> Result<()> {
         self.target.link(objects, &self.path("program"))?;
+        self.expect_linked(expected)
+    }
+
+    fn expect_linked(&self, expected: &[(&str, &str)]) -> Result<()> {
         let commands: Vec<_> = expected.iter().map(|it| it.0).collect();
         let shown = gdb(self.target, &self.path("program"), "stop", &commands)?;
         for (command, text) in expected {
@@ -166,6 +215,71 @@ fn several_units_in_one_object() -> Result<()> {
         let (second, both) = (build.ir("shared.cpp", &[version], "b.ll")?, build.path("both.ll"));
         run(tool("llvm-link-22").arg("-S").args([&first, &second]).arg("-o").arg(&both))?;
         build.expect(&[&build.object(&both, &[])?], &IN_SHARED)?;
+    }
+    Ok(())
+}
+
+#[test]
+fn sixty_four_bit_dwarf() -> Result<()> {
+    let dump = check_program(&["-gdwarf64", "-gpubnames"], &["-accel-tables=Dwarf"])?;
+    assert!(dump.contains("DWARF64") && dump.contains("DW_IDX_die_offset"), "{dump}");
+    check_program(&["-gdwarf64", "-gdwarf-4", "-ggnu-pubnames"], &[]).map(drop)
+}
+
+#[test]
+fn a_section_for_each_block() -> Result<()> {
+    let llc = ["-basic-block-sections=all", "-function-sections"];
+    check_program(&[], &llc)?;
+    check_program(&["-gdwarf-4"], &llc).map(drop)
+}
+
+#[test]
+fn compressed_sections() -> Result<()> {
+    let build = Build::new(Target::X86_64)?;
+    for (option, kind) in [("-gz=zlib", 1), ("-gz=zstd", 2)] {
+        let object = build.cc("mirpipe", "program.c", &[option], "a.o")?;
+        verify_dwarf(&object)?;
+        let bytes = run(tool("llvm-readelf-22").arg("--hex-dump=.debug_info").arg(&object))?;
+        assert!(bytes.contains(&format!("0x00000000 0{kind}000000 00000000")), "{bytes}");
+        build.expect(&[&object], &IN_PROGRAM)?;
+    }
+    Ok(())
+}
+
+/// Past 65,279 sections, a symbol's section is in another table. The sections' count may also pass
+/// that limit only through those that the writer adds.
+#[test]
+fn very_many_sections() -> Result<()> {
+    let build = Build::new(Target::X86_64)?;
+    let header = build.path("sections.h");
+    let compile = |count: u32| {
+        let text =
+            format!(r#".rept {count}\n.section .s,\"a\",@progbits,unique,\\+\n.endr\n.text"#);
+        fs::write(&header, format!("__asm__(\"{text}\");"))?;
+        build.cc("mirpipe", "program.c", &["-include", &header.to_string_lossy()], "a.o")
+    };
+    let few = fs::read(compile(0)?)?;
+    let others = u32::from(u16::from_le_bytes([few[60], few[61]]));
+    [0xff01 - others, 66_000]
+        .into_iter()
+        .try_for_each(|count| build.expect(&[&compile(count)?], &IN_PROGRAM))
+}
+
+#[test]
+fn a_program_tells_what_made_each_unit() -> Result<()> {
+    let build = Build::new(Target::X86_64)?;
+    let first = build.cc("mirpipe", "shared.cpp", &["-DFIRST", "-gz"], "a.o")?;
+    let second = build.cc("clang", "shared.cpp", &[], "b.o")?;
+    let program = build.path("program");
+    run(tool("clang++-22").arg("-gz=zstd").args([&first, &second]).arg("-o").arg(&program))?;
+    let stamp = format!("mirpipe {}, pipeline o2-debug", env!("CARGO_PKG_VERSION"));
+    for (file, expected) in
+        [(&program, vec![Some(stamp.clone()), None]), (&first, vec![Some(stamp)])]
+    {
+        let units = mirpipe_object::units(&fs::read(file)?)?;
+        assert!(units.iter().all(|it| it.name.ends_with("shared.cpp")), "{units:?}");
+        let stamps: Vec<_> = units.into_iter().map(|it| Some(it.stamp?.to_string())).collect();
+        assert_eq!(stamps, expected);
     }
     Ok(())
 }

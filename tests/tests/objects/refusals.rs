@@ -1,14 +1,22 @@
 //! What the writer leaves alone or refuses.
 
 use crate::Build;
-use mirpipe_object::{Error, Unsupported, rewrite};
+use mirpipe_object::{Compiled, Error, Stamp, Unsupported};
+use mirpipe_plugin_api::Relocations;
 use mirpipe_tests::dwarf::Summary;
-use mirpipe_tests::{Result, Target, assert_same_code, corpus, run, stock, tool, verify_dwarf};
+use mirpipe_tests::{Result, Target, assert_same_code, corpus, run, tool, verify_dwarf};
 use std::fs;
 use std::path::Path;
 
+/// Rewrites an object for x86-64, in which no function is ours.
+fn rewrite(object: &[u8]) -> std::result::Result<Vec<u8>, Error> {
+    let relocations = Relocations { absolute64: 1, absolute32: 10, ..Relocations::default() };
+    let compiled = Compiled { object, split: None };
+    Ok(mirpipe_object::rewrite(compiled, &[], &relocations, &Stamp::default())?.object)
+}
+
 fn refusal(object: &Path) -> Result<Unsupported> {
-    match rewrite(&fs::read(object)?, &[]) {
+    match rewrite(&fs::read(object)?) {
         Err(Error::Unsupported(what)) => Ok(what),
         other => Err(format!("{:?}", other.map(|_| "accepted")).into()),
     }
@@ -20,18 +28,12 @@ fn unsupported_objects_are_named() -> Result<()> {
     let (source, object) = (build.path("a.c"), build.path("a.o"));
     fs::write(&source, "int twice(int number) { return number * 2; }")?;
     for (option, expected) in [
-        ("-gz", Unsupported::Compression),
-        ("-gdwarf64", Unsupported::Dwarf64),
         ("-gdwarf-3", Unsupported::Version(3)),
-        ("-gsplit-dwarf", Unsupported::SplitDwarf),
-        ("--target=riscv64-linux-gnu", Unsupported::Machine(243)),
         ("--target=i686-linux-gnu", Unsupported::Format),
         ("--target=x86_64-windows-gnu", Unsupported::Format),
     ] {
-        // A section is compressed only if that makes it smaller.
-        let padding = format!("-fdebug-compilation-dir=/{}", "a".repeat(200));
         run(tool("clang-22")
-            .args(["-c", "-O2", "-g", option, &padding])
+            .args(["-c", "-O2", "-g", option])
             .arg(&source)
             .arg("-o")
             .arg(&object))?;
@@ -44,7 +46,7 @@ fn unsupported_objects_are_named() -> Result<()> {
 fn a_refused_compile_gives_llvms_own_object() -> Result<()> {
     let build = Build::new(Target::X86_64)?;
     let [ours, theirs] =
-        build.compile_both(&build.ir("program.c", &["-gdwarf64"], "a.ll")?, &[])?;
+        build.compile_both(&build.ir("program.c", &["-gdwarf-3"], "a.ll")?, &[])?;
     assert!(fs::read(ours)? == fs::read(theirs)?);
     Ok(())
 }
@@ -54,7 +56,7 @@ fn other_functions_keep_their_locations() -> Result<()> {
     let build = Build::new(Target::X86_64)?;
     let ir = corpus::ir("stb_sprintf", Target::X86_64)?;
     let (before, after) = (corpus::stock_object(&ir, &[])?, build.path("after.o"));
-    fs::write(&after, rewrite(&fs::read(&before)?, &[])?)?;
+    fs::write(&after, rewrite(&fs::read(&before)?)?)?;
     assert_same_code(&before, &after)?;
     verify_dwarf(&after)?;
     let entities = |object| build.summary(object).map(|it: Summary| it.entities);
@@ -73,20 +75,19 @@ fn other_functions_keep_their_locations() -> Result<()> {
 #[test]
 fn a_damaged_object_never_causes_a_panic() -> Result<()> {
     let (build, mut rng) = (Build::new(Target::X86_64)?, fastrand::Rng::with_seed(1));
-    for version in ["-gdwarf-4", "-gdwarf-5"] {
-        let ir = build.ir("program.c", &[version, "-gpubnames"], "a.ll")?;
-        stock(&ir, &["-addrsig"], &build.path("a.o"))?;
-        let whole = fs::read(build.path("a.o"))?;
-        assert!((0..whole.len()).step_by(7).all(|end| rewrite(&whole[..end], &[]).is_err()));
+    for shape in ["-gdwarf-4", "-gdwarf64", "-gz=zlib", "-gsplit-dwarf=single"] {
+        let whole = fs::read(build.cc("clang", "program.c", &[shape, "-gpubnames"], "a.o")?)?;
+        assert!((0..whole.len()).step_by(7).all(|end| rewrite(&whole[..end]).is_err()));
         let mut refused = 0;
-        for _ in 0..10_000 {
+        for _ in 0..5_000 {
             let mut damaged = whole.clone();
             for _ in 0..3 {
                 damaged[rng.usize(..whole.len())] = [0, 0xff, rng.u8(..)][rng.usize(..3)];
             }
-            refused += usize::from(rewrite(&damaged, &[]).is_err());
+            drop(mirpipe_object::units(&damaged));
+            refused += usize::from(rewrite(&damaged).is_err());
         }
-        assert!(refused > 1000, "{refused}");
+        assert!(refused > 500, "{refused}");
     }
     Ok(())
 }

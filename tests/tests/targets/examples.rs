@@ -1,6 +1,6 @@
 //! The example plugins, built outside the tree and loaded into an unchanged host.
 
-use mirpipe_tests::{Result, mirpipe, root, run, stock, tool};
+use mirpipe_tests::{Result, emulated_gdb, mirpipe, root, run, tool};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -77,10 +77,30 @@ fn examples_work_outside_the_tree() -> Result<()> {
     let mir = fs::read_to_string(outside.path().join("calls.mir"))?;
     fs::write(outside.path().join("calls.mir"), mir.replace("SLLIW", "RORIW"))?;
     expect(host(strict, &[&pass, &target])?, 1, &["riscv64 does not describe RORIW"]);
+    relaxed_code_keeps_its_ranges(&target, outside.path())
+}
 
-    // The linker may shorten RISC-V code, so its objects are not rewritten.
-    let refusal = ["keeps LLVM's own debug info", "objects for RISC-V", "that the object lacks"];
-    expect(host("run late-only calls.ll -o ours.o", &[&target])?, 0, &refusal);
-    stock(&outside.path().join("calls.ll"), &[], &outside.path().join("stock.o"))?;
-    shell("cmp ours.o stock.o").map(drop)
+/// The linker shortens each call, so every distance in `relaxed.c` changes after it is compiled.
+fn relaxed_code_keeps_its_ranges(plugin: &Path, folder: &Path) -> Result<()> {
+    let [object, program] = ["relaxed.o", "relaxed"].map(|name| folder.join(name));
+    let clang = ["clang-22", "--target=riscv64-linux-gnu", "-O2", "-g"];
+    for version in ["-gdwarf-4", "-gdwarf-5"] {
+        let mut compile = mirpipe();
+        compile.env("MIRPIPE_PLUGIN_PATH", plugin).arg("cc").args(clang).args([version, "-c"]);
+        run(compile.arg(root().join("tests/tests/targets/relaxed.c")).arg("-o").arg(&object))?;
+        run(tool(clang[0])
+            .args(&clang[1..])
+            .args(["-static", "-fuse-ld=lld"])
+            .arg(&object)
+            .arg("-o")
+            .arg(&program))?;
+        let code = run(tool("llvm-objdump-22").arg("--disassemble-symbols=price").arg(&program))?;
+        assert!(code.contains("<stop>") && !code.contains("auipc\tra"), "{code}");
+        let round = ["up", "print total", "print hours", "print rate@entry", "continue"];
+        let shown = emulated_gdb("riscv64", &program, "stop", &[&round[..], &round[..2]].concat())?;
+        for value in ["$1 = 7200", "$2 = 8", "$3 = 11", "$4 = 13"] {
+            assert!(shown.contains(value), "{version}: {shown}");
+        }
+    }
+    Ok(())
 }

@@ -163,8 +163,6 @@ StringRef obstacle(const TargetMachine &TM) {
     return "the object is not ELF";
   if (TM.getOptLevel() == CodeGenOptLevel::None)
     return "the code is not optimised";
-  if (!TM.Options.MCOptions.SplitDwarfFile.empty())
-    return "split DWARF is in use";
   auto Given = [](StringRef Name) {
     const cl::Option *Option = cl::getRegisteredOptions().lookup(Name);
     return Option && Option->getNumOccurrences();

@@ -27,10 +27,28 @@ struct Extent {
   uint32_t Start, End;
 };
 
+struct PrintedGlobal {
+  const MCSymbol *Symbol;
+  SmallVector<uint16_t, 2> FloatParameters;
+};
+
+/// The widths of a function's floating-point parameters, as far as each takes the next register.
+SmallVector<uint16_t, 2> floatParameters(const GlobalValue &Global) {
+  SmallVector<uint16_t, 2> Widths;
+  if (const auto *Signature = dyn_cast<FunctionType>(Global.getValueType()))
+    for (const Type *Parameter : Signature->params()) {
+      if (Parameter->isIEEELikeFPTy())
+        Widths.push_back(Parameter->getScalarSizeInBits());
+      else if (!Parameter->isIntOrPtrTy() && !Parameter->isX86_FP80Ty())
+        break;
+    }
+  return Widths;
+}
+
 struct PrintedFunction {
   const MachineFunction *Pending;
   std::vector<Extent> Code;
-  std::vector<const MCSymbol *> Globals;
+  std::vector<PrintedGlobal> Globals;
 };
 
 /// The addresses, encoded with sections numbered by their place in `Sections`.
@@ -57,12 +75,15 @@ struct Addresses {
       Previous = End;
     }
     Encoded.number(Function.Globals.size());
-    for (const MCSymbol *Symbol : Function.Globals) {
+    for (const auto &[Symbol, FloatParameters] : Function.Globals) {
       uint64_t Offset = 0;
       bool Placed = Symbol->isInSection() && Assembler.getSymbolOffset(*Symbol, Offset);
       Encoded.text(Symbol->getName());
       section(Placed ? &Symbol->getSection() : nullptr);
       Encoded.number(Offset);
+      Encoded.number(FloatParameters.size());
+      for (uint16_t Width : FloatParameters)
+        Encoded.number(Width);
     }
   }
 };
@@ -163,7 +184,8 @@ void expectFunction(Printing &State, const Snapshot &Function) {
   auto &Printed = State.Printed;
   Printed.push_back({&Function.MF, {}, {}});
   for (const auto &Global : Function.Names.Globals)
-    Printed.back().Globals.push_back(Function.MF.getTarget().getSymbol(Global.second));
+    Printed.back().Globals.push_back(
+        {Function.MF.getTarget().getSymbol(Global.second), floatParameters(*Global.second)});
 }
 
 void writeLayout(Writer &Out, const Printing &State) {

@@ -32,7 +32,10 @@ Id Tables::global(const GlobalValue &Global) {
     New.tag(Entry::Global);
     New.id(Name);
     New.number(!Global.isDeclarationForLinker());
-    New.number(Global.isDSOLocal() && !Global.isThreadLocal() && !isa<GlobalIFunc>(Global) &&
+    // A function that is only declared may be an ifunc, or be reached through the PLT.
+    bool MayBeIndirect = isa<GlobalIFunc>(Global) ||
+                         (Global.isDeclarationForLinker() && Global.getValueType()->isFunctionTy());
+    New.number(Global.isDSOLocal() && !Global.isThreadLocal() && !MayBeIndirect &&
                !Global.hasExternalWeakLinkage());
   }
   return Ids[&Global] = Name;

@@ -2,7 +2,8 @@
 
 use crate::Error;
 use crate::append::Append;
-use gimli::Reader as _;
+use crate::elf::Symbols;
+use gimli::{Format, Reader as _};
 use std::ops::Range;
 
 /// One `Elf64_Rela`.
@@ -11,6 +12,15 @@ pub(crate) struct Relocation {
     pub offset: usize,
     pub kind: u32,
     pub target: Target,
+    /// The offset of the target's symbol in its section.
+    pub symbol_offset: u64,
+}
+
+impl Relocation {
+    /// The offset of its target in the target's section.
+    pub fn section_offset(&self) -> u64 {
+        self.symbol_offset.wrapping_add_signed(self.target.addend)
+    }
 }
 
 /// An entry of the symbol table, and a distance from it.
@@ -47,7 +57,7 @@ impl Data {
 
     /// Appends a field of `size` bytes that the linker fills in.
     pub fn relocated(&mut self, size: usize, kind: u32, target: Target) -> &mut Self {
-        self.relocations.push(Relocation { offset: self.len(), kind, target });
+        self.relocations.push(Relocation { offset: self.len(), kind, target, symbol_offset: 0 });
         self.raw(&[0; 8][..size])
     }
 
@@ -64,28 +74,39 @@ impl Data {
         self.raw(&source.bytes[range])
     }
 
-    /// What the field at `offset` is relocated against.
-    pub fn target(&self, offset: usize) -> Option<Target> {
-        let found = self.relocations.get(self.first_relocation_from(offset))?;
-        (found.offset == offset).then_some(found.target)
+    /// The relocations of the field at `offset`. A difference has two.
+    pub fn relocations_at(&self, offset: usize) -> impl Iterator<Item = &Relocation> {
+        let rest = &self.relocations[self.first_relocation_from(offset)..];
+        rest.iter().take_while(move |it| it.offset == offset)
     }
 
-    /// The four-byte offset into another debug section that is stored at `offset`.
+    /// What the field at `offset` is relocated against.
+    pub fn target(&self, offset: usize) -> Option<Target> {
+        self.relocations_at(offset).next().map(|it| it.target)
+    }
+
+    /// The offset into another debug section that is stored at `offset`. No section reaches 4 GB,
+    /// so the first four bytes hold it in 64-bit DWARF too.
     pub fn section_offset(&self, offset: usize) -> Result<usize, Error> {
-        match self.target(offset) {
-            Some(target) => Ok(target.addend as usize),
+        match self.relocations_at(offset).next() {
+            Some(relocation) => Ok(relocation.section_offset() as usize),
             None => Ok(self.reader(offset)?.read_u32()? as usize),
         }
     }
 
-    /// Changes what [`Self::section_offset`] gives.
-    pub fn set_section_offset(&mut self, offset: usize, value: usize) -> Result<(), Error> {
-        let index = self.first_relocation_from(offset);
-        match self.relocations.get_mut(index).filter(|it| it.offset == offset) {
-            Some(relocation) => relocation.target.addend = value as i64,
-            None => self.set_u32(offset, value)?,
+    /// The bytes, with their relocations applied as if each loaded section started at its index
+    /// times 2³². That lets gimli read them.
+    pub fn linked(mut self, symbols: &Symbols) -> Vec<u8> {
+        for pair in self.relocations.chunk_by(|a, b| a.offset == b.offset) {
+            let [relocation] = pair else { continue };
+            let loaded = symbols.address(relocation.target).filter(|it| symbols.is_loaded(*it));
+            let section = loaded.map_or(0, |it| u64::from(it.section));
+            let value = (section << 32 | relocation.section_offset()).to_le_bytes();
+            let value = &value[..if loaded.is_some() { 8 } else { 4 }];
+            let field = self.bytes[relocation.offset..].iter_mut();
+            field.zip(value).for_each(|(byte, new)| *byte = *new);
         }
-        Ok(())
+        self.bytes
     }
 
     /// The bytes from `offset` on.
@@ -102,9 +123,19 @@ impl Data {
 
     /// Overwrites the four bytes at `offset`.
     pub fn set_u32(&mut self, offset: usize, value: usize) -> Result<(), Error> {
-        let value = u32::try_from(value).map_err(|_| crate::Unsupported::Dwarf64)?;
-        self.bytes[offset..offset + 4].copy_from_slice(&value.to_le_bytes());
+        let too_large = || crate::Unsupported::Construct("sections of 4 GB".into());
+        let value = u32::try_from(value).map_err(|_| too_large())?;
+        let field = self.bytes.get_mut(offset..offset + 4);
+        field
+            .ok_or_else(|| Error::malformed("a header is cut short"))?
+            .copy_from_slice(&value.to_le_bytes());
         Ok(())
+    }
+
+    /// Fills in the length of the unit or table that starts at `start` and reaches to the end.
+    pub fn close(&mut self, start: usize, format: Format) -> Result<(), Error> {
+        let contents = start + usize::from(format.initial_length_size());
+        self.set_u32(contents - usize::from(format.word_size()), self.len() - contents)
     }
 
     fn first_relocation_from(&self, offset: usize) -> usize {

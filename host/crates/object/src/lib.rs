@@ -4,6 +4,8 @@
 //!
 //! 1. [`encode`] turns one function's final facts into DWARF expressions, on any thread.
 //! 2. [`rewrite`] takes the object, and each encoded function with its [`Placement`].
+//!
+//! Each rewritten unit gets a [`Stamp`], which [`units`] reads back from a linked program.
 
 #![warn(missing_docs)]
 #![allow(non_upper_case_globals, reason = "DWARF's names appear in patterns")]
@@ -15,8 +17,10 @@ mod elf;
 mod encode;
 mod error;
 mod placement;
+mod stamp;
 
-pub use dwarf::rewrite;
+pub use dwarf::{Compiled, rewrite};
 pub use encode::{Encoded, encode};
 pub use error::{Error, Unsupported};
-pub use placement::{Placement, SymbolAddress};
+pub use placement::{Address, Extent, Global, Placement};
+pub use stamp::{LinkedUnit, Stamp, units};

@@ -43,7 +43,8 @@ fn scalar(d: &mut Describer, form: &str, bytes: u8) -> Option<()> {
     let bits = 8 * bytes;
     match form {
         "rr" => d.write_low(0, bits.into(), d.value(1)?.zero_extend(bits)),
-        "rm" => d.write_low(0, bits.into(), load(d, 1, bytes)?),
+        // A load zeroes the rest, so a `float` can be described as an argument of 64 bits.
+        "rm" => d.write_low(0, 64, load(d, 1, bytes)?),
         "mr" => d.store(address(d, 0)?, bytes, d.value(5)),
         _ => None,
     }

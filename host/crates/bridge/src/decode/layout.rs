@@ -32,6 +32,8 @@ pub struct Symbol {
     pub name: String,
     /// If it is defined here, the index of its ELF section and its offset there.
     pub place: Option<(u32, u64)>,
+    /// The width of a function's first floating-point parameters, in order.
+    pub float_parameters: Vec<u16>,
 }
 
 /// One function's part of the last message.
@@ -54,7 +56,8 @@ pub fn read(input: &mut Reader) -> Result<Vec<Placed>> {
             let name = input.text()?;
             let section = sections.get(input.optional_id(sections.len())? as usize);
             let offset = input.number()?;
-            Ok(Symbol { name, place: section.map(|&section| (section, offset)) })
+            let place = section.map(|&section| (section, offset));
+            Ok(Symbol { name, place, float_parameters: input.list(Reader::small)? })
         })?;
         Ok(Placed { code, symbols })
     })?;

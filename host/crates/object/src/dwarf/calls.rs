@@ -5,13 +5,11 @@
 
 use super::tree::{Attribute, DieId};
 use super::{Function, Owners, Writer};
-use crate::Error;
 use crate::append::Append;
-use crate::data::Target;
 use crate::encode::Call;
+use crate::{Address, Error};
 use gimli::constants::*;
 use rustc_hash::FxHashMap;
-use std::ops::Range;
 
 /// The names of DWARF 5, or of the GNU extension that it came from.
 struct Dialect {
@@ -61,7 +59,7 @@ struct Site<'a> {
     function: &'a Function<'a>,
     subprogram: DieId,
     call: &'a Call,
-    return_address: Target,
+    return_address: Address,
     die: Option<DieId>,
 }
 
@@ -97,7 +95,7 @@ impl Writer<'_> {
             let Some(dialect) = [STANDARD, GNU].into_iter().find(|it| it.site == tag) else {
                 continue;
             };
-            let key = |name| Some(((owner, self.address(die, name)?.offset), die));
+            let key = |name| Some(((owner, self.address(die, name)?), die));
             by_return.extend(key(dialect.return_pc));
             by_start.extend(key(DW_AT_call_pc));
             self.tree.dies[die].children.clear();
@@ -105,13 +103,14 @@ impl Writer<'_> {
         }
         let mut sites = Vec::new();
         for (owner, function) in functions.iter().enumerate() {
-            let Some((subprogram, start)) = function.die else { continue };
+            let Some(subprogram) = function.die else { continue };
             for call in function.encoded.calls.iter().flatten() {
                 let code = function.placement.instruction(call.ordinal);
-                let Range { start: first, end } = code.ok_or_else(|| function.mismatch())?;
-                let die =
-                    by_return.remove(&(owner, end)).or_else(|| by_start.remove(&(owner, first)));
-                let return_address = Target { addend: end as i64, ..start };
+                let code = code.ok_or_else(|| function.mismatch())?;
+                let return_address = code.after();
+                let die = by_return
+                    .remove(&(owner, return_address))
+                    .or_else(|| by_start.remove(&(owner, code.first())));
                 sites.push(Site { function, subprogram, call, return_address, die });
             }
         }
@@ -123,14 +122,14 @@ impl Writer<'_> {
             let origin = self.tree.attribute(site.die?, self.dialect(site.subprogram).origin)?;
             Some((site.call.callee.as_deref()?, self.tree.referent(origin)?))
         });
-        let defined = functions.iter().filter_map(|it| Some((it.encoded.name.as_str(), it.die?.0)));
+        let defined = functions.iter().filter_map(|it| Some((it.encoded.name.as_str(), it.die?)));
         called.chain(defined).map(|(name, die)| ((self.tree.dies[die].unit, name), die)).collect()
     }
 
     /// LLVM uses the standard's names in DWARF 4 too, when it tunes for lldb.
     fn dialect(&self, subprogram: DieId) -> &'static Dialect {
         let says_so = self.tree.attribute(subprogram, STANDARD.all_calls).is_some();
-        if says_so || self.version >= 5 { &STANDARD } else { &GNU }
+        if says_so || self.encoding.version >= 5 { &STANDARD } else { &GNU }
     }
 
     fn add_site<'a>(
@@ -174,22 +173,24 @@ impl Writer<'_> {
     fn describe(&mut self, die: DieId, site: &Site, dialect: &Dialect) {
         // LLVM gives a tail call only `DW_AT_call_pc`, and gdb ignores a site without this one.
         if self.tree.attribute(die, dialect.return_pc).is_none() {
-            let (name, target) = (dialect.return_pc, site.return_address);
-            let address = self.addresses.attribute(&mut self.tree, name, target);
-            self.tree.edit(die, &[], [address]);
+            self.set_address(die, dialect.return_pc, site.return_address);
         }
         if self.tree.attribute(die, dialect.origin).is_none()
             && let Some(target) = &site.call.target
-            && let Some(target) = self.expression(dialect.target, target, site.function)
+            && let Some(target) = self.expression(die, dialect.target, target, site.function)
         {
             self.tree.edit(die, &[dialect.clobbered_target], [target]);
         }
-        for (register, value) in &site.call.parameters {
-            let value = self.expression(dialect.value, value, site.function);
-            let register = self.expression(DW_AT_location, register, site.function);
-            if let Some((register, value)) = register.zip(value) {
-                self.tree.add(die, dialect.parameter, [register, value]);
-            }
+        let callee = site.function.globals.get(&site.call.symbol);
+        let widths = callee.map_or(&[][..], |it| &it.float_parameters);
+        for parameter in &site.call.parameters {
+            // The entries after a typed one are safe only if gdb finds that one first.
+            let mut add = |(register, value)| {
+                let value = self.expression(die, dialect.value, &value, site.function)?;
+                let register = self.expression(die, DW_AT_location, &register, site.function)?;
+                Some(self.tree.add(die, dialect.parameter, [register, value]))
+            };
+            parameter.entries(widths).try_for_each(|entry| add(entry).map(drop));
         }
     }
 }

@@ -1,82 +1,88 @@
 //! Updates what points into `.debug_info`: relocations, name indexes and address tables.
 
 use super::layout::Moves;
-use super::tree::Tree;
 use crate::data::{Data, Reader};
-use crate::elf::{Elf, Symbols};
+use crate::elf::Elf;
 use crate::{Error, Unsupported};
 use gimli::Reader as _;
 use gimli::constants::*;
 use rustc_hash::FxHashMap;
 
 pub(super) struct Update<'a> {
-    pub tree: &'a Tree,
-    pub moves: &'a Moves,
-    /// The index of the `.debug_info` section.
-    pub info: u32,
+    pub main: &'a Moves<'a>,
+    /// The split units. An index names one by its skeleton, and then gives offsets in it.
+    pub split: Option<&'a Moves<'a>>,
 }
+
+const INDEXES: [&str; 6] = [
+    ".debug_aranges",
+    ".debug_names",
+    ".debug_pubnames",
+    ".debug_pubtypes",
+    ".debug_gnu_pubnames",
+    ".debug_gnu_pubtypes",
+];
 
 /// What one abbreviation of `.debug_names` says an entry holds.
 type Fields = Vec<(DwIdx, DwForm)>;
 
 impl Update<'_> {
-    /// Updates the relocations of `data` against `.debug_info`.
-    pub fn relocations(&self, data: &mut Data, symbols: &Symbols) -> Result<(), Error> {
-        for relocation in &mut data.relocations {
-            if let Some(old) =
-                symbols.address(relocation.target).filter(|it| it.section == self.info)
-            {
-                let new = self.moves.offset(self.tree, old.offset as usize)?;
-                relocation.target.addend += new as i64 - old.offset as i64;
-            }
-        }
-        Ok(())
-    }
-
     pub fn indexes(&self, elf: &mut Elf) -> Result<(), Error> {
-        for kind in ["aranges", "names", "pubnames", "pubtypes", "gnu_pubnames", "gnu_pubtypes"] {
-            let name = format!(".debug_{kind}");
-            let Some(section) = elf.find(&name) else { continue };
-            let mut data = elf.read(&name)?;
-            match kind {
-                "aranges" => {}
-                "names" => self.names(&mut data)?,
-                _ => self.public_names(&mut data, kind.starts_with("gnu"))?,
+        for name in INDEXES {
+            if elf.find(name).is_none() {
+                continue;
             }
-            self.relocations(&mut data, &elf.symbols)?;
-            elf.replace(section, data);
+            let mut data = elf.read(name)?;
+            match name {
+                ".debug_aranges" => {}
+                ".debug_names" => self.names(&mut data)?,
+                _ => self.public_names(&mut data, name.contains("gnu"))?,
+            }
+            self.main.update_relocations(&mut data, elf)?;
+            elf.replace(name, data)?;
         }
         Ok(())
     }
 
-    /// Updates the field at `at`, which is an offset in the unit that was at `unit`.
+    /// Updates the field at `at`, which is an offset in the main unit with the index `unit`.
     fn die_offset(&self, data: &mut Data, at: usize, unit: usize) -> Result<(), Error> {
-        let die = self.tree.die_at(unit.saturating_add(data.section_offset(at)?))?;
-        data.set_u32(at, self.moves.in_unit(self.tree, die)?)
+        let unit = &self.main.tree.units[unit];
+        let split = self.split.and_then(|moves| Some((moves, moves.tree.partner(unit)?)));
+        let (moves, unit) = split.unwrap_or((self.main, unit));
+        let die = moves.tree.die_at(unit.header.start.saturating_add(data.section_offset(at)?))?;
+        data.set_u32(at, moves.in_unit(die)?)
     }
 
     fn public_names(&self, data: &mut Data, has_flags: bool) -> Result<(), Error> {
         let mut set = 0;
         while set < data.len() {
-            let unit = data.section_offset(set + 6)?;
-            let mut at = set + 14;
+            let mut header = data.reader(set)?;
+            let word = usize::from(header.read_initial_length()?.1.word_size());
+            // The version is followed by the unit's offset and its size.
+            let fields = data.position(&header) + 2;
+            let unit = self.main.tree.unit_at(data.section_offset(fields)?)?;
+            data.set_u32(fields + word, self.main.units[unit].len())?;
+            let mut at = fields + 2 * word;
             while data.section_offset(at)? != 0 {
                 self.die_offset(data, at, unit)?;
-                let mut rest = data.reader(at + 4 + usize::from(has_flags))?;
+                let mut rest = data.reader(at + word + usize::from(has_flags))?;
                 rest.read_null_terminated_slice()?;
                 at = data.position(&rest);
             }
-            data.set_u32(set + 10, self.moves.unit(self.tree, unit)?.len())?;
-            set = at + 4;
+            set = at + word;
         }
         Ok(())
     }
 
     fn names(&self, data: &mut Data) -> Result<(), Error> {
-        if data.section_offset(0)?.saturating_add(4) != data.len() {
+        let mut rest = data.reader(0)?;
+        let (length, format) = rest.read_initial_length()?;
+        if length != rest.len() {
             return Err(Unsupported::Construct("several name indexes".into()).into());
         }
-        let mut rest = data.reader(8)?;
+        let word = usize::from(format.word_size());
+        // The version, and padding.
+        rest.skip(4)?;
         let mut header = [0; 7];
         for field in &mut header {
             *field = rest.read_u32()? as usize;
@@ -86,7 +92,9 @@ impl Update<'_> {
         rest.skip(augmentation)?;
         let unit_list = data.position(&rest);
         let hashes = if buckets > 0 { names } else { 0 };
-        rest.skip(4 * (units + local_types + 2 * foreign_types + buckets + hashes + 2 * names))?;
+        rest.skip(
+            word * (units + local_types + 2 * names) + 8 * foreign_types + 4 * (buckets + hashes),
+        )?;
         let abbreviations = name_abbreviations(rest.split(abbreviations)?)?;
 
         let mut fields = Vec::new();
@@ -109,7 +117,7 @@ impl Update<'_> {
             fields.extend(die.filter(|_| !is_in_type_unit).map(|at| (at, unit)));
         }
         fields.into_iter().try_for_each(|(at, unit)| {
-            let unit = data.section_offset(unit_list + 4 * unit)?;
+            let unit = self.main.tree.unit_at(data.section_offset(unit_list + word * unit)?)?;
             self.die_offset(data, at, unit)
         })
     }

@@ -6,10 +6,10 @@
 use super::tree::{Attribute, DieId};
 use super::{Function, Owners, Writer};
 use crate::Error;
-use crate::data::{Data, Target};
+use crate::data::Data;
 use crate::encode::LabelKey;
-use gimli::Reader as _;
 use gimli::constants::*;
+use gimli::{Reader as _, SectionId};
 use rustc_hash::FxHashMap;
 
 impl Writer<'_> {
@@ -21,7 +21,8 @@ impl Writer<'_> {
         if functions.iter().all(|function| function.encoded.labels.is_empty()) {
             return Ok(());
         }
-        let strings = (self.elf.read(".debug_str_offsets")?, self.elf.read(".debug_str")?);
+        let read = |section| self.files.read(self.tree.part, section);
+        let strings = (read(SectionId::DebugStrOffsets)?, read(SectionId::DebugStr)?);
         let mut dies = FxHashMap::<_, Vec<DieId>>::default();
         for (die, &owner) in owners.iter().enumerate() {
             if let (DW_TAG_label, Some(owner)) = (self.tree.dies[die].tag, owner) {
@@ -30,15 +31,12 @@ impl Writer<'_> {
             }
         }
         for (owner, function) in functions.iter().enumerate() {
-            let Some((_, start)) = function.die else { continue };
             for (key, point) in &function.encoded.labels {
                 let Some(&[die]) = dies.get(&(owner, key.clone())).map(Vec::as_slice) else {
                     continue;
                 };
-                let offset = function.placement.label(*point).ok_or_else(|| function.mismatch())?;
-                let target = Target { addend: offset as i64, ..start };
-                let address = self.addresses.attribute(&mut self.tree, DW_AT_low_pc, target);
-                self.tree.edit(die, &[DW_AT_low_pc], [address]);
+                let code = function.placement.label(*point).ok_or_else(|| function.mismatch())?;
+                self.set_address(die, DW_AT_low_pc, code);
             }
         }
         Ok(())
@@ -50,19 +48,22 @@ impl Writer<'_> {
         let scopes = std::iter::successors(Some(die), |&it| tree.dies[it].parent);
         let calls = scopes.filter(|&it| tree.dies[it].tag == DW_TAG_inlined_subroutine);
         let calls = calls.map(|it| (number(it, DW_AT_call_line), number(it, DW_AT_call_column)));
-        let name = self.string(die, tree.inherited(die, DW_AT_name)?, strings)?;
+        let name = self.string(tree.inherited(die, DW_AT_name)?, strings)?;
         Some(LabelKey { name, line: number(die, DW_AT_decl_line), inlined_at: calls.collect() })
     }
 
-    fn string(&self, die: DieId, attribute: &Attribute, strings: &(Data, Data)) -> Option<Vec<u8>> {
+    fn string(&self, attribute: &Attribute, strings: &(Data, Data)) -> Option<Vec<u8>> {
         let (info, (offsets, strings)) = (&self.tree.data, strings);
         let mut text = match attribute.form {
             DW_FORM_string => info.reader(attribute.bytes.start),
             DW_FORM_strp => strings.reader(info.section_offset(attribute.bytes.start).ok()?),
             _ => {
-                let base = self.tree.attribute(self.tree.unit(die).root, DW_AT_str_offsets_base)?;
-                let base = info.section_offset(base.bytes.start).ok()?;
-                let field = base.checked_add((attribute.number as usize).checked_mul(4)?)?;
+                // LLVM's units share one table, which has a header only in DWARF 5.
+                let (word, has_header) =
+                    (usize::from(self.encoding.format.word_size()), self.encoding.version >= 5);
+                let entry =
+                    (attribute.number as usize).checked_add(if has_header { 2 } else { 0 })?;
+                let field = entry.checked_mul(word)?;
                 strings.reader(offsets.section_offset(field).ok()?)
             }
         }

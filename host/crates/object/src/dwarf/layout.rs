@@ -1,47 +1,51 @@
 //! Writes the tree back, with new abbreviations, and tells where each DIE went.
 
 use super::operators;
-use super::tree::{Attribute, DieId, Tree, abbreviations_field};
+use super::tree::{Attribute, DieId, Tree};
 use crate::Error;
 use crate::append::Append;
 use crate::data::Data;
+use crate::elf::Elf;
 use gimli::constants::*;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::ops::Range;
 
-/// The new `.debug_info`.
-pub(super) struct Layout {
+/// The new `.debug_info` and `.debug_abbrev`.
+pub(super) struct Layout<'a> {
     pub info: Data,
-    pub moves: Moves,
+    pub abbreviations: Data,
+    pub moves: Moves<'a>,
 }
 
-/// Where the units and DIEs are now.
-pub(super) struct Moves {
+/// Where the units and DIEs of a tree are now.
+pub(super) struct Moves<'a> {
+    pub tree: &'a Tree,
     /// By unit.
-    units: Vec<Range<usize>>,
+    pub units: Vec<Range<usize>>,
     /// By [`DieId`]; 0 for one that was removed.
     dies: Vec<usize>,
 }
 
-impl Moves {
-    /// The new offset of the unit or DIE that was at `old`.
-    pub fn offset(&self, tree: &Tree, old: usize) -> Result<usize, Error> {
-        match tree.units.binary_search_by_key(&old, |unit| unit.header.start) {
-            Ok(unit) => Ok(self.units[unit].start),
-            Err(_) => self.of(tree.die_at(old)?),
+impl Moves<'_> {
+    /// Updates the relocations of `data` against the `.debug_info` of `elf`.
+    pub fn update_relocations(&self, data: &mut Data, elf: &Elf) -> Result<(), Error> {
+        let info = elf.find(".debug_info");
+        for relocation in &mut data.relocations {
+            let old = elf.symbols.address(relocation.target);
+            let Some(old) = old.filter(|it| Some(it.section as usize) == info) else { continue };
+            let new = match self.tree.unit_at(old.offset as usize) {
+                Ok(unit) => self.units[unit].start,
+                Err(_) => self.of(self.tree.die_at(old.offset as usize)?)?,
+            };
+            relocation.target.addend = (new as u64).wrapping_sub(relocation.symbol_offset) as i64;
         }
-    }
-
-    /// The new extent of the unit that was at `old`.
-    pub fn unit(&self, tree: &Tree, old: usize) -> Result<Range<usize>, Error> {
-        let found = tree.units.binary_search_by_key(&old, |unit| unit.header.start);
-        found.map(|it| self.units[it].clone()).map_err(|_| Error::malformed("a unit is missing"))
+        Ok(())
     }
 
     /// The new offset of `die` within its unit.
-    pub fn in_unit(&self, tree: &Tree, die: DieId) -> Result<usize, Error> {
-        Ok(self.of(die)? - self.units[tree.dies[die].unit].start)
+    pub fn in_unit(&self, die: DieId) -> Result<usize, Error> {
+        Ok(self.of(die)? - self.units[self.tree.dies[die].unit].start)
     }
 
     fn of(&self, die: DieId) -> Result<usize, Error> {
@@ -51,20 +55,21 @@ impl Moves {
     }
 }
 
-/// Writes `tree`, and appends its abbreviations to `abbreviations`.
-pub(super) fn write(tree: &Tree, abbreviations: &mut Data) -> Result<Layout, Error> {
+/// Writes `tree`. Its abbreviations are added to the table `kept`, if other units need that.
+pub(super) fn write(tree: &Tree, kept: Option<Data>) -> Result<Layout<'_>, Error> {
     let orders: Vec<_> = tree.units.iter().map(|unit| in_order(tree, unit.root)).collect();
-    let table = abbreviations.len();
-    let codes = abbreviate(tree, orders.iter().flatten().flatten().copied(), abbreviations);
+    let (mut abbreviations, first) = kept.map_or(Ok((Data::default(), 1)), reopen)?;
+    let dies = orders.iter().flatten().flatten().copied();
+    let codes = abbreviate(tree, dies, first, &mut abbreviations);
 
     let mut info = Data::default();
     info.bytes.reserve(tree.data.len());
-    let mut moves = Moves { units: Vec::new(), dies: vec![0; tree.dies.len()] };
-    let (mut references, mut base_types) = (Vec::new(), Vec::new());
+    info.copy(&tree.data, 0..tree.start());
+    let mut moves = Moves { tree, units: Vec::new(), dies: vec![0; tree.dies.len()] };
+    let (mut references, mut types) = (Vec::new(), Vec::new());
     for (unit, order) in tree.units.iter().zip(orders) {
         let start = info.len();
         info.copy(&tree.data, unit.header.clone());
-        info.set_section_offset(start + abbreviations_field(unit.encoding), table)?;
         for entry in order {
             let Some(die) = entry else {
                 info.raw(&[0]);
@@ -81,18 +86,28 @@ pub(super) fn write(tree: &Tree, abbreviations: &mut Data) -> Result<Layout, Err
                 info.copy(&tree.data, attribute.bytes.clone());
                 if let Some(operators) = attribute.expression() {
                     let written = info.len() - operators.len()..info.len();
-                    operators::find_base_types(&info, written, unit, &mut base_types)?;
+                    operators::find_types(&info, written, tree, die, &mut types)?;
                 }
             }
         }
-        info.set_u32(start, info.len() - start - 4)?;
+        info.close(start, unit.encoding.format)?;
         moves.units.push(start..info.len());
     }
     for (at, die) in references {
-        info.set_u32(at, moves.in_unit(tree, die)?)?;
+        info.set_u32(at, moves.in_unit(die)?)?;
     }
-    operators::update_base_types(&mut info, &base_types, tree, &moves)?;
-    Ok(Layout { info, moves })
+    operators::update_types(&mut info, &types, &moves)?;
+    Ok(Layout { info, abbreviations, moves })
+}
+
+/// LLVM's `table` without its end, and the first code that it does not use. A package of split
+/// units allows each file only one table.
+fn reopen(mut table: Data) -> Result<(Data, u64), Error> {
+    let section = gimli::DebugAbbrev::from(table.reader(0)?);
+    let known = section.abbreviations(gimli::DebugAbbrevOffset(0))?;
+    let used = (1..).take_while(|&code| known.get(code).is_some()).count();
+    table.bytes.pop();
+    Ok((table, used as u64 + 1))
 }
 
 /// The DIEs from `root` as they are written, with `None` after each one's last child.
@@ -109,9 +124,14 @@ fn in_order(tree: &Tree, root: DieId) -> Vec<Option<DieId>> {
     order
 }
 
-/// Writes a table in which the commonest abbreviations have the shortest codes, and returns each
-/// DIE's code.
-fn abbreviate(tree: &Tree, dies: impl Iterator<Item = DieId>, table: &mut Data) -> Vec<u64> {
+/// Writes a table in which the commonest abbreviations have the shortest codes from `first` on, and
+/// returns each DIE's code.
+fn abbreviate(
+    tree: &Tree,
+    dies: impl Iterator<Item = DieId>,
+    first: u64,
+    table: &mut Data,
+) -> Vec<u64> {
     let mut ids = FxHashMap::<Vec<u64>, usize>::default();
     // The first DIE that has each abbreviation, and how many do.
     let mut uses: Vec<(DieId, usize)> = Vec::new();
@@ -133,7 +153,7 @@ fn abbreviate(tree: &Tree, dies: impl Iterator<Item = DieId>, table: &mut Data) 
     }
     let mut codes = vec![0; uses.len()];
     uses.sort_by_key(|&(_, count)| Reverse(count));
-    for (code, &(die, _)) in (1..).zip(&uses) {
+    for (code, &(die, _)) in (first..).zip(&uses) {
         codes[id_of[die]] = code;
         table.uleb(code).uleb(tree.dies[die].tag.0.into()).raw(&[has_children(tree, die).into()]);
         for attribute in tree.attributes(die) {

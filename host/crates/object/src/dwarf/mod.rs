@@ -3,164 +3,127 @@
 
 mod addresses;
 mod calls;
+mod expressions;
+mod files;
+mod functions;
+mod globals;
 mod indexes;
 mod labels;
 mod layout;
 mod lists;
+mod old_lists;
 mod operators;
+mod padding;
 mod tree;
 mod variables;
 
-use crate::data::{Data, Target};
-use crate::elf::{Address, Elf};
-use crate::{Encoded, Error, Placement, Unsupported};
-use addresses::{Addresses, Globals};
+use crate::append::Append;
+use crate::data::Data;
+use crate::{Address, Encoded, Error, Placement, Stamp};
+use addresses::Addresses;
+use files::{Files, Part};
+use functions::{Function, Owners};
+use gimli::Encoding;
 use gimli::constants::*;
+use globals::Globals;
 use lists::Lists;
-use std::collections::BTreeMap;
+use mirpipe_plugin_api::Relocations;
 use tree::{DieId, Tree};
 
-/// The sections that are rewritten here or never point at a DIE.
-const KNOWN_SECTIONS: &str = "abbrev addr aranges frame gdb_scripts gnu_pubnames gnu_pubtypes info \
-    line line_str loc loclists macinfo macro names pubnames pubtypes ranges rnglists str \
-    str_offsets types";
+/// What one compile makes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Compiled<Bytes> {
+    /// The object.
+    pub object: Bytes,
+    /// The `.dwo` file, if `-gsplit-dwarf` made one.
+    pub split: Option<Bytes>,
+}
 
-/// Returns `object` with the debug info of `functions` in place of LLVM's. The DIEs of other
-/// functions keep their meaning.
-pub fn rewrite(object: &[u8], functions: &[(Encoded, Placement)]) -> Result<Vec<u8>, Error> {
-    let elf = Elf::parse(object)?;
-    check_sections(&elf)?;
-    let tree = Tree::parse(elf.read(".debug_info")?, &elf.read(".debug_abbrev")?.bytes)?;
-    let Some(version) = tree.units.first().map(|unit| unit.encoding.version) else {
-        return Ok(object.to_vec());
+/// Returns `compiled` with the debug info of `functions` in place of LLVM's, and `stamp` on each
+/// unit. The DIEs of other functions keep their meaning.
+pub fn rewrite(
+    compiled: Compiled<&[u8]>,
+    functions: &[(Encoded, Placement)],
+    relocations: &Relocations,
+    stamp: &Stamp,
+) -> Result<Compiled<Vec<u8>>, Error> {
+    let files = Files::parse(compiled)?;
+    let (main, split) = (files.tree(Part::Main)?, files.tree(Part::Split)?);
+    let (tree, skeletons) = if split.units.is_empty() { (main, None) } else { (split, Some(main)) };
+    let Some(encoding) = tree.encoding()? else {
+        let Compiled { object, split } = compiled;
+        return Ok(Compiled { object: object.to_vec(), split: split.map(<[u8]>::to_vec) });
     };
-    if tree.units.iter().any(|unit| unit.encoding.version != version) {
-        return Err(Unsupported::Construct("units of several versions".into()).into());
-    }
-    let (addresses, mut lists) = (Addresses::read(&elf)?, Lists::read(&elf, version)?);
-    let mut writer = Writer { elf, tree, addresses, version, scratch: Data::default() };
+    let addresses = Addresses::read(&files.object, encoding, tree.part, relocations)?;
+    let mut lists = Lists::read(&files, encoding, tree.part)?;
+    let globals = Globals::new(&files.object);
+    let mut writer =
+        Writer { files, tree, skeletons, addresses, globals, encoding, scratch: Data::default() };
     let (functions, owners) = writer.find_functions(functions)?;
     writer.write_variables(&functions, &mut lists)?;
     writer.write_labels(&functions, &owners)?;
     writer.write_calls(&functions, &owners)?;
-    writer.finish(lists)
+    writer.finish(lists, stamp)
 }
 
 struct Writer<'a> {
-    elf: Elf<'a>,
+    files: Files<'a>,
+    /// The units that have variables.
     tree: Tree,
+    /// The main units, if those are split ones.
+    skeletons: Option<Tree>,
     addresses: Addresses,
-    version: u16,
+    globals: Globals,
+    encoding: Encoding,
     /// Holds one expression at a time.
     scratch: Data,
 }
 
-/// A function, and what the object has for it.
-struct Function<'a> {
-    encoded: &'a Encoded,
-    placement: &'a Placement,
-    globals: Globals,
-    /// Its `DW_TAG_subprogram`, and that DIE's first address.
-    die: Option<(DieId, Target)>,
-}
-
-/// For each DIE that was read, the index of the function that it is part of.
-type Owners = Vec<Option<usize>>;
-
 impl Writer<'_> {
-    /// Finds each function's DIE by its address.
-    fn find_functions<'a>(
-        &self,
-        inputs: &'a [(Encoded, Placement)],
-    ) -> Result<(Vec<Function<'a>>, Owners), Error> {
-        let mut functions = Vec::with_capacity(inputs.len());
-        let mut starts = BTreeMap::new();
-        for (encoded, placement) in inputs {
-            // An empty function shares its address with the next one.
-            if let Some(first) = placement.code.iter().find(|code| !code.is_empty()) {
-                starts.insert(
-                    Address { section: placement.section, offset: first.start },
-                    functions.len(),
-                );
-            }
-            let global = |(symbol, address): &_| Some((*symbol, self.elf.symbols.global(address)?));
-            let globals = placement.symbols.iter().filter_map(global).collect();
-            functions.push(Function { encoded, placement, globals, die: None });
-        }
-        let mut owners = Owners::with_capacity(self.tree.read);
-        for (id, die) in self.tree.dies.iter().enumerate() {
-            if die.tag != DW_TAG_subprogram {
-                owners.push(die.parent.and_then(|parent| owners[parent]));
-                continue;
-            }
-            let owner = self.address(id, DW_AT_low_pc).and_then(|low| {
-                let size = self.tree.attribute(id, DW_AT_high_pc)?.number;
-                let high = Address { offset: low.offset.checked_add(size)?, ..low };
-                let (_, &index) = starts.range(low..high).next()?;
-                functions[index].die = Some((id, self.elf.symbols.in_section(low)?));
-                Some(index)
-            });
-            owners.push(owner);
-        }
-        Ok((functions, owners))
-    }
-
     /// The address that the attribute `name` of `die` gives.
     fn address(&self, die: DieId, name: DwAt) -> Option<Address> {
-        self.addresses.of(&self.tree, &self.elf.symbols, self.tree.attribute(die, name)?)
+        self.addresses.of(&self.tree, &self.files.object.symbols, self.tree.attribute(die, name)?)
     }
 
-    /// A new attribute that holds `expression`, unless it names a symbol that the object lacks.
-    fn expression(
-        &mut self,
-        name: DwAt,
-        expression: &crate::encode::Expression,
-        function: &Function,
-    ) -> Option<tree::Attribute> {
-        let globals = &function.globals;
-        let filled = self.addresses.fill(expression, globals, self.version, &mut self.scratch)?;
-        Some(self.tree.expression(name, filled))
+    /// The address that lists in the unit of `die` are relative to, if it has one.
+    fn unit_base(&self, die: DieId) -> Option<Address> {
+        let (tree, unit) = (self.skeletons.as_ref().unwrap_or(&self.tree), self.tree.unit(die));
+        let unit = if self.skeletons.is_some() { tree.partner(unit)? } else { unit };
+        self.addresses.of(
+            tree,
+            &self.files.object.symbols,
+            tree.attribute(unit.root, DW_AT_low_pc)?,
+        )
     }
 
-    fn finish(self, lists: Lists) -> Result<Vec<u8>, Error> {
-        let Self { mut elf, tree, addresses, .. } = self;
-        // Type units, which are left as they are, share LLVM's abbreviations.
-        let holds_units =
-            |(name, _): &(&[u8], _)| matches!(*name, b".debug_info" | b".debug_types");
-        let has_type_units = elf.section_names().filter(holds_units).count() > 1;
-        let mut abbreviations =
-            if has_type_units { elf.read(".debug_abbrev")? } else { Data::default() };
-        let layout::Layout { mut info, moves } = layout::write(&tree, &mut abbreviations)?;
-
-        let section = elf.find_or_add(".debug_info");
-        let update = indexes::Update { tree: &tree, moves: &moves, info: section as u32 };
-        update.relocations(&mut info, &elf.symbols)?;
-        elf.replace(section, info);
-        update.indexes(&mut elf)?;
-        let section = elf.find_or_add(".debug_abbrev");
-        elf.replace(section, abbreviations);
-        lists.write(&mut elf, &tree, &moves)?;
-        addresses.write(&mut elf)?;
-        elf.write()
+    /// Gives `die` the address `code` as its attribute `name`.
+    fn set_address(&mut self, die: DieId, name: DwAt, code: Address) {
+        let target = self.addresses.code(&mut self.files.object.symbols, code);
+        let address = self.addresses.attribute(&mut self.tree, name, target);
+        self.tree.edit(die, &[name], [address]);
     }
-}
 
-impl Function<'_> {
-    fn mismatch(&self) -> Error {
-        Error::Malformed(format!("the placement of `{}` does not fit its code", self.encoded.name))
+    fn finish(self, lists: Lists, stamp: &Stamp) -> Result<Compiled<Vec<u8>>, Error> {
+        let Self { mut files, mut tree, mut skeletons, addresses, .. } = self;
+        add_stamp(skeletons.as_mut().unwrap_or(&mut tree), stamp);
+        let moves = files.write_tree(&tree)?;
+        lists.write(&mut files, &moves)?;
+        let skeletons = skeletons.as_ref().map(|it| files.write_tree(it)).transpose()?;
+        let update = match &skeletons {
+            Some(main) => indexes::Update { main, split: Some(&moves) },
+            None => indexes::Update { main: &moves, split: None },
+        };
+        update.indexes(&mut files.object)?;
+        addresses.write(&mut files.object)?;
+        files.write()
     }
 }
 
-fn check_sections(elf: &Elf) -> Result<(), Unsupported> {
-    for (name, is_compressed) in elf.section_names() {
-        let name = String::from_utf8_lossy(name);
-        match name.strip_prefix(".debug_") {
-            Some(_) if name.ends_with(".dwo") => return Err(Unsupported::SplitDwarf),
-            Some(_) if is_compressed => return Err(Unsupported::Compression),
-            Some(kind) if KNOWN_SECTIONS.split(' ').any(|known| known == kind) => {}
-            None if !name.starts_with(".apple_") => {}
-            _ => return Err(Unsupported::Section(name.into_owned())),
-        }
+fn add_stamp(tree: &mut Tree, stamp: &Stamp) {
+    let text = stamp.to_string().replace('\0', "");
+    let stamp =
+        tree.value(DW_AT_description, DW_FORM_string, |it| it.raw(text.as_bytes()).raw(&[0]));
+    for unit in 0..tree.units.len() {
+        tree.edit(tree.units[unit].root, &[DW_AT_description], [stamp.clone()]);
     }
-    Ok(())
 }

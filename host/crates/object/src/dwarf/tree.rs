@@ -1,18 +1,22 @@
 //! `.debug_info` as an editable tree. An attribute keeps its form, bytes and relocations.
 
+use super::files::Part;
 use crate::append::Append;
 use crate::data::{Data, Reader};
+use crate::encode::BaseType;
 use crate::{Error, Unsupported};
 use gimli::constants::*;
-use gimli::{AttributeValue, DebugAbbrev, DebugInfo, Encoding, Format, LittleEndian, UnitType};
+use gimli::{AttributeValue, DebugAbbrev, DebugInfo, Encoding, LittleEndian, UnitType};
 use std::ops::Range;
 
 /// An index into [`Tree::dies`]. The DIEs that were read come first, in order.
 pub(super) type DieId = usize;
 
 pub(super) struct Tree {
+    pub part: Part,
     /// The section, followed by the values of new attributes.
     pub data: Data,
+    /// Without the type units, which come first and are left as they are.
     pub units: Vec<Unit>,
     pub dies: Vec<Die>,
     /// How many of `dies` were read.
@@ -26,6 +30,16 @@ pub(super) struct Unit {
     pub header: Range<usize>,
     pub encoding: Encoding,
     pub root: DieId,
+    /// What pairs a skeleton with its split unit.
+    pub split_id: Option<u64>,
+    /// The DIE that was added for each [`BaseType`].
+    pub own_types: [Option<DieId>; BaseType::COUNT],
+}
+
+impl Unit {
+    pub fn has_own_types(&self) -> bool {
+        self.own_types.iter().any(Option::is_some)
+    }
 }
 
 pub(super) struct Die {
@@ -66,11 +80,15 @@ impl Attribute {
 }
 
 impl Tree {
-    pub fn parse(info: Data, abbreviations: &[u8]) -> Result<Self, Error> {
+    pub fn parse(part: Part, info: Data, abbreviations: &[u8]) -> Result<Self, Error> {
         let (data, units, dies, attributes) = Default::default();
-        let mut tree = Self { data, units, dies, read: 0, read_bytes: info.len(), attributes };
+        let mut tree =
+            Self { part, data, units, dies, read: 0, read_bytes: info.len(), attributes };
         let mut headers = DebugInfo::new(&info.bytes, LittleEndian).units();
         while let Some(header) = headers.next()? {
+            if matches!(header.type_(), UnitType::SplitType { .. }) && tree.units.is_empty() {
+                continue;
+            }
             tree.parse_unit(&info, &header, DebugAbbrev::new(abbreviations, LittleEndian))?;
         }
         (tree.data, tree.read) = (info, tree.dies.len());
@@ -91,10 +109,14 @@ impl Tree {
     ) -> Result<(), Error> {
         let (start, encoding, unit) = (header.offset().0, header.encoding(), self.units.len());
         check_unit(header)?;
-        let table = info.section_offset(start + abbreviations_field(encoding))?;
-        let table = abbreviations.abbreviations(gimli::DebugAbbrevOffset(table))?;
+        // LLVM's units share one table.
+        let field = usize::from(encoding.format.initial_length_size())
+            + if encoding.version >= 5 { 4 } else { 2 };
+        if info.section_offset(start + field)? != 0 {
+            return Err(Unsupported::Construct("several tables of abbreviations".into()).into());
+        }
+        let table = abbreviations.abbreviations(gimli::DebugAbbrevOffset(0))?;
         let root = self.dies.len();
-        self.units.push(Unit { header: start..start + header.header_size(), encoding, root });
 
         let mut entries = header.entries_raw(&table, None)?;
         let mut parent: Option<DieId> = None;
@@ -120,7 +142,38 @@ impl Tree {
                 parent = Some(die);
             }
         }
+        let split_id = match header.type_() {
+            UnitType::Skeleton(id) | UnitType::SplitCompilation(id) => Some(id.0),
+            _ => self.attribute(root, DW_AT_GNU_dwo_id).map(|it| it.number),
+        };
+        let (header, own_types) = (start..start + header.header_size(), Default::default());
+        self.units.push(Unit { header, encoding, root, split_id, own_types });
         Ok(())
+    }
+
+    /// The encoding of every unit, unless there is none.
+    pub fn encoding(&self) -> Result<Option<Encoding>, Unsupported> {
+        let first = self.units.first().map(|unit| unit.encoding);
+        if self.units.iter().any(|unit| Some(unit.encoding) != first) {
+            return Err(Unsupported::Construct("units of several versions".into()));
+        }
+        Ok(first)
+    }
+
+    /// The offset of the first of [`Self::units`].
+    pub fn start(&self) -> usize {
+        self.units.first().map_or(0, |unit| unit.header.start)
+    }
+
+    /// The skeleton of a split unit, or the split unit of a skeleton, in this tree.
+    pub fn partner(&self, of: &Unit) -> Option<&Unit> {
+        self.units.iter().find(|it| it.split_id == of.split_id)
+    }
+
+    /// The index of the unit that was read from `offset`.
+    pub fn unit_at(&self, offset: usize) -> Result<usize, Error> {
+        let found = self.units.binary_search_by_key(&offset, |unit| unit.header.start);
+        found.map_err(|_| Error::Malformed(format!("no unit starts at {offset:#x}")))
     }
 
     fn push(&mut self, die: Die) -> DieId {
@@ -225,19 +278,14 @@ impl Tree {
     }
 }
 
-/// Where a unit's header has the offset of its abbreviations.
-pub(super) fn abbreviations_field(encoding: Encoding) -> usize {
-    if encoding.version >= 5 { 8 } else { 6 }
-}
-
 fn check_unit(header: &gimli::UnitHeader<Reader>) -> Result<(), Unsupported> {
-    match (header.format(), header.version(), header.type_()) {
-        (Format::Dwarf64, ..) => Err(Unsupported::Dwarf64),
-        (_, version @ (..4 | 6..), _) => Err(Unsupported::Version(version)),
+    match (header.version(), header.type_()) {
+        (version @ (..4 | 6..), _) => Err(Unsupported::Version(version)),
         _ if header.address_size() != 8 => Err(Unsupported::Format),
-        (.., UnitType::Compilation | UnitType::Partial) => Ok(()),
-        (.., UnitType::Type { .. }) => Err(Unsupported::Construct("ungrouped type units".into())),
-        _ => Err(Unsupported::SplitDwarf),
+        (_, UnitType::Type { .. } | UnitType::SplitType { .. }) => {
+            Err(Unsupported::Construct("type units among other units".into()))
+        }
+        _ => Ok(()),
     }
 }
 
@@ -250,6 +298,7 @@ fn number(form: DwForm, value: AttributeValue<Reader>, unit: usize) -> Result<u6
         AttributeValue::Exprloc(expression) => expression.0.len() as u64,
         AttributeValue::DebugAddrIndex(index) => index.0 as u64,
         AttributeValue::DebugLocListsIndex(index) => index.0 as u64,
+        AttributeValue::DebugRngListsIndex(index) => index.0 as u64,
         AttributeValue::DebugStrOffsetsIndex(index) => index.0 as u64,
         AttributeValue::Sdata(value) => value as u64,
         _ => value.udata_value().unwrap_or(0),

@@ -1,12 +1,12 @@
 //! Replaces each marker by its variable's location.
 
-use super::lists::{Bases, Entry, Lists, NewList, OldList};
+use super::lists::{Entry, Lists, NewList};
+use super::old_lists::OldList;
 use super::tree::{Attribute, DieId};
 use super::{Function, Writer, operators};
+use crate::Error;
 use crate::append::Append;
-use crate::data::Target;
 use crate::encode::{Expression, Location};
-use crate::{Error, Unsupported};
 use gimli::constants::*;
 use mirpipe_plugin_api::facts::Span;
 use mirpipe_plugin_api::ir::Var;
@@ -17,8 +17,6 @@ type Markers<'a> = FxHashMap<u64, (&'a Function<'a>, Var)>;
 /// What is shared while the variables are written.
 struct State<'a> {
     lists: &'a mut Lists,
-    /// [`Lists::symbol`], once a list needs it.
-    symbol: Option<u32>,
     list: NewList,
 }
 
@@ -33,7 +31,7 @@ impl Writer<'_> {
             markers
                 .extend(function.placement.markers.iter().map(|&(it, var)| (it, (function, var))));
         }
-        let mut state = State { lists, symbol: None, list: NewList::default() };
+        let mut state = State { lists, list: NewList::default() };
         for die in 0..self.tree.read {
             for name in [DW_AT_const_value, DW_AT_location, DW_AT_frame_base] {
                 self.write_attribute(die, name, &markers, &mut state)?;
@@ -57,15 +55,15 @@ impl Writer<'_> {
         if self.tree.is_new(old) {
             return Ok(());
         }
-        let list = state.lists.old(&self.tree, die, old)?;
+        let list = OldList::read(&state.lists.old, &self.tree, die, old)?;
         let new = match (self.marker(die, old, list.as_ref(), state.lists, markers), list) {
             (Some((function, var)), _) => match function.encoded.variables.get(&var) {
                 Some(location) => self.location(die, location, function, state)?,
                 None => None,
             },
             (None, Some(list)) => {
-                let offset = state.lists.keep(&list, self.tree.unit(die))?;
-                Some(self.list_attribute(name, offset, state))
+                let offset = state.lists.keep(&list, &self.tree, die)?;
+                Some(self.list_attribute(name, offset, state.lists))
             }
             (None, None) => return Ok(()),
         };
@@ -87,7 +85,9 @@ impl Writer<'_> {
         let encoding = self.tree.unit(die).encoding;
         let search = |bytes| operators::constants(bytes, encoding).find_map(|it| markers.get(&it));
         match (list, attribute.expression()) {
-            (Some(list), _) => lists.expressions(list).find_map(search),
+            (Some(list), _) => {
+                list.expressions.iter().find_map(|at| search(&lists.old.bytes[at.clone()]))
+            }
             (None, Some(range)) => search(&self.tree.data.bytes[range]),
             (None, None) => markers.get(&attribute.number),
         }
@@ -109,71 +109,61 @@ impl Writer<'_> {
                 Some(self.tree.value(DW_AT_const_value, DW_FORM_udata, |it| it.uleb(value)))
             }
             Location::Single(ref expression) => {
-                self.expression(DW_AT_location, expression, function)
+                self.expression(die, DW_AT_location, expression, function)
             }
             Location::List(ref entries) => {
-                self.resolve(entries, function, &mut state.list)?;
+                self.resolve(die, entries, function, &mut state.list)?;
                 if state.list.entries.is_empty() {
                     return Ok(None);
                 }
-                let bases = self.bases(die, function, &state.list)?;
-                let kind = self.elf.kinds.address;
-                let offset = state.lists.add(&state.list, bases, &mut self.addresses, kind);
-                Some(self.list_attribute(DW_AT_location, offset, state))
+                let offset = self.add_list(die, &state.list, state.lists)?;
+                Some(self.list_attribute(DW_AT_location, offset, state.lists))
             }
         })
     }
 
-    /// Writes `entries` over `list`, with addresses for points, and without those that are empty.
+    /// Writes `entries` over `list`, with addresses for points. They are cut where the function
+    /// goes on in another section, and those that are empty are left out.
     fn resolve(
         &mut self,
+        die: DieId,
         entries: &[(Span, Expression)],
         function: &Function,
         list: &mut NewList,
     ) -> Result<(), Error> {
         list.entries.clear();
         list.expressions.clear();
-        let offset = |point| function.placement.boundary(point).ok_or_else(|| function.mismatch());
         let mut last = None;
         for (span, expression) in entries {
-            let reached = list.entries.last().map_or(0, |entry| entry.code.end);
-            let code = offset(span.start)?.max(reached)..offset(span.end)?;
-            match list.entries.last_mut() {
-                _ if code.is_empty() => {}
-                Some(entry) if reached == code.start && last == Some(expression) => {
-                    entry.code.end = code.end;
-                }
-                _ => {
-                    let (globals, out) = (&function.globals, &mut self.scratch);
-                    if let Some(filled) =
-                        self.addresses.fill(expression, globals, self.version, out)
-                    {
+            if function.parts.last().is_some_and(|part| part.end < span.end) {
+                return Err(function.mismatch());
+            }
+            let parts =
+                &function.parts[function.parts.partition_point(|it| it.end <= span.start)..];
+            for &part in parts.iter().take_while(|part| part.start < span.end) {
+                let bound = |point| {
+                    function.placement.bound(point, part).ok_or_else(|| function.mismatch())
+                };
+                let (start, end) =
+                    (bound(span.start.max(part.start))?, bound(span.end.min(part.end))?);
+                let part = function.start(part);
+                let previous = list.entries.last_mut().filter(|it| it.part == part);
+                let reached =
+                    previous.as_ref().map(|it| it.end).filter(|it| it.offset() >= start.offset());
+                let start = reached.unwrap_or(start);
+                match previous {
+                    _ if start.offset() >= end.offset() || start.offset() < part.offset => {}
+                    Some(entry) if reached.is_some() && last == Some(expression) => entry.end = end,
+                    _ if self.fill(die, expression, function).is_none() => {}
+                    _ => {
                         last = Some(expression);
-                        let start = list.expressions.len();
-                        let expression = start..list.expressions.append(filled).len();
-                        list.entries.push(Entry { code, expression });
+                        let from = list.expressions.len();
+                        let expression = from..list.expressions.append(&self.scratch).len();
+                        list.entries.push(Entry { part, start, end, expression });
                     }
                 }
             }
         }
         Ok(())
-    }
-
-    fn bases(&self, die: DieId, function: &Function, list: &NewList) -> Result<Bases, Error> {
-        let unplaced = || Unsupported::Construct("a function without DW_AT_low_pc".into());
-        let (_, start) = function.die.ok_or_else(unplaced)?;
-        let first = list.entries[0].code.start;
-        if first < start.addend as u64 {
-            return Err(function.mismatch());
-        }
-        let unit = self.address(self.tree.unit(die).root, DW_AT_low_pc);
-        let unit = unit.filter(|it| it.section == function.placement.section && it.offset <= first);
-        Ok(Bases { unit, function: start })
-    }
-
-    fn list_attribute(&mut self, name: DwAt, offset: usize, state: &mut State) -> Attribute {
-        let symbol = *state.symbol.get_or_insert_with(|| state.lists.symbol(&mut self.elf));
-        let (kind, target) = (self.elf.kinds.offset, Target { symbol, addend: offset as i64 });
-        self.tree.value(name, DW_FORM_sec_offset, |it| it.relocated(4, kind, target))
     }
 }

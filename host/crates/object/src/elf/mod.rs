@@ -1,9 +1,10 @@
 //! An ELF object whose sections can be replaced and added to. No section ever changes its index.
 
+mod compression;
 mod symbols;
 mod write;
 
-pub(crate) use symbols::{Address, Symbols};
+pub(crate) use symbols::Symbols;
 
 use crate::data::{Data, Relocation, Target};
 use crate::{Error, Unsupported};
@@ -20,7 +21,8 @@ pub(crate) struct Elf<'a> {
     /// The index of the symbol table's section.
     symbol_table: usize,
     pub symbols: Symbols<'a>,
-    pub kinds: RelocationKinds,
+    /// How `-gz` compressed the debug sections.
+    compression: Option<elf::CompressionType>,
 }
 
 struct Section<'a> {
@@ -29,38 +31,14 @@ struct Section<'a> {
     bytes: Cow<'a, [u8]>,
 }
 
-/// The machine's absolute relocations.
-#[derive(Clone, Copy)]
-pub(crate) struct RelocationKinds {
-    /// Of eight bytes.
-    pub address: u32,
-    /// Of four bytes.
-    pub offset: u32,
-}
-
-impl RelocationKinds {
-    /// Offsets within a function are written as plain numbers, so a machine whose linker relaxes
-    /// code must not be listed.
-    fn of(machine: elf::Machine) -> Result<Self, Unsupported> {
-        let (address, offset) = match machine {
-            elf::EM_X86_64 => (elf::R_X86_64_64, elf::R_X86_64_32),
-            elf::EM_AARCH64 => (elf::R_AARCH64_ABS64, elf::R_AARCH64_ABS32),
-            _ => return Err(Unsupported::Machine(machine.0)),
-        };
-        Ok(Self { address: address.0, offset: offset.0 })
-    }
-}
-
 impl<'a> Elf<'a> {
     pub fn parse(file: &'a [u8]) -> Result<Self, Error> {
         if !file.starts_with(b"\x7fELF\x02\x01") {
             return Err(Unsupported::Format.into());
         }
         let header = *FileHeader64::<LE>::parse(file)?;
-        let kinds = RelocationKinds::of(header.e_machine(LE))?;
         let table = header.sections(LE, file)?;
-        let has_crel = table.iter().any(|section| section.sh_type(LE) == elf::SHT_CREL);
-        if header.e_type(LE) != elf::ET_REL || has_crel {
+        if table.iter().any(|section| section.sh_type(LE) == elf::SHT_CREL) {
             return Err(Unsupported::Format.into());
         }
         let sections = table.iter().map(|header| {
@@ -68,20 +46,32 @@ impl<'a> Elf<'a> {
             let bytes = Cow::Borrowed(if is_null { &[][..] } else { header.data(LE, file)? });
             Ok(Section { name: table.section_name(LE, header)?, header: *header, bytes })
         });
+        let sections: Vec<_> = sections.collect::<Result<_, Error>>()?;
+        let compressed = sections.iter().find(|it| it.has(elf::SHF_COMPRESSED));
         let symbols = table.symbols(LE, file, elf::SHT_SYMTAB)?;
         Ok(Self {
             header,
-            sections: sections.collect::<Result<_, Error>>()?,
             names: header.shstrndx(LE, file)? as usize,
             symbol_table: symbols.section().0,
-            symbols: Symbols::new(&symbols)?,
-            kinds,
+            symbols: Symbols::new(&symbols, sections.iter().map(|it| it.header.sh_flags(LE)))?,
+            compression: compressed.map(|it| compression::kind(&it.bytes)).transpose()?,
+            sections,
         })
     }
 
-    /// The name of each section, and whether it is compressed.
-    pub fn section_names(&self) -> impl Iterator<Item = (&[u8], bool)> {
-        self.sections.iter().map(|section| (section.name, section.has(elf::SHF_COMPRESSED)))
+    pub fn section_names(&self) -> impl Iterator<Item = &[u8]> {
+        self.sections.iter().map(|section| section.name)
+    }
+
+    /// Each relocation of code, with the index of its section.
+    pub fn code_relocations(&self) -> impl Iterator<Item = (u32, Relocation)> {
+        let tables = self.sections.iter().filter(|it| it.header.sh_type(LE) == elf::SHT_RELA);
+        let tables = tables.filter_map(|table| {
+            let of = table.header.sh_info(LE);
+            let is_code = self.sections.get(of as usize)?.has(elf::SHF_EXECINSTR);
+            Some((of, entries::<Rela64<LE>>(&table.bytes).ok().filter(|_| is_code)?))
+        });
+        tables.flat_map(move |(of, table)| table.iter().map(move |it| (of, self.decode(it))))
     }
 
     /// The section called `name`, unless it is in a group, as a type unit is.
@@ -91,15 +81,27 @@ impl<'a> Elf<'a> {
 
     /// The section called `name`, which is added if there is none.
     pub fn find_or_add(&mut self, name: &'static str) -> usize {
-        self.find(name).unwrap_or_else(|| self.add(name.as_bytes(), b"", elf::SHT_PROGBITS))
+        self.find(name).unwrap_or_else(|| {
+            let index = self.add(name.as_bytes(), b"", elf::SHT_PROGBITS);
+            if name.ends_with(".dwo") {
+                self.sections[index].header.sh_flags.set(LE, elf::SHF_EXCLUDE);
+            }
+            index
+        })
     }
 
     /// The contents of the section called `name`, or nothing if there is none.
     pub fn read(&self, name: &str) -> Result<Data, Error> {
         let Some(index) = self.find(name) else { return Ok(Data::default()) };
-        let bytes = self.sections[index].bytes.to_vec();
-        let table = self.relocation_section(index).map_or(&[][..], |it| &self.sections[it].bytes);
-        let mut relocations: Vec<_> = entries::<Rela64<LE>>(table)?.iter().map(decode).collect();
+        let bytes = match &self.sections[index] {
+            section if section.has(elf::SHF_COMPRESSED) => compression::expand(&section.bytes)?,
+            section => section.bytes.to_vec(),
+        };
+        // A linked program may keep relocations that it has applied.
+        let table =
+            self.relocation_section(index).filter(|_| self.header.e_type(LE) == elf::ET_REL);
+        let table = entries::<Rela64<LE>>(table.map_or(&[], |it| &self.sections[it].bytes))?;
+        let mut relocations: Vec<_> = table.iter().map(|it| self.decode(it)).collect();
         relocations.sort_by_key(|it| it.offset);
         if relocations.last().is_some_and(|it| it.offset >= bytes.len()) {
             return Err(Error::malformed("a relocation lies outside its section"));
@@ -107,16 +109,38 @@ impl<'a> Elf<'a> {
         Ok(Data { bytes, relocations })
     }
 
-    /// Replaces the contents of the section at `index`.
-    pub fn replace(&mut self, index: usize, data: Data) {
+    /// Replaces the contents of the section called `name`, which is added if there is none.
+    pub fn replace(&mut self, name: &'static str, data: Data) -> Result<(), Error> {
+        let index = self.find_or_add(name);
+        let compressed = self.compression.map(|it| compression::compress(it, &data.bytes));
+        let compressed = compressed.transpose()?.filter(|it| it.len() < data.len());
+        let section = &mut self.sections[index];
+        let others = section.header.sh_flags(LE).0 & !elf::SHF_COMPRESSED.0;
+        let (flag, alignment) =
+            if compressed.is_some() { (elf::SHF_COMPRESSED.0, 8) } else { (0, 1) };
+        section.header.sh_flags.set(LE, elf::SectionFlags(others | flag));
+        section.header.sh_addralign.set(LE, alignment);
+        section.bytes = compressed.unwrap_or(data.bytes).into();
+
         let table: Vec<_> = data.relocations.iter().map(encode).collect();
-        self.sections[index].bytes = data.bytes.into();
         let relocations = match self.relocation_section(index) {
             Some(found) => found,
-            None if table.is_empty() => return,
+            None if table.is_empty() => return Ok(()),
             None => self.add_relocation_section(index),
         };
         self.sections[relocations].bytes = pod::bytes_of_slice(&table).to_vec().into();
+        Ok(())
+    }
+
+    fn decode(&self, entry: &Rela64<LE>) -> Relocation {
+        let (symbol, addend) = (entry.r_sym(LE, false), entry.r_addend.get(LE));
+        let place = self.symbols.address(Target { symbol, addend: 0 });
+        Relocation {
+            offset: entry.r_offset.get(LE) as usize,
+            kind: entry.r_type(LE, false).0,
+            target: Target { symbol, addend },
+            symbol_offset: place.map_or(0, |it| it.offset),
+        }
     }
 
     fn relocation_section(&self, of: usize) -> Option<usize> {
@@ -170,13 +194,8 @@ fn entries<T: pod::Pod>(bytes: &[u8]) -> Result<&[T], Error> {
     pod::slice_from_all_bytes(bytes).map_err(|()| Error::malformed("a table has a partial entry"))
 }
 
-fn decode(entry: &Rela64<LE>) -> Relocation {
-    let target = Target { symbol: entry.r_sym(LE, false), addend: entry.r_addend.get(LE) };
-    Relocation { offset: entry.r_offset.get(LE) as usize, kind: entry.r_type(LE, false).0, target }
-}
-
 fn encode(relocation: &Relocation) -> Rela64<LE> {
-    let Relocation { offset, kind, target } = *relocation;
+    let Relocation { offset, kind, target, .. } = *relocation;
     Rela64 {
         r_offset: U64::new(LE, offset as u64),
         r_info: Rela64::r_info(LE, false, target.symbol, elf::RelocationType(kind)),

@@ -7,7 +7,7 @@ use gimli::leb128::write::Leb128;
 use mirpipe_plugin_api::ir::Sym;
 use smallvec::SmallVec;
 
-/// A DWARF expression without branches, so that operators can be spliced in anywhere.
+/// A DWARF expression. Only holes have branches, so operators can be spliced in anywhere.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Expression {
     pub bytes: SmallVec<[u8; 16]>,
@@ -15,13 +15,42 @@ pub(crate) struct Expression {
     pub holes: Vec<(usize, Hole)>,
 }
 
-/// An operator whose spelling depends on the object.
+/// A part whose spelling depends on the object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Hole {
     /// Pushes a symbol's address.
     Address(Sym),
     /// `DW_OP_entry_value` or its GNU forerunner, without the operands.
     EntryValue,
+    /// The operand that names a type.
+    Type(BaseType),
+    /// Pops a value, and makes the whole result unavailable if it is 0.
+    Require,
+    /// Gives zeros if a `long double` starts at this byte of the variable, and otherwise nothing.
+    Padding(u64),
+}
+
+/// A type for values on DWARF's stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum BaseType {
+    Unsigned32,
+    Signed64,
+    Float,
+    Double,
+}
+
+impl BaseType {
+    pub const COUNT: usize = 4;
+
+    /// Its encoding, and its size in bytes.
+    pub fn encoding(self) -> (DwAte, u8) {
+        match self {
+            Self::Unsigned32 => (DW_ATE_unsigned, 4),
+            Self::Signed64 => (DW_ATE_signed, 8),
+            Self::Float => (DW_ATE_float, 4),
+            Self::Double => (DW_ATE_float, 8),
+        }
+    }
 }
 
 impl Append for Expression {
@@ -70,6 +99,13 @@ impl Expression {
         } else {
             self.op(fixed).raw(&value.to_le_bytes()[..bytes])
         }
+    }
+
+    /// Pushes what a register held on entry to the function.
+    pub fn entry_value(&mut self, number: u16) -> &mut Self {
+        let mut name = Self::default();
+        name.register(number);
+        self.hole(Hole::EntryValue).uleb(name.bytes.len() as u64).append(&name)
     }
 
     /// Names a register as a location.

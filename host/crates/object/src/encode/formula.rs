@@ -1,19 +1,15 @@
-//! From a [`Formula`] to operators on DWARF's generic stack.
-//!
-//! Readers disagree about that stack. gdb's values are signed and 64 bits wide. lldb's have a
-//! type: mostly unsigned, 32 bits after a comparison, 128 from a vector register, and its
-//! `DW_OP_shra`, `DW_OP_mod` and comparisons follow that type. The operators chosen here mean the
-//! same to both, and never leave the generic type.
+//! From a [`Formula`] to operators on DWARF's stack.
 //!
 //! A backward pass finds how many low bits of each step's result are ever read. The forward pass
 //! leaves out the masks and extensions that could only change other bits.
 
 use super::expression::{Expression, Hole};
+use super::integer::Item;
 use crate::append::Append;
-use gimli::DwOp;
 use gimli::constants::*;
 use mirpipe_plugin_api::ir::{FrameObject, Reg};
-use mirpipe_plugin_api::{BinaryOp, Op, Register, RegisterFile};
+use mirpipe_plugin_api::value::{FloatOp, Format};
+use mirpipe_plugin_api::{BinaryOp, Formula, Op, Register, RegisterFile};
 use smallvec::SmallVec;
 
 /// What a formula's registers and stack objects are.
@@ -23,17 +19,27 @@ pub(crate) struct Machine<'a> {
     pub frame: &'a [FrameObject],
 }
 
-/// A value on the stack. The first two are not written yet, so that an addend can join them.
-enum Item {
-    Constant(i64),
-    RegisterPlus(u16, i64),
-    Computed(Computed),
+/// What becomes of an expression's result.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Use {
+    /// Its bits are a variable's, so its type does not matter.
+    Variable,
+    /// It is an address, or a call value that the callee computes with. So it must be generic.
+    Operand,
+    /// Likewise for lldb alone, which gets no typed value from a caller.
+    UntypedOperand,
 }
 
-struct Computed {
-    code: Expression,
-    /// The bits from here up are zero.
-    width: u32,
+/// A value on the stack.
+enum Operand<'a> {
+    Integer(Item),
+    /// What a register holds or held on entry. Its spelling waits for the step that reads it.
+    Register {
+        register: &'a Register,
+        on_entry: bool,
+        read: u32,
+    },
+    Float(Expression, Format),
 }
 
 impl<'a> Machine<'a> {
@@ -42,69 +48,203 @@ impl<'a> Machine<'a> {
         self.registers.registers.get(reg.index()).filter(|it| it.dwarf != Register::NO_DWARF)
     }
 
-    /// An expression whose result has the same low `bits` as the formula `ops`. `None` if the
-    /// formula is malformed or names something that a debugger cannot read.
-    pub fn value(self, ops: &[Op], bits: u32) -> Option<Expression> {
-        let mut stack = SmallVec::<[Item; 4]>::new();
-        for (at, (&op, read)) in ops.iter().zip(bits_read(ops, bits)?).enumerate() {
-            let is_last = at + 1 == ops.len();
-            let item = match op {
-                Op::Const(value) => Item::Constant(shortest_constant(value, read)),
-                Op::Reg(reg) => self.contents(reg, false, read, is_last)?,
-                Op::Entry(reg) if reg == self.registers.stack_pointer => {
-                    let frame = Computed::new().with(64, |code| code.op(DW_OP_call_frame_cfa));
-                    let pushed = Item::Constant(-i64::from(self.registers.return_address_bytes));
-                    frame.binary(BinaryOp::Add, pushed, false)?
-                }
-                Op::Entry(reg) => self.contents(reg, true, read, is_last)?,
-                Op::Symbol(symbol) => {
-                    Computed::new().with(64, |code| code.hole(Hole::Address(symbol)))
-                }
-                Op::Slot(slot) => {
-                    let object = self.frame.get(slot.index())?;
-                    Item::RegisterPlus(self.register(object.base)?.dwarf, object.base_offset)
-                }
-                Op::Load(0) | Op::SignExtend(0) | Op::Compare(_) | Op::Test(_) => return None,
-                Op::Wide(_) | Op::Float(..) | Op::Convert(..) => return None,
-                Op::Load(bytes) => stack.pop()?.load(bytes),
-                Op::ZeroExtend(bits) | Op::SignExtend(bits) if read <= bits.into() => {
-                    stack.pop()?
-                }
-                Op::ZeroExtend(bits) => stack.pop()?.zero_extend(bits.into()),
-                Op::SignExtend(bits) => stack.pop()?.sign_extend(bits.into()),
-                Op::Binary(op) => {
-                    let right = stack.pop()?;
-                    stack.pop()?.binary(op, right, is_last)?
-                }
-            };
-            stack.push(item);
-        }
-        Some(stack.pop()?.written().code)
+    /// Whether `register` is part of one for floating-point numbers and vectors.
+    pub fn is_floating(self, register: &Register) -> bool {
+        self.registers.registers.get(register.root.index()).unwrap_or(register).bits > 64
     }
 
-    /// What `reg` holds, now or on entry, of which the low `read` bits matter.
-    fn contents(self, reg: Reg, on_entry: bool, read: u32, is_last: bool) -> Option<Item> {
-        let register = self.register(reg)?;
+    /// The low and the high word of the formula `ops`, as formulas of 64 bits.
+    pub fn words(self, ops: &[Op]) -> Option<[Formula; 2]> {
+        let width = |reg| self.register(reg).map_or(64, |it| it.bits);
+        let words = Formula(ops.iter().copied().collect()).words(width)?;
+        Some(words.map(|word| {
+            let mut ops = Vec::new();
+            for &op in word.ops() {
+                ops.push(op);
+                if let [.., Op::Load(bytes @ 9..), Op::Const(64), Op::Wide(BinaryOp::LShr)] =
+                    ops[..]
+                {
+                    let high = [Op::Const(8), Op::Binary(BinaryOp::Add), Op::Load(bytes - 8)];
+                    ops.splice(ops.len() - 3.., high);
+                }
+            }
+            Formula(ops.into_iter().collect())
+        }))
+    }
+
+    /// An expression whose result has the same low `bits` as the formula `ops`. `None` if the
+    /// formula is malformed or needs something that a debugger cannot do.
+    pub fn value(self, ops: &[Op], bits: u32, usage: Use) -> Option<Expression> {
+        match self.result(ops, bits, usage)? {
+            Operand::Float(code, format)
+                if usage == Use::Variable && bits <= format.bits().into() =>
+            {
+                Some(code)
+            }
+            result => Some(self.integer(result, usage)?.written()),
+        }
+    }
+
+    /// A call value: the typed number in `format` that has the bits of the formula `ops`.
+    pub fn typed_value(self, ops: &[Op], format: Format) -> Option<Expression> {
+        let result = self.result(ops, format.bits().into(), Use::Operand)?;
+        self.typed(result, format, Expression::reinterpret)
+    }
+
+    fn result(self, ops: &[Op], bits: u32, usage: Use) -> Option<Operand<'a>> {
+        let is_wide = ops.iter().any(|op| matches!(op, Op::Wide(_)));
+        let words = if is_wide { Some(self.words(ops)?) } else { None };
+        let ops = words.as_ref().map_or(ops, |[low, _]| low.ops());
+        let mut stack = SmallVec::<[Operand; 4]>::new();
+        for (at, (&op, read)) in ops.iter().zip(bits_read(ops, bits)?).enumerate() {
+            let may_be_narrow = usage == Use::Variable && at + 1 == ops.len() && read <= 32;
+            let usage = if usage == Use::Variable { Use::Operand } else { usage };
+            let operand = match op {
+                Op::ZeroExtend(bits) | Op::SignExtend(bits) if read <= bits.into() => continue,
+                Op::Entry(reg) if reg == self.registers.stack_pointer => {
+                    let frame = Item::computed(|code| code.op(DW_OP_call_frame_cfa));
+                    Operand::Integer(frame.plus(-i64::from(self.registers.return_address_bytes)))
+                }
+                Op::Reg(reg) | Op::Entry(reg) => Operand::Register {
+                    register: self.register(reg)?,
+                    on_entry: op == Op::Entry(reg),
+                    read,
+                },
+                Op::Float(..) | Op::Convert(..) if usage == Use::UntypedOperand => return None,
+                Op::Float(op, format) => self.float(op, format, &mut stack)?,
+                Op::Convert(from, to) => self.convert(stack.pop()?, from, to)?,
+                Op::Binary(BinaryOp::Xor)
+                    if let Some(format) = self.negated(&stack, read, usage) =>
+                {
+                    let minus_one = Format::Signed.convert(format, -1)?;
+                    *stack.last_mut()? = Operand::Integer(Item::Constant(minus_one));
+                    self.float(FloatOp::Mul, format, &mut stack)?
+                }
+                _ => {
+                    let pop = || self.integer(stack.pop()?, usage);
+                    Operand::Integer(self.integer_step(op, read, may_be_narrow, pop)?)
+                }
+            };
+            stack.push(operand);
+        }
+        stack.pop()
+    }
+
+    fn integer_step(
+        self,
+        op: Op,
+        read: u32,
+        may_be_narrow: bool,
+        mut pop: impl FnMut() -> Option<Item>,
+    ) -> Option<Item> {
+        Some(match op {
+            Op::Const(value) => Item::constant(value, read),
+            Op::Symbol(symbol) => Item::computed(|code| code.hole(Hole::Address(symbol))),
+            Op::Slot(slot) => {
+                let object = self.frame.get(slot.index())?;
+                Item::RegisterPlus(self.register(object.base)?.dwarf, object.base_offset)
+            }
+            Op::Load(bytes @ 1..) => pop()?.load(bytes),
+            Op::ZeroExtend(bits) => pop()?.zero_extend(bits.into()),
+            Op::SignExtend(bits @ 1..) => pop()?.sign_extend(bits.into()),
+            Op::Binary(op) => {
+                let right = pop()?;
+                pop()?.binary(op, right, may_be_narrow)?
+            }
+            // Among these is the high word of a vector register, with which no debugger computes.
+            _ => return None,
+        })
+    }
+
+    /// The bits of `operand` as a generic value. A typed number has none that LLVM's tools can
+    /// decode, and a caller gives one for a floating-point register.
+    fn integer(self, operand: Operand, usage: Use) -> Option<Item> {
+        let (register, on_entry, read) = match operand {
+            Operand::Integer(item) => return Some(item),
+            Operand::Float(..) => return None,
+            Operand::Register { register, on_entry, read } => (register, on_entry, read),
+        };
         let (offset, bits) = (u32::from(register.offset), u32::from(register.bits).min(64));
-        if offset + bits > 64 {
+        let is_result = usage == Use::Variable && offset == 0 && read <= bits;
+        let is_cut = self.is_floating(register) && !is_result;
+        if offset + bits > 64 || (is_cut && on_entry && usage != Use::UntypedOperand) {
             return None;
         }
         let mut item = Item::RegisterPlus(register.dwarf, 0);
         if on_entry {
-            let mut name = Expression::default();
-            name.register(register.dwarf);
-            item = Computed::new().with(64, |code| {
-                code.hole(Hole::EntryValue).uleb(name.bytes.len() as u64).append(&name)
-            });
+            item = Item::computed(|code| code.entry_value(register.dwarf));
         }
-        let root = self.registers.registers.get(register.root.index()).unwrap_or(register);
-        if root.bits > 64 && !is_last {
-            item = item.written().with(64, |code| code.op(DW_OP_convert).uleb(0));
+        if is_cut {
+            item = item.with(64, |code| code.op(DW_OP_convert).uleb(0));
         }
-        if offset > 0 {
-            item = item.binary(BinaryOp::LShr, Item::Constant(offset.into()), false)?;
-        }
+        item = item.binary(BinaryOp::LShr, Item::Constant(offset.into()), false)?;
         Some(if read > bits { item.zero_extend(bits) } else { item })
+    }
+
+    /// `operand` as a number in `format`. `of_bits` makes one of a generic value.
+    fn typed(
+        self,
+        operand: Operand,
+        format: Format,
+        of_bits: fn(&mut Expression, Format) -> &mut Expression,
+    ) -> Option<Expression> {
+        let mut code = Expression::default();
+        match operand {
+            _ if format == Format::Signed => {
+                return Some(self.integer(operand, Use::Operand)?.written());
+            }
+            Operand::Float(code, held) => return (held == format).then_some(code),
+            Operand::Register { register, on_entry, .. }
+                if self.is_floating(register)
+                    && register.offset == 0
+                    && register.bits >= format.bits() =>
+            {
+                code.float_register(register.dwarf, on_entry, format)
+            }
+            Operand::Integer(Item::Constant(bits)) if code.float_constant(bits, format) => {
+                &mut code
+            }
+            _ => of_bits(code.append(&self.integer(operand, Use::Operand)?.written()), format),
+        };
+        Some(code)
+    }
+
+    fn float(
+        self,
+        op: FloatOp,
+        format: Format,
+        stack: &mut SmallVec<[Operand; 4]>,
+    ) -> Option<Operand<'a>> {
+        let mut pop = || {
+            self.typed(
+                stack.pop().filter(|_| format != Format::Signed)?,
+                format,
+                Expression::decode,
+            )
+        };
+        let (right, mut code) = (pop()?, pop()?);
+        code.append(&right).float_operation(op, format);
+        Some(Operand::Float(code, format))
+    }
+
+    fn convert(self, operand: Operand, from: Format, to: Format) -> Option<Operand<'a>> {
+        let mut number = self.typed(operand, from, Expression::decode)?;
+        number.float_conversion(from, to);
+        Some(match to {
+            Format::Signed => Operand::Integer(Item::computed(|code| code.append(&number))),
+            _ => Operand::Float(number, to),
+        })
+    }
+
+    /// The format of a typed number whose sign an exclusive or of the top of `stack` flips.
+    fn negated(self, stack: &[Operand], read: u32, usage: Use) -> Option<Format> {
+        let [.., number, Operand::Integer(Item::Constant(mask))] = stack else { return None };
+        let is_typed = match number {
+            Operand::Register { register, on_entry, .. } => *on_entry && self.is_floating(register),
+            other => matches!(other, Operand::Float(..)),
+        };
+        Format::floating(read)
+            .filter(|_| is_typed && usage != Use::UntypedOperand && *mask == -1 << (read - 1))
     }
 }
 
@@ -127,174 +267,10 @@ fn bits_read(ops: &[Op], bits: u32) -> Option<SmallVec<[u32; 16]>> {
                 wanted.extend([(read + by as u32).min(64), 64]);
             }
             (Op::Binary(_), _) => wanted.extend([64, 64]),
+            (Op::Float(_, format), _) => wanted.extend([format.bits().into(); 2]),
+            (Op::Convert(from, _), _) => wanted.push(from.bits().into()),
             _ => {}
         }
     }
     wanted.is_empty().then_some(result)
-}
-
-/// The number nearest zero that has the low `bits` of `value`.
-fn shortest_constant(value: i64, bits: u32) -> i64 {
-    let (signed, unsigned) = (sign_extended(value, bits), value & mask(bits));
-    if (0..0x100).contains(&unsigned) { unsigned } else { signed }
-}
-
-fn sign_extended(value: i64, bits: u32) -> i64 {
-    value << (64 - bits) >> (64 - bits)
-}
-
-fn mask(bits: u32) -> i64 {
-    u64::MAX.checked_shr(64 - bits).unwrap_or(0) as i64
-}
-
-impl Computed {
-    fn new() -> Self {
-        Self { code: Expression::default(), width: 64 }
-    }
-
-    /// Appends the operators that `write` writes, whose result is at most `width` bits wide.
-    fn with(mut self, width: u32, write: impl FnOnce(&mut Expression) -> &mut Expression) -> Item {
-        write(&mut self.code);
-        Item::Computed(Self { code: self.code, width })
-    }
-}
-
-impl Item {
-    fn width(&self) -> u32 {
-        match self {
-            Self::Constant(value) => 64 - value.leading_zeros(),
-            Self::RegisterPlus(..) => 64,
-            Self::Computed(computed) => computed.width,
-        }
-    }
-
-    fn written(self) -> Computed {
-        let (mut code, width) = (Expression::default(), self.width());
-        match self {
-            Self::Constant(value) => code.constant(value),
-            Self::RegisterPlus(number, offset) => code.register_plus(number, offset),
-            Self::Computed(computed) => return computed,
-        };
-        Computed { code, width }
-    }
-
-    /// The same value with a type that lldb takes as signed, which a quotient has.
-    fn signed(self) -> Computed {
-        match self {
-            Self::Constant(value) => Computed::new().with(64, |c| c.op(DW_OP_consts).sleb(value)),
-            _ => self.written().with(64, |code| code.op(DW_OP_lit1).op(DW_OP_div)),
-        }
-        .written()
-    }
-
-    fn load(self, bytes: u8) -> Self {
-        match bytes {
-            8.. => self.written().with(64, |code| code.op(DW_OP_deref)),
-            _ => {
-                self.written().with(u32::from(bytes) * 8, |c| c.op(DW_OP_deref_size).raw(&[bytes]))
-            }
-        }
-    }
-
-    fn zero_extend(self, bits: u32) -> Self {
-        match self {
-            _ if self.width() <= bits => self,
-            Self::Constant(value) => Self::Constant(value & mask(bits)),
-            _ => self.written().with(bits, |code| code.constant(mask(bits)).op(DW_OP_and)),
-        }
-    }
-
-    fn sign_extend(self, bits: u32) -> Self {
-        let by = i64::from(64 - bits);
-        match self {
-            _ if self.width() < bits => self,
-            Self::Constant(value) => Self::Constant(sign_extended(value, bits)),
-            _ => {
-                let raised = self.written().with(64, |code| code.constant(by).op(DW_OP_shl));
-                raised.signed().with(64, |code| code.constant(by).op(DW_OP_shra))
-            }
-        }
-    }
-
-    fn plus(self, addend: i64) -> Self {
-        match (self, addend) {
-            (item, 0) => item,
-            (Self::Constant(value), _) => Self::Constant(value.wrapping_add(addend)),
-            (Self::RegisterPlus(number, offset), _) => {
-                Self::RegisterPlus(number, offset.wrapping_add(addend))
-            }
-            (item, 1..) => item.written().with(64, |c| c.op(DW_OP_plus_uconst).uleb(addend as u64)),
-            (item, _) => {
-                item.written().with(64, |code| code.constant(addend.wrapping_neg()).op(DW_OP_minus))
-            }
-        }
-    }
-
-    fn binary(self, op: BinaryOp, right: Self, is_last: bool) -> Option<Self> {
-        use BinaryOp::*;
-        let (a, b) = (self.width(), right.width());
-        let (code, width) = match (op, &self, &right) {
-            (_, &Self::Constant(x), &Self::Constant(y)) => {
-                return op.apply(x, y).map(Self::Constant);
-            }
-            (Add, _, &Self::Constant(addend)) => return Some(self.plus(addend)),
-            (Add, &Self::Constant(addend), _) => return Some(right.plus(addend)),
-            (Sub, _, &Self::Constant(value)) => return Some(self.plus(value.wrapping_neg())),
-            (Mul, _, Self::Constant(1)) | (Shl | LShr | AShr | Or | Xor, _, Self::Constant(0)) => {
-                return Some(self);
-            }
-            (SDiv | URem, _, Self::Constant(0))
-            | (Shl | LShr | AShr, _, Self::Constant(..0 | 64..)) => return None,
-            (LShr, _, &Self::Constant(by)) => (DW_OP_shr, a.saturating_sub(by as u32)),
-            (Add, ..) => (DW_OP_plus, 64),
-            (Sub, ..) => (DW_OP_minus, 64),
-            (Mul, ..) => (DW_OP_mul, 64),
-            (SDiv, ..) => (DW_OP_div, 64),
-            (URem, ..) => (DW_OP_mod, a.min(b)),
-            (And, ..) => (DW_OP_and, a.min(b)),
-            (Or, ..) => (DW_OP_or, a.max(b)),
-            (Xor, ..) => (DW_OP_xor, a.max(b)),
-            (Shl, ..) => (DW_OP_shl, 64),
-            (LShr, ..) => (DW_OP_shr, a),
-            (AShr, ..) => (DW_OP_shra, a),
-            (Eq, ..) => (DW_OP_eq, 1),
-            (Ne, ..) => (DW_OP_ne, 1),
-            (Slt | Ult, ..) => (DW_OP_lt, 1),
-            (Sle | Ule, ..) => (DW_OP_le, 1),
-            (Sgt | Ugt, ..) => (DW_OP_gt, 1),
-            (Sge | Uge, ..) => (DW_OP_ge, 1),
-        };
-        let (left, right) = operands(op, self, right)?;
-        Some(left.with(width, |out| {
-            out.append(&right.code).op(code);
-            if is_comparison(code) && !is_last { widen(out) } else { out }
-        }))
-    }
-}
-
-/// The operands of `op`, each prepared so that every reader takes it with the right sign.
-fn operands(op: BinaryOp, left: Item, right: Item) -> Option<(Computed, Computed)> {
-    use BinaryOp::*;
-    let may_be_negative = left.width() == 64 || right.width() == 64;
-    Some(match op {
-        AShr if left.width() == 64 => (left.signed(), right.written()),
-        Slt | Sle | Sgt | Sge if may_be_negative => (left.signed(), right.signed()),
-        Ult | Ule | Ugt | Uge if may_be_negative => {
-            let flip = |item: Item| item.binary(Xor, Item::Constant(i64::MIN), false);
-            (flip(left)?.signed(), flip(right)?.signed())
-        }
-        URem if may_be_negative && !matches!(right, Item::Constant(0..)) => {
-            (left.written(), right.written().with(64, widen).written())
-        }
-        _ => (left.written(), right.written()),
-    })
-}
-
-fn is_comparison(op: DwOp) -> bool {
-    (DW_OP_eq..=DW_OP_ne).contains(&op)
-}
-
-/// Gives the top value the type that lldb gives a literal: unsigned, and 64 bits wide.
-fn widen(code: &mut Expression) -> &mut Expression {
-    code.op(DW_OP_lit0).op(DW_OP_or)
 }

@@ -1,19 +1,25 @@
 //! From one function's facts to DWARF expressions.
 
+mod arguments;
+#[cfg(test)]
+mod debuggers;
 mod expression;
+mod float;
 mod formula;
+mod integer;
 #[cfg(test)]
 mod tests;
 mod variable;
 
-pub(crate) use expression::{Expression, Hole};
+pub(crate) use expression::{BaseType, Expression, Hole};
 pub(crate) use variable::Location;
 
-use formula::Machine;
+use arguments::Parameter;
+use formula::{Machine, Use};
 use mirpipe_plugin_api::RegisterFile;
 use mirpipe_plugin_api::facts::{self, CallSites, History, Point, Span};
-use mirpipe_plugin_api::ir::{Function, Label, Metadata, Scope, Var};
-use rustc_hash::FxHashMap;
+use mirpipe_plugin_api::ir::{Function, Label, Metadata, Scope, Sym, Var};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// One function's variables, labels and call sites, not yet tied to addresses.
 #[derive(Clone, Debug, Default)]
@@ -23,6 +29,8 @@ pub struct Encoded {
     pub(crate) labels: Vec<(LabelKey, Point)>,
     /// `None` if no pass described the calls, which leaves LLVM's DIEs as they are.
     pub(crate) calls: Option<Vec<Call>>,
+    /// The symbols whose addresses the loader cannot change.
+    pub(crate) fixed: FxHashSet<Sym>,
 }
 
 /// What tells a label's DIE from the others in its function.
@@ -38,10 +46,12 @@ pub(crate) struct LabelKey {
 pub(crate) struct Call {
     pub ordinal: u32,
     pub callee: Option<String>,
+    /// The callee among the placement's symbols.
+    pub symbol: Sym,
     pub target: Option<Expression>,
     pub tail: bool,
-    /// The register and the value of each argument that has one.
-    pub parameters: Vec<(Expression, Expression)>,
+    /// The arguments that have a value.
+    pub parameters: Vec<Parameter>,
 }
 
 /// Encodes the `History` and `CallSites` facts of a final-stage function. A stack object is
@@ -66,6 +76,7 @@ pub fn encode(function: &Function, registers: &RegisterFile) -> Encoded {
         variables: variables.collect(),
         labels: labels.collect(),
         calls: function.fact().map(calls),
+        fixed: metadata.symbols.iter().filter(|it| it.fixed_address).map(|it| it.name).collect(),
     }
 }
 
@@ -81,18 +92,15 @@ fn key(metadata: &Metadata, label: Label) -> Option<LabelKey> {
 }
 
 fn call(machine: Machine, metadata: &Metadata, site: &facts::CallSite) -> Call {
-    let parameter = |argument: &facts::Argument| {
-        let register = machine.register(argument.reg).filter(|it| it.offset == 0)?;
-        let value = machine.value(argument.value.as_ref().ok()?.ops(), register.bits.into())?;
-        let mut name = Expression::default();
-        name.register(register.dwarf);
-        Some((name, value))
-    };
     Call {
         ordinal: site.ordinal,
         callee: site.callee.get().map(|callee| metadata[callee].to_owned()),
-        target: site.target.as_ref().and_then(|target| machine.value(target.ops(), 64)),
+        symbol: site.callee,
+        target: site
+            .target
+            .as_ref()
+            .and_then(|target| machine.value(target.ops(), 64, Use::Operand)),
         tail: site.tail,
-        parameters: site.arguments.iter().filter_map(parameter).collect(),
+        parameters: arguments::parameters(machine, &site.arguments),
     }
 }

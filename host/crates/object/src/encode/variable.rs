@@ -1,7 +1,7 @@
 //! From a variable's ranges to the entries of its location list.
 
-use super::expression::Expression;
-use super::formula::Machine;
+use super::expression::{Expression, Hole};
+use super::formula::{Machine, Use};
 use crate::append::Append;
 use gimli::constants::*;
 use mirpipe_plugin_api::Op;
@@ -21,6 +21,9 @@ pub(crate) enum Location {
     List(Vec<(Span, Expression)>),
 }
 
+/// The bits of an x87 number, and of the padding that follows one in memory.
+const X87: (u64, u64) = (80, 48);
+
 /// A range whose place is encoded.
 struct Part {
     span: Span,
@@ -38,8 +41,11 @@ pub(super) fn location(
     ranges: &[Range],
     scope: &[Span],
 ) -> Location {
-    let mut parts: Vec<_> = ranges.iter().filter_map(|it| part(machine, variable, it)).collect();
-    let is_complete = parts.len() == ranges.len();
+    let mut parts = Vec::with_capacity(ranges.len());
+    let mut is_complete = true;
+    for range in ranges {
+        is_complete &= add_parts(machine, variable, range, &mut parts).is_some();
+    }
     parts.sort_by_key(|part| part.span.start);
     let mut entries = merge(parts, variable.bits);
     if !is_one_place_throughout(&entries, scope) {
@@ -57,7 +63,7 @@ fn is_one_place_throughout(entries: &[(Span, Expression)], scope: &[Span]) -> bo
     };
     // lldb takes a variable whose one location names a symbol for a static, and does not list it.
     // llvm-dwarfdump's statistics notice an entry value only in a list.
-    first.holes.is_empty()
+    first.holes.iter().all(|(_, hole)| !matches!(hole, Hole::Address(_) | Hole::EntryValue))
         && !scope.is_empty()
         && entries.iter().all(|(_, expression)| expression == first)
         && scope.iter().all(covered)
@@ -81,20 +87,38 @@ fn constant(variable: &Variable, range: &Range) -> Option<Location> {
     })
 }
 
-fn part(machine: Machine, variable: &Variable, range: &Range) -> Option<Part> {
+/// Adds what `range` says to `parts`, if DWARF can express it.
+fn add_parts(
+    machine: Machine,
+    variable: &Variable,
+    range: &Range,
+    parts: &mut Vec<Part>,
+) -> Option<()> {
     let (offset, bits) = range.fragment.map_or((0, variable.bits), |it| (it.offset, it.bits));
     let fits = variable.bits == 0 || offset.checked_add(bits)? <= variable.bits;
     let is_empty = range.span.start >= range.span.end || (range.fragment.is_some() && bits == 0);
     if !fits || is_empty {
         return None;
     }
-    let (expression, most) = place(machine, &range.place, if bits == 0 { 64 } else { bits })?;
-    Some(Part { span: range.span, offset, bits: bits.min(most), expression })
+    let part = |place: &Place, offset, bits: u64| {
+        let (expression, most) = self::place(machine, place, if bits == 0 { 64 } else { bits })?;
+        Some(Part { span: range.span, offset, bits: bits.min(most), expression })
+    };
+    match &range.place {
+        // gdb 13 computes with no more than 64 bits.
+        Place::Value(formula) if formula.is_wide() && bits > 64 => {
+            let [low, high] = machine.words(formula.ops())?.map(Place::Value);
+            let rest = (bits - 64).min(64);
+            parts.extend([part(&low, offset, 64)?, part(&high, offset + 64, rest)?]);
+        }
+        place => parts.push(part(place, offset, bits)?),
+    }
+    Some(())
 }
 
 /// The location of a value of `bits`, and how many bits it can give at most.
 fn place(machine: Machine, place: &Place, bits: u64) -> Option<(Expression, u64)> {
-    let in_memory = |address| Some((machine.value(address, 64)?, u64::MAX));
+    let in_memory = |address| Some((machine.value(address, 64, Use::Operand)?, u64::MAX));
     match place {
         Place::Register(reg) => in_register(machine, *reg, bits),
         Place::Memory(address) => in_memory(address.ops()),
@@ -123,7 +147,7 @@ fn in_register(machine: Machine, reg: Reg, bits: u64) -> Option<(Expression, u64
 }
 
 fn computed(machine: Machine, ops: &[Op], bits: u64) -> Option<(Expression, u64)> {
-    let mut expression = machine.value(ops, bits.min(64) as u32)?;
+    let mut expression = machine.value(ops, bits.min(64) as u32, Use::Variable)?;
     expression.op(DW_OP_stack_value);
     Some((expression, 64))
 }
@@ -173,13 +197,18 @@ fn compose(parts: &[Part], variable_bits: u64) -> Option<Expression> {
     }
     let mut expression = Expression::default();
     let mut done = 0;
-    for part in parts {
+    for (index, part) in parts.iter().enumerate() {
         let gap = part.offset.checked_sub(done).filter(|_| part.bits > 0)?;
         if gap > 0 {
             expression.piece(gap);
         }
         expression.append(&part.expression).piece(part.bits);
         done = part.offset + part.bits;
+        let next = parts.get(index + 1).map_or(variable_bits, |next| next.offset);
+        if part.bits == X87.0 && next >= done + X87.1 {
+            expression.hole(Hole::Padding(part.offset / 8)).piece(X87.1);
+            done += X87.1;
+        }
     }
     // gdb does not mark the bits after the last piece as optimized out.
     if done < variable_bits {

@@ -1,0 +1,95 @@
+//! Fills the holes of an expression with what depends on the object.
+
+use super::files::Part;
+use super::tree::{Attribute, DieId};
+use super::{Function, Writer, operators, padding};
+use crate::append::Append;
+use crate::data::{Data, Target};
+use crate::encode::{Expression, Hole};
+use gimli::constants::*;
+use mirpipe_plugin_api::ir::Sym;
+
+/// A register that no machine has, so that no caller passes anything in it.
+const NO_REGISTER: [u8; 3] = [DW_OP_regx.0, 0xff, 0x7f];
+
+/// The largest address that a linker gives for what it has left out.
+const TOMBSTONE: Target = Target { symbol: 0, addend: 1 };
+
+impl Writer<'_> {
+    /// A new attribute for `die` that holds `expression`, if the object can express it.
+    pub(super) fn expression(
+        &mut self,
+        die: DieId,
+        name: DwAt,
+        expression: &Expression,
+        function: &Function,
+    ) -> Option<Attribute> {
+        self.fill(die, expression, function)?;
+        Some(self.tree.expression(name, &self.scratch))
+    }
+
+    /// Writes `expression`, which belongs to `die`, over [`Writer::scratch`]. `None` if the object
+    /// cannot express it.
+    pub(super) fn fill(
+        &mut self,
+        die: DieId,
+        expression: &Expression,
+        function: &Function,
+    ) -> Option<()> {
+        self.scratch.clear();
+        let mut done = 0;
+        for &(at, hole) in &expression.holes {
+            self.scratch.raw(&expression.bytes[done..at]);
+            done = at;
+            match hole {
+                Hole::Address(symbol) => self.push_address(symbol, function)?,
+                Hole::EntryValue => _ = self.entry_value(),
+                Hole::Require => self.require(),
+                // gdb 13 looks a split unit's types up at the offset of its skeleton.
+                Hole::Type(_) if self.tree.part == Part::Split => return None,
+                Hole::Type(base) => {
+                    operators::name_type(&mut self.tree, die, base, &mut self.scratch)
+                }
+                Hole::Padding(number) if padding::is_long_double(&self.tree, die, number) => {
+                    self.scratch.raw(&[DW_OP_lit0.0, DW_OP_stack_value.0]);
+                }
+                Hole::Padding(_) => {}
+            }
+        }
+        self.scratch.raw(&expression.bytes[done..]);
+        Some(())
+    }
+
+    fn entry_value(&mut self) -> &mut Data {
+        let op = if self.encoding.version >= 5 { DW_OP_entry_value } else { DW_OP_GNU_entry_value };
+        self.scratch.raw(&[op.0])
+    }
+
+    /// An entry value that cannot be found is the one failure that gdb shows as "optimized out".
+    fn require(&mut self) {
+        self.scratch.raw(&[DW_OP_bra.0, 2 + NO_REGISTER.len() as u8, 0]);
+        self.entry_value().uleb(NO_REGISTER.len() as u64).raw(&NO_REGISTER);
+    }
+
+    fn push_address(&mut self, symbol: Sym, function: &Function) -> Option<()> {
+        let global =
+            function.globals.get(&symbol).filter(|_| function.encoded.fixed.contains(&symbol))?;
+        let symbols = &mut self.files.object.symbols;
+        let reference = self.globals.reference(global, function, symbols)?;
+        let code = self.addresses.code(symbols, function.start(*function.parts.first()?));
+        // lldb computes with addresses as they are in the file. Reading the function's code through
+        // such an address fails where the program was loaded elsewhere, and lldb then shows nothing.
+        self.scratch.raw(&[DW_OP_lit0.0]);
+        self.addresses.push(code, &mut self.scratch);
+        self.scratch.raw(&[DW_OP_plus.0, DW_OP_deref_size.0, 1, DW_OP_drop.0]);
+        self.addresses.push(reference.target, &mut self.scratch);
+        if reference.may_vanish {
+            // gdb adds the load address to a tombstone too.
+            self.scratch.raw(&[DW_OP_dup.0]);
+            self.addresses.push(TOMBSTONE, &mut self.scratch);
+            self.scratch.raw(&[DW_OP_gt.0]);
+            self.require();
+        }
+        Some(())
+    }
+}
