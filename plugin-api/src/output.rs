@@ -1,6 +1,6 @@
 //! Everything that a pass can do. None of it changes the code.
 
-use crate::facts::{FactTable, declared};
+use crate::facts::{FactTable, SourceFunction, declared};
 use crate::ir::{
     Block, DebugLabel, DebugPhi, DebugValue, Flags, Function, Inst, InstKind, Instruction, Label,
     Loc, Substitution,
@@ -201,6 +201,7 @@ impl Output {
         self.check(function)?;
         let moves = !self.inserted.is_empty() || !self.removed.is_empty();
         let edited = moves
+            || self.facts.encoded().any(|fact| fact.0 == SourceFunction::NAME)
             || !self.numbers.is_empty()
             || !self.substitutions.is_empty()
             || (self.use_instr_refs && !function.uses_instr_refs);

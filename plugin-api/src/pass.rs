@@ -42,6 +42,8 @@ pub struct PassInfo {
     pub uses: Vec<String>,
     /// The facts that it publishes, and may read back.
     pub provides: Vec<String>,
+    /// Those of them that a pass at a later stage must need, or its work is lost.
+    pub hands_over: Vec<String>,
     /// The LLVM passes whose work it takes over, such as `livedebugvalues`.
     pub replaces: Vec<String>,
     /// Whether its only edit at `pre-regalloc` is to remove every debug instruction.
@@ -87,6 +89,13 @@ impl PassInfo {
     pub fn provides<T: Fact>(mut self) -> Self {
         self.provides.push(T::NAME.into());
         self
+    }
+
+    /// Declares that it publishes `T` in place of something that it removes, so that a pipeline is
+    /// refused unless a pass at a later stage needs `T`.
+    pub fn hands_over<T: Fact>(mut self) -> Self {
+        self.hands_over.push(T::NAME.into());
+        self.provides::<T>()
     }
 
     /// Takes over the work of the LLVM pass called `name`.

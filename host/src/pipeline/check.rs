@@ -94,6 +94,7 @@ impl Spec {
         }
         for (index, span) in spans.into_iter().enumerate() {
             check_needs(&steps, index, registry).map_err(|error| self.locate(error, span))?;
+            check_handover(&steps, index, registry).map_err(|error| self.locate(error, span))?;
         }
         Ok(Pipeline { name: self.name.clone(), llc_args: self.llc_args.clone(), steps })
     }
@@ -181,6 +182,32 @@ fn check_needs(steps: &[Step], index: usize, registry: &Registry) -> Result<()> 
         };
         let message = format!("`{name}` needs `{fact}`, which no earlier pass provides");
         return Err(Error::new(message).help(help));
+    }
+    Ok(())
+}
+
+/// What a step hands over must be taken before its next stage replaces it.
+fn check_handover(steps: &[Step], index: usize, registry: &Registry) -> Result<()> {
+    let PassInfo { name, stages, hands_over, .. } = &steps[index].info;
+    for (fact, &stage) in hands_over.iter().flat_map(|fact| stages.iter().map(move |it| (fact, it)))
+    {
+        let next = Stage::ALL
+            .into_iter()
+            .find(|&next| next > stage && steps.iter().any(|it| it.runs_at(next)));
+        let takes = |(at, step): (usize, &Step)| {
+            let is_in_time = |next| step.runs_at(next) && (at < index || !stages.contains(&next));
+            step.info.needs.contains(fact) && next.is_some_and(is_in_time)
+        };
+        if !steps.iter().enumerate().any(takes) {
+            let taker =
+                registry.passes.iter().map(|pass| &pass.0).find(|it| it.needs.contains(fact));
+            let add = taker
+                .map(|it| format!("run `{}` at the next stage, listed before it, or ", it.name));
+            let error = Error::new(format!(
+                "no pass takes the `{fact}` that `{name}` hands over at {stage}"
+            ));
+            return Err(error.help(format!("{}leave out `{name}` too", add.unwrap_or_default())));
+        }
     }
     Ok(())
 }

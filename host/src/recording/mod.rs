@@ -76,6 +76,8 @@ impl Recording {
         }
         let files = files!(
             "recording.toml",
+            "optimised.mir",
+            "pre-isel.mir",
             "isel.mir",
             "pre-regalloc.mir",
             "post-regalloc.mir",

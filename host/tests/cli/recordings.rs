@@ -31,7 +31,7 @@ fn the_embedded_sample_runs_every_pass_and_each_changes_its_report() {
 
     let runs = || report.functions().flat_map(|function| &function.runs);
     let passes: std::collections::BTreeSet<_> = runs().map(|run| run.pass.as_str()).collect();
-    assert_eq!(passes.len(), 7);
+    assert_eq!(passes.len(), 10);
     for pass in &passes {
         assert!(runs().any(|run| run.pass == *pass && !run.counts.is_empty()), "{pass} is idle");
     }
@@ -47,7 +47,11 @@ fn the_embedded_sample_runs_every_pass_and_each_changes_its_report() {
     };
     let whole = results("");
     assert!(results("") == whole, "the results differ from run to run");
-    for pass in passes.into_iter().filter(|&pass| pass != "verify-substitutions") {
+    for half in ["capture-assignments", "prove-records"] {
+        scratch.run(&format!("mirpipe run o2-debug sample.ll --skip {half}")).exits(2);
+    }
+    let others = ["verify-substitutions", "capture-assignments", "prove-records"];
+    for pass in passes.into_iter().filter(|pass| !others.contains(pass)) {
         assert!(results(&format!("--skip {pass}")) != whole, "{pass} changes nothing");
     }
 }

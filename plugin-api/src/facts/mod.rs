@@ -3,6 +3,7 @@
 //! | Fact | Published by | Says |
 //! |---|---|---|
 //! | [`SourceFunction`] | the host, up to `isel` | the function's IR |
+//! | [`Captures`] | the host, at `optimised` and `pre-isel` | what passes published at the IR stage before |
 //! | [`ConstantParameters`] | the host, at `isel` | which parameters get only constants |
 //! | [`Positions`], [`PhiTable`] | the host, around allocation | LLVM's slot indexes and PHI numbers |
 //! | [`Allocation`] | the host, at `post-regalloc` | what the allocator decided |
@@ -24,9 +25,9 @@ pub use results::{
     VariableHistory,
 };
 pub use source::{
-    ConstantArguments, ConstantParameters, Definition, Definitions, EarlyValue, EarlyValues,
-    RecordKind, SourceBlock, SourceFunction, SourceInstruction, SourceParameter, SourceRecord,
-    SourceValue,
+    Capture, CapturedCopy, Captures, ConstantArguments, ConstantParameters, Definition,
+    Definitions, EarlyValue, EarlyValues, RecordKind, SourceBlock, SourceFunction,
+    SourceInstruction, SourceParameter, SourceRecord, SourceValue,
 };
 
 use crate::{Error, List, Result, Stage, Text};
@@ -45,6 +46,7 @@ pub trait Fact: Serialize + DeserializeOwned {
 /// The facts that come from LLVM, each with the first stage that has it. Recordings keep these.
 pub const SUPPLIED: &[(&str, Stage)] = &[
     (SourceFunction::NAME, Stage::Source),
+    (Captures::NAME, Stage::Optimised),
     (ConstantParameters::NAME, Stage::Isel),
     (Positions::NAME, Stage::PreRegalloc),
     (PhiTable::NAME, Stage::PreRegalloc),

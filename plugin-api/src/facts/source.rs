@@ -1,12 +1,17 @@
-//! The LLVM IR that instruction selection started from.
+//! A function's LLVM IR, and what instruction selection made of it.
 
+use crate::facts::FactTable;
 use crate::ir::{
-    Block, Constant, DebugOperand, Expression, Inst, InstrRef, Label, Loc, Reg, Slot, Sym, Var,
+    Block, Constant, DebugOperand, Expression, Inst, InstrRef, Label, Loc, Reg, Scope, Slot, Sym,
+    Var,
 };
-use crate::{Fact, Formula, ShortList};
+use crate::{Fact, Formula, Result, ShortList};
 use serde::{Deserialize, Serialize};
 
 /// A function's IR, reduced to data flow, order and debug records.
+///
+/// Before `isel` a pass edits the records with [`Self::edit_records`], and publishes the result.
+/// LLVM takes nothing else from it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SourceFunction {
     /// Its parameters.
@@ -19,7 +24,67 @@ impl Fact for SourceFunction {
     const NAME: &'static str = "source-function";
 }
 
-/// By parameter of the IR function, whether its callers can be taken to describe it as a constant.
+impl SourceFunction {
+    /// Removes the records that are not `kept`, and puts each new one just before the instruction
+    /// that it comes with.
+    pub fn edit_records(
+        &mut self,
+        kept: impl Fn(&SourceRecord) -> bool,
+        new: Vec<(u32, SourceRecord)>,
+    ) {
+        let all = self.blocks.iter_mut().flat_map(|block| &mut block.instructions);
+        let mut all: Vec<_> = all.map(|instruction| &mut instruction.records).collect();
+        all.iter_mut().for_each(|records| records.retain(&kept));
+        new.into_iter().for_each(|(before, record)| all[before as usize].push(record));
+    }
+}
+
+/// What passes published about this function at the previous IR stage, and about each function that
+/// has since been inlined into it. Ids are not kept between IR stages, so this translates them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Captures {
+    /// The functions.
+    pub functions: Vec<Capture>,
+    /// Their copies in this one.
+    pub copies: Vec<CapturedCopy>,
+}
+
+impl Fact for Captures {
+    const NAME: &'static str = "captures";
+}
+
+/// One function at the previous IR stage.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Capture {
+    /// The name and bytes of each fact that passes published.
+    pub facts: Vec<(String, Vec<u8>)>,
+    /// What each entry of its [`Metadata::symbols`](crate::ir::Metadata::symbols) has become.
+    pub globals: Vec<SourceValue>,
+}
+
+impl Capture {
+    /// Decodes the fact of type `T`, if it was published.
+    pub fn fact<T: Fact>(&self) -> Result<Option<T>> {
+        let mut table = FactTable::default();
+        for (name, bytes) in self.facts.iter().filter(|fact| fact.0 == T::NAME) {
+            table.set_encoded(name, bytes.clone());
+        }
+        table.decode()
+    }
+}
+
+/// A captured function itself, or an inlined copy of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CapturedCopy {
+    /// Its position in [`Captures::functions`].
+    pub function: u32,
+    /// Its outermost scope.
+    pub scope: Scope,
+    /// By [`Var`] at the capture, the variable now, or [`Var::NONE`].
+    pub variables: Vec<Var>,
+}
+
+/// By parameter of the IR function, whether the function is local and gets only constants for it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ConstantParameters(pub Vec<bool>);
 
@@ -76,10 +141,14 @@ pub struct SourceInstruction {
     pub offset: Option<i64>,
     /// If it also has variable indices: by index, the bytes that each unit adds beyond `offset`.
     pub strides: Vec<i64>,
+    /// Before `isel`: a terminator's successors, or the block of each operand of a `phi`.
+    pub blocks: Vec<Block>,
+    /// At `pre-isel`: its index at `optimised`, if it was there with the same location.
+    pub origin: Option<u32>,
 }
 
 /// An operand in the IR.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum SourceValue {
     /// The result of an instruction, counted through the whole function from 0.
     Instruction(u32),
@@ -106,6 +175,23 @@ pub struct SourceRecord {
     pub expression: Expression,
     /// Its location.
     pub location: Loc,
+    /// The memory that a `#dbg_assign` is about, unless that is gone.
+    pub address: SourceValue,
+    /// Before `isel`: its index among the records that came from LLVM. A new one has none.
+    pub origin: Option<u32>,
+}
+
+impl SourceRecord {
+    /// A new record.
+    pub fn new(
+        kind: RecordKind,
+        operands: impl IntoIterator<Item = SourceValue>,
+        expression: Expression,
+        location: Loc,
+    ) -> Self {
+        let operands = operands.into_iter().collect();
+        Self { kind, operands, expression, location, address: SourceValue::Undef, origin: None }
+    }
 }
 
 /// What a debug record says.
@@ -119,6 +205,23 @@ pub enum RecordKind {
     Assign(Var),
     /// `#dbg_label`
     Label(Label),
+    /// A `#dbg_value` of a numbered variable that no debugger sees. It follows a value through LLVM's
+    /// passes, and its location tells the inlined copies apart. From `isel` on it is an ordinary
+    /// variable, called [`Self::SHADOW`].
+    Shadow(u32),
+}
+
+impl RecordKind {
+    /// The name of each shadow's variable.
+    pub const SHADOW: &'static str = "mirpipe.shadow";
+
+    /// The source variable that it is about.
+    pub fn var(self) -> Option<Var> {
+        match self {
+            Self::Value(var) | Self::Declare(var) | Self::Assign(var) => Some(var),
+            _ => None,
+        }
+    }
 }
 
 /// How numbered values were computed when they were selected, for the time when LLVM has dropped

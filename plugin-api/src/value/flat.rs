@@ -52,13 +52,13 @@ impl Graph {
         }
     }
 
-    /// What the operation that made `value` makes of other `operands`.
-    pub fn remake(&mut self, value: Value, operands: [Value; 2]) -> Value {
-        match self.node(value) {
+    /// What the operation of `node` makes of other `operands`.
+    pub fn remake(&mut self, node: Node, operands: [Value; 2]) -> Value {
+        match node {
             Node::Low(_, bits) => self.low(operands[0], bits),
             Node::Pair(..) => self.pair(operands[0], operands[1]),
             Node::High(_) => self.high(operands[0]),
-            node => last_step(node).map_or(value, |op| self.step(op, operands)),
+            _ => last_step(node).map_or(Value::NOTHING, |op| self.step(op, operands)),
         }
     }
 

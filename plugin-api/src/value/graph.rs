@@ -130,6 +130,12 @@ impl Default for Graph {
     }
 }
 
+impl AsMut<Self> for Graph {
+    fn as_mut(&mut self) -> &mut Self {
+        self
+    }
+}
+
 impl Graph {
     /// Makes room for about as many values as these `instructions` make.
     pub fn reserve(&mut self, instructions: usize) {
@@ -153,6 +159,11 @@ impl Graph {
     /// How many values there are.
     pub fn count(&self) -> usize {
         self.entries.len()
+    }
+
+    /// Every value, each after its operands.
+    pub fn values(&self) -> impl Iterator<Item = Value> + use<> {
+        (0..self.entries.len() as u32).map(Value)
     }
 
     /// How `value` comes about.

@@ -18,14 +18,19 @@ const UNREACHABLE: u32 = u32::MAX;
 impl Cfg {
     /// The graph of `function`, whose first block is its entry.
     pub fn new(function: &Function) -> Self {
-        let order = reverse_post_order(function);
-        let mut rank = vec![UNREACHABLE; function.blocks.len()];
-        let mut predecessors = vec![SmallVec::<[Block; 2]>::new(); function.blocks.len()];
-        let mut forward = vec![0; function.blocks.len()];
+        Self::of(function.blocks.len(), |block| &function[block].successors)
+    }
+
+    /// The graph of `count` blocks with these `successors`. The first block is its entry.
+    pub fn of<'a>(count: usize, successors: impl Fn(Block) -> &'a [Block]) -> Self {
+        let order = reverse_post_order(count, &successors);
+        let mut rank = vec![UNREACHABLE; count];
+        let mut predecessors = vec![SmallVec::<[Block; 2]>::new(); count];
+        let mut forward = vec![0; count];
         for (position, &block) in order.iter().enumerate() {
             rank[block.index()] = position as u32;
             forward[block.index()] = predecessors[block.index()].len() as u32;
-            for successor in function[block].successors.iter() {
+            for successor in successors(block) {
                 let list = &mut predecessors[successor.index()];
                 if list.last() != Some(&block) {
                     list.push(block);
@@ -84,14 +89,14 @@ impl Cfg {
     }
 }
 
-fn reverse_post_order(function: &Function) -> Vec<Block> {
-    let mut order = Vec::with_capacity(function.blocks.len());
-    let mut seen = vec![false; function.blocks.len()];
+fn reverse_post_order<'a>(count: usize, successors: impl Fn(Block) -> &'a [Block]) -> Vec<Block> {
+    let mut order = Vec::with_capacity(count);
+    let mut seen = vec![false; count];
     let mut path: Vec<(Block, usize)> =
-        function.block_ids().take(1).map(|entry| (entry, 0)).collect();
+        (0..count.min(1)).map(|entry| (Block::new(entry), 0)).collect();
     while let Some((block, next)) = path.last_mut() {
         seen[block.index()] = true;
-        match function[*block].successors.get(*next) {
+        match successors(*block).get(*next) {
             Some(&successor) => {
                 *next += 1;
                 if !seen[successor.index()] {

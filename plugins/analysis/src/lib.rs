@@ -9,7 +9,9 @@ mod lower;
 mod raise;
 mod references;
 mod scopes;
+pub mod selection;
 mod slot_indexes;
+pub mod source;
 mod ssa;
 #[cfg(test)]
 mod testing;

@@ -1,6 +1,6 @@
 //! A function's DAGs in Graphviz's language.
 
-use crate::dag::{Dag, DagValue, Order, State, order_of};
+use mirpipe_analysis::selection::{Dag, DagValue, Order, State, order_of};
 use mirpipe_plugin_api::facts::SourceValue;
 use mirpipe_plugin_api::ir::{Function, Loc, Metadata};
 use std::fmt::{self, Display, Formatter};

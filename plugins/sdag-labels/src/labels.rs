@@ -1,9 +1,6 @@
 //! Emits each label at its place in source order.
 
-use crate::Context;
-use crate::cursor::Cursor;
-use crate::dag::DagLabel;
-use crate::matching::Match;
+use mirpipe_analysis::selection::{Context, Cursor, DagLabel, Match};
 use mirpipe_plugin_api::Output;
 use mirpipe_plugin_api::ir::{InstKind, Metadata, Scope, ScopeKind};
 

@@ -55,12 +55,6 @@ void writeBlocks(Writer &Out, const Snapshot &Function);
 void writeRegisterNames(Writer &Out, const llvm::TargetRegisterInfo &TRI);
 void writeFunction(Writer &Out, const Snapshot &Function, Stage At);
 
-// records.cpp
-void distinguishRecords(llvm::legacy::PassManagerBase &Passes);
-
-// guards.cpp
-void guardRecords(llvm::legacy::PassManagerBase &Passes, llvm::TargetPassConfig &Config);
-
 // source.cpp
 void writeSource(Writer &Out, const Snapshot &Function);
 

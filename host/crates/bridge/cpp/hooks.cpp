@@ -22,10 +22,7 @@ Session &sessionOf(const MachineFunction &MF) { return Session::of(*MF.getFuncti
 
 /// Whether the host is to see the function.
 bool describesVariables(const MachineFunction &MF) {
-  const DISubprogram *Subprogram = MF.getFunction().getSubprogram();
-  return Subprogram && Subprogram->getUnit() && !MF.empty() &&
-         Subprogram->getUnit()->getEmissionKind() == DICompileUnit::FullDebug &&
-         sessionOf(MF).isServed();
+  return hasVariables(MF.getFunction()) && !MF.empty() && sessionOf(MF).isServed();
 }
 
 template <Stage At> class Hook final : public MachineFunctionPass {
@@ -190,11 +187,9 @@ void configure(TargetMachine &TM, PassManagerBase &Passes, TargetPassConfig *Con
     UnlessServed<RemoveRedundantDebugValuesPass>::substitute(*Config, &RemoveRedundantDebugValuesID,
                                                              "mirpipe-redundant");
   }
-  if (Wanted.wants(Stage::Isel)) {
-    distinguishRecords(Passes);
-    guardRecords(Passes, *Config);
+  addStagesBeforeSelection(Passes, *Config);
+  if (Wanted.wants(Stage::Isel))
     Hook<Stage::Isel>::insertAfter(*Config, &FinalizeISelID, "mirpipe-isel");
-  }
   if (Wanted.wants(Stage::PreRegalloc)) {
     Hook<Stage::PreRegalloc>::insertAfter(*Config, &MachineSchedulerID, "mirpipe-pre-regalloc");
     PassRegistry &Registry = *PassRegistry::getPassRegistry();

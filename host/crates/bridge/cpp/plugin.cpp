@@ -41,6 +41,7 @@ struct UnrecordArguments : PassInfoMixin<UnrecordArguments> {
 void registerCallbacks(PassBuilder &Builder) {
   if (!Request::get())
     return;
+  addSourceStage(Builder);
   Builder.registerPipelineStartEPCallback(
       [](ModulePassManager &Passes, OptimizationLevel) { Passes.addPass(UnrecordArguments()); });
 }

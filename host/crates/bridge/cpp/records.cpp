@@ -1,15 +1,85 @@
-// Makes each debug record recognisable in the machine code.
-#include "session.h"
+// Applies the host's edits to a function's debug records. `src/records.rs` has checked them.
+#include "source.h"
 
-#include <llvm/IR/DebugProgramInstruction.h>
+#include <llvm/BinaryFormat/Dwarf.h>
+#include <llvm/IR/Constants.h>
+#include <llvm/IR/Function.h>
 #include <llvm/IR/InstIterator.h>
-#include <llvm/IR/LegacyPassManager.h>
-#include <llvm/Pass.h>
 
 using namespace llvm;
 
 namespace mirpipe {
 namespace {
+
+class RecordEditor {
+public:
+  RecordEditor(Reader &In, Function &F, const Tables &Names, const SourceWriter &Source)
+      : In(In), F(F), Context(F.getContext()), Names(Names), Source(Source) {}
+
+  void run() {
+    for (uint64_t Left = In.number(); Left; --Left)
+      Source.Records[In.id()]->eraseFromParent();
+    for (uint64_t Left = In.number(); Left; --Left) {
+      Instruction *Next = Source.Instructions[In.id()];
+      Next->getParent()->insertDbgRecordBefore(record(), Next->getIterator());
+    }
+  }
+
+private:
+  DbgVariableRecord *record() {
+    auto [Variable, Location] =
+        In.tag<SourceRecord>() == SourceRecord::Shadow ? shadow(In.id()) : Names.Variables[In.id()];
+    SmallVector<ValueAsMetadata *, 4> Operands(In.number());
+    for (ValueAsMetadata *&Operand : Operands)
+      Operand = ValueAsMetadata::get(value());
+    SmallVector<uint64_t, 8> Elements(In.number());
+    for (uint64_t &Element : Elements)
+      Element = In.number();
+    Metadata *Place = In.number() ? DIArgList::get(Context, Operands) : (Metadata *)Operands[0];
+    return new DbgVariableRecord(Place, const_cast<DILocalVariable *>(Variable),
+                                 DIExpression::get(Context, Elements), Location);
+  }
+
+  /// Its scope has no code, so it gets no DIE. Its type has no sign, so LLVM extends no value for
+  /// it.
+  Tables::Entity<DILocalVariable> shadow(unsigned Number) {
+    DISubprogram *Subprogram = F.getSubprogram();
+    if (!Hidden) {
+      Hidden = DILexicalBlock::get(Context, Subprogram, Subprogram->getFile(), 0, 0);
+      Word = DIBasicType::get(Context, dwarf::DW_TAG_base_type, ShadowName, 128, 0,
+                              dwarf::DW_ATE_address, DINode::FlagZero);
+    }
+    return {DILocalVariable::get(Context, Hidden, ShadowName, nullptr, Number, Word, 0,
+                                 DINode::FlagArtificial, 0, nullptr),
+            DILocation::get(Context, 0, 0, Subprogram)};
+  }
+
+  Value *value() {
+    switch (In.tag<SourceValue>()) {
+    case SourceValue::Instruction:
+      return Source.Instructions[In.id()];
+    case SourceValue::Parameter:
+      return F.getArg(In.id());
+    case SourceValue::Global:
+      return const_cast<GlobalValue *>(Names.Globals.lookup(In.id()));
+    case SourceValue::Constant: {
+      unsigned Width = In.number();
+      uint64_t Words[] = {In.number(), In.number()};
+      return ConstantInt::get(Context, APInt(Width, Words));
+    }
+    default:
+      return PoisonValue::get(Type::getInt1Ty(Context));
+    }
+  }
+
+  Reader &In;
+  Function &F;
+  LLVMContext &Context;
+  const Tables &Names;
+  const SourceWriter &Source;
+  DILexicalBlock *Hidden = nullptr;
+  DIBasicType *Word = nullptr;
+};
 
 DILocation *distinctCopy(const DILocation &Of) {
   return DILocation::getDistinct(Of.getContext(), Of.getLine(), Of.getColumn(), Of.getRawScope(),
@@ -17,30 +87,17 @@ DILocation *distinctCopy(const DILocation &Of) {
                                  Of.getAtomRank());
 }
 
-/// Gives each variable record a distinct copy of its location. Selection hands the location on to
-/// the debug instructions that it makes of the record, which thereby name their origin.
-struct DistinguishRecords final : FunctionPass {
-  static inline char ID = 0;
-
-  DistinguishRecords() : FunctionPass(ID) {}
-
-  StringRef getPassName() const override { return "mirpipe-records"; }
-
-  void getAnalysisUsage(AnalysisUsage &Usage) const override { Usage.setPreservesAll(); }
-
-  bool runOnFunction(Function &F) override {
-    if (!Session::of(*F.getParent()).isServed())
-      return false;
-    for (Instruction &I : instructions(F))
-      for (DbgVariableRecord &Record : filterDbgVars(I.getDbgRecordRange()))
-        if (const DILocation *Location = Record.getDebugLoc())
-          Record.setDebugLoc(distinctCopy(*Location));
-    return false;
-  }
-};
-
 } // namespace
 
-void distinguishRecords(legacy::PassManagerBase &Passes) { Passes.add(new DistinguishRecords); }
+void editRecords(Reader &In, Function &F, const Tables &Names, const SourceWriter &Source) {
+  RecordEditor(In, F, Names, Source).run();
+}
+
+void distinguishRecords(Function &F) {
+  for (Instruction &I : instructions(F))
+    for (DbgVariableRecord &Record : filterDbgVars(I.getDbgRecordRange()))
+      if (const DILocation *Location = Record.getDebugLoc())
+        Record.setDebugLoc(distinctCopy(*Location));
+}
 
 } // namespace mirpipe

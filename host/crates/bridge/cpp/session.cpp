@@ -115,7 +115,7 @@ Carried &Session::carried(const MachineFunction &MF) {
     beginCode(MF);
   std::unique_ptr<Carried> &State = Functions[&MF.getFunction()];
   if (!State)
-    State = std::make_unique<Carried>(MF, Unnamed, newFunction());
+    State = std::make_unique<Carried>(MF, Unnamed, numberOf(MF.getFunction()));
   return *State;
 }
 

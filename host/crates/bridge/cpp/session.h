@@ -1,7 +1,7 @@
 // What the bridge knows about the host, and about each module that it shows to the host.
 #pragma once
 
-#include "bridge.h"
+#include "source.h"
 
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/IR/Module.h>
@@ -48,7 +48,9 @@ public:
   bool wants(Stage At) const { return Served && Request::get()->wants(At); }
 
   /// A number under which the host keeps a function's state until its final stage.
-  unsigned newFunction() { return FunctionCount++; }
+  unsigned numberOf(const llvm::Function &F) {
+    return Numbers.insert({&F, FunctionCount++}).first->second;
+  }
   /// Sends a function at a stage: what is new in `Names`, and then `Body`.
   void send(unsigned Function, Stage At, Tables &Names, const Writer &Body) const;
   /// Waits for the host's answer. If the host has given up, the process ends instead.
@@ -59,6 +61,7 @@ public:
 
   Channel Host;
   GlobalNumbers Unnamed;
+  Captures Captured;
   /// By stage, the last instance of its hook. LLVM makes one each time that it adds the pass
   /// before it, and x86-64 allocates registers twice.
   std::map<Stage, const llvm::Pass *> Active;
@@ -73,8 +76,20 @@ private:
 
   bool Served = false, HasCode = false;
   unsigned FunctionCount = 0;
+  /// The optimiser deletes functions, and another may get the same address.
+  struct StaysWithKey : llvm::ValueMapConfig<const llvm::Function *> {
+    enum : uint8_t { FollowRAUW = false };
+  };
+  llvm::ValueMap<const llvm::Function *, unsigned, StaysWithKey> Numbers;
   llvm::DenseMap<const llvm::Function *, std::unique_ptr<Carried>> Functions;
 };
+
+/// Whether the function has debug info that describes variables.
+inline bool hasVariables(const llvm::Function &F) {
+  const llvm::DISubprogram *Subprogram = F.getSubprogram();
+  return Subprogram && Subprogram->getUnit() &&
+         Subprogram->getUnit()->getEmissionKind() == llvm::DICompileUnit::FullDebug;
+}
 
 // courier.cpp
 /// Adds the pass that takes the object to the host and back, or tells it of the `Obstacle`.

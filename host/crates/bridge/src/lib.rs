@@ -15,6 +15,7 @@ mod edits;
 mod error;
 mod host;
 mod process;
+mod records;
 mod session;
 mod toolchain;
 mod wire;

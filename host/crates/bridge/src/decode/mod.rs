@@ -5,6 +5,7 @@ mod facts;
 mod function;
 mod layout;
 mod registers;
+mod source;
 mod tables;
 
 pub(crate) use function::Decoded;
@@ -12,6 +13,7 @@ pub(crate) use layout::Placed;
 pub use layout::{Extent, Layout, Symbol};
 pub(crate) use registers::Registers;
 
+use crate::records::Kept;
 use crate::wire::{self, Reader, Result};
 use crate::{Greeting, Object};
 use mirpipe_plugin_api::facts::{Allocation, FactTable, PhiTable, Positions, SourceFunction};
@@ -19,7 +21,7 @@ use mirpipe_plugin_api::ir::{Function, Metadata};
 use mirpipe_plugin_api::{Fact, Stage, Target};
 use rustc_hash::FxHashMap;
 
-/// What lasts from one stage of a function to the next.
+/// What lasts from one machine stage of a function to the next.
 #[derive(Default)]
 pub(crate) struct Carried {
     metadata: Metadata,
@@ -28,6 +30,9 @@ pub(crate) struct Carried {
 
 impl From<Function> for Carried {
     fn from(mut function: Function) -> Self {
+        if function.stage.is_ir() {
+            return Self::default();
+        }
         // These name instructions and blocks, which each stage numbers afresh.
         for name in [SourceFunction::NAME, Positions::NAME, PhiTable::NAME, Allocation::NAME] {
             function.facts.remove(name);
@@ -106,7 +111,7 @@ pub(crate) fn read_layout(bytes: &[u8]) -> Result<Vec<Placed>> {
 pub(crate) fn read_function(
     bytes: &[u8],
     carried: Carried,
-    registers: &Registers,
+    (registers, kept): (&Registers, &[Kept]),
     target: &dyn Target,
 ) -> Result<Decoded> {
     let (kind, mut input) = open(bytes)?;
@@ -114,7 +119,13 @@ pub(crate) fn read_function(
     let Carried { mut metadata, facts } = carried;
     tables::read(&mut input, &mut metadata)?;
     let function = Function { stage, metadata, facts, ..Function::default() };
-    let decoded = function::read(&mut input, function, registers, target)?;
+    let decoded = if stage.is_ir() {
+        let mut context = function::Context { function, registers };
+        source::read(&mut input, &mut context, kept)?;
+        Decoded { function: context.function, first_marker: 0 }
+    } else {
+        function::read(&mut input, function, registers, target)?
+    };
     input.end().map(|()| decoded)
 }
 
@@ -129,7 +140,7 @@ pub fn decode_stream(mut stream: &[u8], target: &dyn Target) -> crate::Result<Ve
             Kind::Registers => registers = read_registers(&bytes, target)?,
             Kind::Function(number, _) => {
                 let before = carried.remove(&number).unwrap_or_default();
-                let function = read_function(&bytes, before, &registers, target)?.function;
+                let function = read_function(&bytes, before, (&registers, &[]), target)?.function;
                 carried.insert(number, Carried::from(function.clone()));
                 functions.push(function);
             }

@@ -122,6 +122,7 @@ impl<'a> Reader<'a, '_> {
         let body = fact.list("body")?;
         let counts =
             (body.iter().filter(|entry| entry.get("id").is_some()).count(), parameters.len());
+        let block_count = body.iter().filter(|entry| entry.get("selected").is_some()).count();
         let (mut blocks, mut records) = (Vec::<SourceBlock>::new(), Vec::new());
         for entry in body {
             let operands = each(entry, "operands", |value| self.source_value(value, counts))?;
@@ -139,9 +140,15 @@ impl<'a> Reader<'a, '_> {
                     slot: self.optional_slot(entry)?,
                     offset: entry.get("offset").map(Node::number).transpose()?,
                     strides: each(entry, "strides", Node::number)?,
+                    blocks: each(entry, "blocks", |it| {
+                        recorded_id(it.text, block_count, "block").map(Block)
+                    })?,
+                    origin: entry.get("origin").map(Node::number).transpose()?,
                 });
             } else if entry.get("dbg").is_some() {
-                records.push(self.source_record(entry, operands)?);
+                let address = entry.get("address").map(|it| self.source_value(it, counts));
+                let address = address.transpose()?.unwrap_or(SourceValue::Undef);
+                records.push(SourceRecord { address, ..self.source_record(entry, operands)? });
             } else {
                 let selected = each(entry, "selected", |number| self.recorded_block(number))?;
                 blocks.push(SourceBlock {
@@ -162,18 +169,14 @@ impl<'a> Reader<'a, '_> {
             "declare" => RecordKind::Declare(var()?),
             "assign" => RecordKind::Assign(var()?),
             "label" => RecordKind::Label(Label(required_id(entry, "of", metadata.labels.len())?)),
+            "shadow" => RecordKind::Shadow(entry.number_or_zero("of")?),
             other => return expected("a kind of debug record", other),
         };
         let expression = match entry.field("expression") {
             "" => Expression::default(),
             text => self.tables.expression(text)?,
         };
-        Ok(SourceRecord {
-            kind,
-            operands: operands.into(),
-            expression,
-            location: self.recorded_location(entry)?,
-        })
+        Ok(SourceRecord::new(kind, operands, expression, self.recorded_location(entry)?))
     }
 
     /// `counts` are those of the function's instructions and parameters.

@@ -95,7 +95,9 @@ fn instruction(printer: &Printer, instruction: &SourceInstruction, id: u32) -> S
     let entry = entry.location(instruction.location).nonzero("ordered", instruction.ordered);
     let strides = (!instruction.strides.is_empty()).then(|| sequence(instruction.strides.iter()));
     let entry = entry.optional("slot", slot).optional("offset", instruction.offset);
-    entry.optional("strides", strides).end()
+    let blocks = Some(&instruction.blocks).filter(|blocks| !blocks.is_empty());
+    let entry = entry.optional("blocks", blocks.map(|all| sequence(all.iter().map(|it| it.0))));
+    entry.optional("strides", strides).optional("origin", instruction.origin).end()
 }
 
 fn record(printer: &Printer, record: &SourceRecord) -> String {
@@ -104,19 +106,27 @@ fn record(printer: &Printer, record: &SourceRecord) -> String {
         RecordKind::Declare(var) => ("declare", var.0),
         RecordKind::Assign(var) => ("assign", var.0),
         RecordKind::Label(label) => ("label", label.0),
+        RecordKind::Shadow(number) => ("shadow", number),
     };
     let expression =
         (!record.expression.0.is_empty()).then(|| format!("'{}'", Shown(&record.expression)));
     let entry = Entry::new(printer).field("dbg", kind).node("of", of, || match record.kind {
         RecordKind::Label(label) => printer.label(label),
+        RecordKind::Shadow(number) => number.to_string(),
         _ => printer.variable(Var(of)),
     });
     let entry = entry.field("operands", values(printer, &record.operands));
+    let address = Some(record.address).filter(|&address| address != SourceValue::Undef);
+    let entry = entry.optional("address", address.map(|address| value(printer, address)));
     entry.optional("expression", expression).location(record.location).end()
 }
 
 fn values(printer: &Printer, values: &[SourceValue]) -> String {
-    sequence(values.iter().map(|&value| match value {
+    sequence(values.iter().map(|&each| value(printer, each)))
+}
+
+fn value(printer: &Printer, value: SourceValue) -> String {
+    match value {
         SourceValue::Instruction(index) => format!("inst {index}"),
         SourceValue::Parameter(index) => format!("arg {index}"),
         SourceValue::Constant(value) => constant::spell(value),
@@ -125,5 +135,5 @@ fn values(printer: &Printer, values: &[SourceValue]) -> String {
         }
         SourceValue::Undef => "undef".into(),
         SourceValue::Other => "other".into(),
-    }))
+    }
 }

@@ -256,12 +256,16 @@ impl Generator {
     fn source_instruction(&mut self) -> SourceInstruction {
         use RecordKind::{Assign, Declare, Value};
         SourceInstruction {
+            blocks: Vec::new(),
+            origin: Some(self.id()).filter(|&origin| origin > 0),
             records: self.some(|g| {
                 let var = Var(g.id());
                 let kind = [Value(var), Declare(var), Assign(var), RecordKind::Label(Label(var.0))]
                     [g.id() as usize];
                 SourceRecord {
                     kind,
+                    address: SourceValue::Undef,
+                    origin: None,
                     operands: g.some(Self::source_value),
                     expression: g.expression(),
                     location: Loc(g.optional()),

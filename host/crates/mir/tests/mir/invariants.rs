@@ -114,6 +114,7 @@ fn check_source(function: &Function, source: &SourceFunction) {
     }
     for record in records() {
         match record.kind {
+            RecordKind::Shadow(_) => {}
             RecordKind::Label(label) => _ = function.metadata[label],
             RecordKind::Value(var) | RecordKind::Declare(var) | RecordKind::Assign(var) => {
                 _ = function.metadata[var]

@@ -25,12 +25,7 @@ impl<'a> Builder<'a, '_, '_> {
         let (operands, variable, expression) = match (kind, arguments.as_slice()) {
             ("label", [label]) => {
                 let kind = RecordKind::Label(self.tables.label(label, location)?);
-                return Ok(SourceRecord {
-                    kind,
-                    operands: Default::default(),
-                    expression: Expression::default(),
-                    location,
-                });
+                return Ok(SourceRecord::new(kind, [], Expression::default(), location));
             }
             // Up to LLVM 5 an offset came second.
             ("value", &[operands, _, variable, expression])
@@ -52,12 +47,7 @@ impl<'a> Builder<'a, '_, '_> {
             }
             _ => return expected("a kind of debug record", kind),
         };
-        Ok(SourceRecord {
-            kind,
-            operands: self.record_operands(operands)?.into(),
-            expression,
-            location,
-        })
+        Ok(SourceRecord::new(kind, self.record_operands(operands)?, expression, location))
     }
 
     fn record_operands(&mut self, text: &'a str) -> Parsed<Vec<SourceValue>> {

@@ -4,10 +4,9 @@
 //! location of its own, which settles the match. Where records share one, as in MIR text, they
 //! pair up in order if nothing is missing, and are otherwise left as LLVM placed them.
 
-use crate::Context;
-use crate::dag::DagValue;
 use crate::homes::is_argument_register;
 use mirpipe_analysis::expressions::computation;
+use mirpipe_analysis::selection::{Context, DagValue};
 use mirpipe_plugin_api::facts::{RecordKind, SourceValue};
 use mirpipe_plugin_api::ir::{DebugForm, DebugOperand, DebugValue, Inst, Loc, Var, dw};
 use rustc_hash::{FxHashMap, FxHashSet};

@@ -5,12 +5,9 @@
 //! It narrows a load in the same way. The masks here err towards fewer bits, and a node that is
 //! read in part is suspect unless it is of a kind that selection cannot change.
 
-use crate::Context;
-use crate::dag::{Dag, DagValue, Kind, Node, Order, State, order_of};
-use crate::matching::Match;
-use mirpipe_analysis::expressions::{computation, computes};
+use mirpipe_analysis::selection::{Context, Dag, Kind, Match, Node, Order, State, order_of};
 use mirpipe_plugin_api::facts::SourceValue;
-use mirpipe_plugin_api::ir::{Slot, dw};
+use mirpipe_plugin_api::ir::Slot;
 use rustc_hash::FxHashSet;
 
 /// By node, whether the register that LLVM gives for it may differ from it in some bits.
@@ -91,36 +88,8 @@ fn bypassed_extensions(dag: &Dag) -> FxHashSet<Order> {
     (0..dag.nodes.len() as Order).filter_map(source).filter(extends_cast).collect()
 }
 
-/// Whether a record may mean more of a load than the node that it names has.
-///
-/// If all users of a load read only its low bytes, LLVM's CodeGenPrepare masks it and points its
-/// records at the mask. They then look like those of a mask that the program wrote.
-pub fn may_mean_unmasked(context: &Context, value: &DagValue) -> bool {
-    let expression = &value.record.expression;
-    let seen = if computes(expression) {
-        let conversions = computation(expression).take_while(|op| op.code == dw::LLVM_CONVERT);
-        conversions.filter_map(|op| op.args.first().copied()).min()
-    } else {
-        let variable = context.function.metadata.variables.get(value.var.index());
-        expression.fragment().map(|part| part.bits).or(variable.map(|variable| variable.bits))
-    };
-    let mut masks = value.operands.iter().filter_map(|&each| masked_load(&context.dag, each));
-    masks.any(|kept| seen.is_none_or(|seen| seen == 0 || seen > kept.into()))
-}
-
-/// How many bits `value` keeps, if it is the low bytes of a load that has no other use.
-fn masked_load(dag: &Dag, value: SourceValue) -> Option<u32> {
-    let and = dag.uncast(value);
-    let and = order_of(and).filter(|_| dag.node(and).is_some_and(|node| node.opcode == "and"))?;
-    let SourceValue::Constant(constant) = dag.operand(and, 1)? else { return None };
-    let kept = [8, 16, 32].into_iter().find(|&bits| mask(bits) == constant.words[0])?;
-    let load = dag.node(dag.uncast(dag.operand(and, 0)?))?;
-    let is_plain = load.kind == Kind::Load && !load.source.ordered;
-    (is_plain && load.uses == 1 && load.source.bits > kept).then_some(kept)
-}
-
 /// The low `bits` of a word.
-pub fn mask(bits: u32) -> u64 {
+fn mask(bits: u32) -> u64 {
     u64::MAX.checked_shr(64u32.saturating_sub(bits)).unwrap_or(0)
 }
 

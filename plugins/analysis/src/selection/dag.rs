@@ -141,6 +141,7 @@ impl<'a> Dag<'a> {
                 return self.labels.push(DagLabel { label, location: record.location, order });
             }
             RecordKind::Value(var) | RecordKind::Assign(var) | RecordKind::Declare(var) => var,
+            RecordKind::Shadow(_) => return,
         };
         let operands = SmallVec::from_slice(&record.operands);
         let value = DagValue { record, var, order, operands, invalid: false };

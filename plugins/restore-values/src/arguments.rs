@@ -1,7 +1,7 @@
 //! Finds the registers of the parameters that get only constants.
 
-use crate::Context;
 use crate::selected::Selected;
+use mirpipe_analysis::selection::Context;
 use mirpipe_plugin_api::Output;
 use mirpipe_plugin_api::facts::{ConstantArguments, ConstantParameters, SourceValue};
 use mirpipe_plugin_api::ir::{DebugOperand, Reg};

@@ -1,16 +1,13 @@
 //! Emits each variable record at its place in source order.
 
-use crate::cursor::{Cursor, Place};
-use crate::dag::{DagValue, Kind};
-use crate::demand::may_mean_unmasked;
+use crate::arguments;
 use crate::entries::{self, Entry};
 use crate::homes::{Homes, is_argument_register};
-use crate::matching::Match;
 use crate::restore::express;
 use crate::selected::{Selected, is_verbatim};
-use crate::{Context, arguments};
 use mirpipe_analysis::expressions::computation;
-use mirpipe_plugin_api::facts::{Loss, Losses, SourceValue};
+use mirpipe_analysis::selection::{Context, Cursor, DagValue, Kind, Match, Spot};
+use mirpipe_plugin_api::facts::{Loss, Losses, RecordKind, SourceValue};
 use mirpipe_plugin_api::ir::{
     DebugForm, DebugOperand, DebugValue, Expression, Fragment, Inst, Loc, Var, dw,
 };
@@ -83,7 +80,7 @@ impl Emitter<'_> {
         for index in dag.blocks[block].values.clone() {
             let value = &dag.values[index];
             let Some(place) = cursor.place(value.order) else { break };
-            if !self.selected.is_ours(block, value.var) {
+            if !self.selected.is_ours(block, value.var) || self.is_shadow(value.var) {
                 continue;
             }
             let track = self.variables.entry(value.var).or_default();
@@ -109,6 +106,12 @@ impl Emitter<'_> {
         }
     }
 
+    /// A shadow only shows which register LLVM gave a value.
+    fn is_shadow(&self, var: Var) -> bool {
+        let metadata = &self.context.function.metadata;
+        &metadata[metadata[var].name] == RecordKind::SHADOW
+    }
+
     fn is_own_argument(&self, value: &DagValue) -> bool {
         let function = self.context.function;
         let variable = &function.metadata[value.var];
@@ -117,7 +120,7 @@ impl Emitter<'_> {
     }
 
     /// Leaves a parameter's first location at the function's start, ahead of the prologue.
-    fn keep_argument(&mut self, index: usize, place: Place, output: &mut Output) -> bool {
+    fn keep_argument(&mut self, index: usize, place: Spot, output: &mut Output) -> bool {
         let Context { function, dag, layout, .. } = self.context;
         let value = &dag.values[index];
         if !matches!(value.operands[..], [SourceValue::Parameter(_)]) {
@@ -153,7 +156,7 @@ impl Emitter<'_> {
             .then(|| express(self.context, self.homes, value, &theirs.operands, &|_| true))?
     }
 
-    fn record(&mut self, block: usize, index: usize, place: Place) {
+    fn record(&mut self, block: usize, index: usize, place: Spot) {
         let Context { dag, layout, .. } = self.context;
         let value = &dag.values[index];
         // LLVM knows each instruction's order exactly, so its place is better wherever it is in time.
@@ -190,9 +193,6 @@ impl Emitter<'_> {
     fn pieces(&mut self, index: usize) -> SmallVec<[DebugValue; 1]> {
         let Context { function, dag, .. } = self.context;
         let value = &dag.values[index];
-        if may_mean_unmasked(self.context, value) {
-            return SmallVec::new();
-        }
         let mut theirs = SmallVec::<[&DebugValue; 2]>::new();
         // Of several for one fragment the last is the best: an argument's copy, not its register.
         for each in self.selected.by_value[index]

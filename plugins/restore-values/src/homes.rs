@@ -1,11 +1,9 @@
 //! The machine operand that certainly holds each IR value, where one is known.
 
-use crate::Context;
-use crate::dag::{Kind, Order, State, order_of};
 use crate::demand;
-use crate::matching::Match;
-use crate::samples::Sampler;
+use crate::proofs::Prover;
 use crate::selected::{Selected, is_verbatim};
+use mirpipe_analysis::selection::{Context, Kind, Match, Order, State, order_of};
 use mirpipe_plugin_api::facts::SourceValue;
 use mirpipe_plugin_api::ir::{Block, DebugOperand, Inst, Reg, SubReg};
 use mirpipe_plugin_api::{Effect, Effects, Op};
@@ -25,7 +23,6 @@ pub struct Homes {
 
 /// A selected instruction that loads all of a node's bits.
 struct Load {
-    inst: Inst,
     /// The register whose low bits it loads.
     reg: Reg,
     address: SmallVec<[Op; 8]>,
@@ -45,13 +42,13 @@ impl Homes {
             homes.learn_from_chain(context, block, matches, &mut paired);
         }
         homes.learn_from_extensions(context);
-        let mut sampler = Sampler::new(context, &homes);
-        paired.retain(|(order, load)| sampler.confirms_address(*order, load.inst, &load.address));
+        let mut prover = Prover::new(context, &homes);
+        paired.retain(|(order, load)| prover.confirms_address(*order, &load.address));
         for (order, load) in paired {
             homes.learn_register(context, order, load.reg);
         }
-        let mut sampler = Sampler::new(context, &homes);
-        claims.retain(|&(order, home)| sampler.confirms(order, home));
+        let mut prover = Prover::new(context, &homes);
+        claims.retain(|&(order, home)| prover.confirms(order, home));
         for (order, home) in claims {
             homes.learn(context, SourceValue::Instruction(order), home);
         }
@@ -245,7 +242,7 @@ fn loaded(context: &Context, inst: Inst, bits: u32) -> Option<Load> {
         };
         let last = value.ops().iter().rposition(|op| !keeps(op))?;
         let Op::Load(bytes) = value.ops()[last] else { return None };
-        Some((Load { inst, reg: *reg, address: value.ops()[..last].into() }, u32::from(bytes)))
+        Some((Load { reg: *reg, address: value.ops()[..last].into() }, u32::from(bytes)))
     });
     let (load, bytes) = loads.next()?;
     (loads.next().is_none() && load.reg.is_virtual() && bytes == bits.div_ceil(8)).then_some(load)

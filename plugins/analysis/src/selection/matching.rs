@@ -6,8 +6,8 @@
 //! since the last call or store. Only calls, and accesses that are alone at their location,
 //! count as exact: a load that is folded into its user changes places with the others.
 
-use crate::Context;
-use crate::dag::{Kind, Order, State, order_of};
+use super::Context;
+use super::dag::{Kind, Order, State, order_of};
 use mirpipe_plugin_api::facts::SourceValue;
 use mirpipe_plugin_api::ir::{Flags, Instruction, Loc, Operand};
 use rustc_hash::FxHashMap;
@@ -30,7 +30,7 @@ pub struct Match {
 }
 
 /// The match of every point of the layout.
-pub fn run(context: &Context) -> Vec<Match> {
+pub fn matches(context: &Context) -> Vec<Match> {
     let matches = vec![Match::default(); context.layout.points.len()];
     let mut matcher = Matcher { context, matches, by_location: FxHashMap::default() };
     for block in 0..context.dag.blocks.len() {

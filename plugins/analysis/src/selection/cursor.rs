@@ -1,7 +1,7 @@
 //! From a record's source order to its place among the matched instructions.
 
-use crate::dag::Order;
-use crate::matching::Match;
+use super::dag::Order;
+use super::matching::Match;
 use std::ops::Range;
 
 /// Finds the place of each record of one block, asked in source order.
@@ -16,7 +16,7 @@ pub struct Cursor<'a> {
 
 /// Where a record belongs.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct Spot {
     /// Before the first instruction that follows it in the source.
     pub point: usize,
     /// The first point that is between the same calls and stores.
@@ -29,7 +29,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// The place of a record of `order`, or `None` if the code ends before it, in a tail call.
-    pub fn place(&mut self, order: Order) -> Option<Place> {
+    pub fn place(&mut self, order: Order) -> Option<Spot> {
         let follows = |each: Match| each.order.is_some_and(|own| own >= order);
         while self.barrier < self.block.end {
             let next = self.matches[self.barrier];
@@ -45,6 +45,6 @@ impl<'a> Cursor<'a> {
         while self.at + 1 < self.block.end && !follows(self.matches[self.at]) {
             self.at += 1;
         }
-        (self.at < self.block.end).then_some(Place { point: self.at, earliest: self.earliest })
+        (self.at < self.block.end).then_some(Spot { point: self.at, earliest: self.earliest })
     }
 }

@@ -1,8 +1,8 @@
 //! Turns the values to emit into debug instructions of the kind that the function uses.
 
-use crate::Context;
 use mirpipe_analysis::References;
 use mirpipe_analysis::expressions::rewrite_arguments;
+use mirpipe_analysis::selection::Context;
 use mirpipe_plugin_api::facts::{EarlyValue, EarlyValues};
 use mirpipe_plugin_api::ir::{DebugOperand, DebugValue, Loc};
 use mirpipe_plugin_api::{Output, Result};

@@ -10,13 +10,13 @@ use std::ops::Range;
 
 /// The place just before an instruction, or at the end of a block that falls through.
 #[derive(Clone, Copy)]
-pub struct Point {
+pub struct Gap {
     pub block: Block,
     /// [`Inst::NONE`] at the end of a block.
     pub inst: Inst,
 }
 
-impl Point {
+impl Gap {
     pub fn anchor(self) -> Anchor {
         self.inst.get().map_or(Anchor::End(self.block), Anchor::Before)
     }
@@ -30,7 +30,7 @@ struct Where {
 
 pub struct Layout {
     /// The points of all blocks, each block's in order.
-    pub points: Vec<Point>,
+    pub points: Vec<Gap>,
     /// By IR block, its share of `points`.
     pub blocks: Vec<Range<usize>>,
     by_inst: Vec<Option<Where>>,
@@ -63,7 +63,7 @@ impl Layout {
             if !instruction.is_debug() {
                 in_header = in_header && is_header(function, block, instruction);
                 if open && !in_header && !instruction.is(Flags::BUNDLED) {
-                    self.points.push(Point { block, inst });
+                    self.points.push(Gap { block, inst });
                     open = !instruction.is(Flags::TERMINATOR);
                 }
             }
@@ -71,7 +71,7 @@ impl Layout {
             self.by_inst[inst.index()] = Some(Where { block, next });
         }
         if open {
-            self.points.push(Point { block, inst: Inst::NONE });
+            self.points.push(Gap { block, inst: Inst::NONE });
         }
     }
 

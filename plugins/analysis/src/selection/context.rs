@@ -1,8 +1,8 @@
 //! What every step knows about the function.
 
-use crate::dag::Dag;
-use crate::layout::Layout;
-use mirpipe_analysis::{References, Ssa};
+use super::dag::Dag;
+use super::layout::Layout;
+use crate::{References, Ssa};
 use mirpipe_plugin_api::Target;
 use mirpipe_plugin_api::facts::SourceFunction;
 use mirpipe_plugin_api::ir::{DebugOperand, Function, Inst, InstKind, InstrRef, Operand, Reg, Sym};

@@ -1,0 +1,113 @@
+// Tells the host which of the functions that it saw at the previous IR stage are part of this one.
+#include "source.h"
+
+#include <llvm/ADT/SetVector.h>
+#include <llvm/IR/Function.h>
+#include <llvm/IR/InstIterator.h>
+
+using namespace llvm;
+
+namespace mirpipe {
+namespace {
+
+/// A subprogram, and the call that it was inlined at.
+using Copy = std::pair<const DISubprogram *, const DILocation *>;
+
+StringRef nameOf(const DISubprogram &Subprogram) {
+  return Subprogram.getLinkageName().empty() ? Subprogram.getName() : Subprogram.getLinkageName();
+}
+
+SetVector<Copy> copiesIn(const Function &F) {
+  SetVector<Copy> Found;
+  Found.insert({F.getSubprogram(), nullptr});
+  auto Add = [&](const DILocation *At) {
+    while (At && Found.insert({At->getScope()->getSubprogram(), At->getInlinedAt()}))
+      At = At->getInlinedAt();
+  };
+  for (const Instruction &I : instructions(F)) {
+    Add(I.getDebugLoc());
+    for (const DbgRecord &Record : I.getDbgRecordRange())
+      Add(Record.getDebugLoc());
+  }
+  return Found;
+}
+
+/// What a variable of a captured function is in `Now`, which may be a clone of that function.
+const DILocalVariable *counterpart(const DILocalVariable *Variable, const Capture &Kept,
+                                   const DISubprogram *Now) {
+  if (Now == Kept.Subprogram)
+    return Variable;
+  auto Old = Kept.Subprogram->getRetainedNodes(), New = Now->getRetainedNodes();
+  for (unsigned Index = 0; Index < Old.size() && Old.size() == New.size(); ++Index)
+    if (Old->getOperand(Index) == Variable)
+      return dyn_cast<DILocalVariable>(New->getOperand(Index));
+  return nullptr;
+}
+
+void writeVariables(Writer &Out, Tables &Names, const Capture &Kept, Copy Where) {
+  Out.number(Kept.Variables.size());
+  for (auto [Variable, Location] : Kept.Variables) {
+    if (Kept.At == Stage::Source) {
+      Variable = Location->getInlinedAt() ? nullptr : counterpart(Variable, Kept, Where.first);
+      if (Variable)
+        Location = DILocation::get(Variable->getContext(), 0, 0, Variable->getScope(),
+                                   const_cast<DILocation *>(Where.second));
+    }
+    Out.id(Names.variable(Variable, Location));
+  }
+}
+
+} // namespace
+
+void Captures::set(const DISubprogram *Subprogram, std::unique_ptr<Capture> Kept) {
+  if (Kept && Kept->At != Stage::Source) {
+    Optimised[Subprogram] = std::move(Kept);
+  } else if (All.try_emplace(Subprogram, std::move(Kept)).second) {
+    auto [Known, IsNew] = ByName.try_emplace(nameOf(*Subprogram), Subprogram);
+    if (!IsNew)
+      Known->second = nullptr;
+  }
+}
+
+const Capture *Captures::find(const DISubprogram *Subprogram) const {
+  auto Known = All.find(Subprogram);
+  if (Known == All.end())
+    Known = All.find(ByName.lookup(nameOf(*Subprogram)));
+  bool Fits = Known != All.end() && Known->first->getLine() == Subprogram->getLine();
+  return Fits ? Known->second.get() : nullptr;
+}
+
+void Captures::findOrigins(const Function &F, SourceWriter &Source) const {
+  auto Known = Optimised.find(F.getSubprogram());
+  if (Known == Optimised.end())
+    return;
+  for (const auto &[Index, Each] : enumerate(Known->second->Instructions))
+    if (auto *I = cast_or_null<Instruction>(Each.first); I && I->getDebugLoc().get() == Each.second)
+      Source.Origins[I] = Index;
+}
+
+void Captures::write(Writer &Out, const Function &F, Tables &Names, SourceWriter &Source,
+                     Stage From) const {
+  MapVector<const Capture *, SmallVector<Copy, 1>> Found;
+  if (From == Stage::Source) {
+    for (Copy Each : copiesIn(F))
+      if (const Capture *Kept = find(Each.first))
+        Found[Kept].push_back(Each);
+  } else if (auto Known = Optimised.find(F.getSubprogram()); Known != Optimised.end()) {
+    Found[Known->second.get()].push_back({F.getSubprogram(), nullptr});
+  }
+  Out.number(Found.size());
+  for (const auto &[Kept, Copies] : Found) {
+    Out.number(Kept->Number);
+    Out.number(Kept->Globals.size());
+    for (const Value *Global : Kept->Globals)
+      Source.value(Global);
+    Out.number(Copies.size());
+    for (Copy Each : Copies) {
+      Out.id(Names.scope(Each.first, Each.second));
+      writeVariables(Out, Names, *Kept, Each);
+    }
+  }
+}
+
+} // namespace mirpipe

@@ -1,0 +1,131 @@
+//! The stages before instruction selection: what passes do to a function's debug records, and the
+//! facts that they leave for the next such stage. `cpp/records.cpp` applies the edits.
+
+use crate::wire::Writer;
+use crate::{Error, Result};
+use mirpipe_plugin_api::facts::{RecordKind, SUPPLIED, SourceFunction, SourceRecord, SourceValue};
+use mirpipe_plugin_api::ir::{Function, dw};
+
+/// The facts that passes published about one function, each with its name.
+pub type Kept = Vec<(String, Vec<u8>)>;
+
+/// What LLVM has of a function, against which edits are checked.
+pub struct Received {
+    records: usize,
+    parameters: usize,
+    /// By instruction, whether a record may stand before it, and whether it has a value.
+    instructions: Vec<(bool, bool)>,
+}
+
+impl Received {
+    pub fn of(source: &SourceFunction, function: &Function) -> Self {
+        let all = || source.blocks.iter().flat_map(|block| &block.instructions);
+        let kinds = all().map(|instruction| {
+            let opcode = &function.metadata[instruction.opcode];
+            (
+                !matches!(opcode, "phi" | "landingpad"),
+                !matches!(opcode, "store" | "br" | "ret" | "switch"),
+            )
+        });
+        let records = all().map(|instruction| instruction.records.len()).sum();
+        Self { records, parameters: source.parameters.len(), instructions: kinds.collect() }
+    }
+
+    /// The answer for a function that has been through its passes. Its facts join `kept`.
+    pub fn answer(&self, function: &Function, kept: &mut Vec<Kept>) -> Result<Writer> {
+        let refuse = |what| Error::Edit { function: function.name.to_string(), what };
+        let source = function.facts.decode::<SourceFunction>().ok().flatten();
+        let source = source.ok_or_else(|| refuse("IR that cannot be read"))?;
+        let instructions = source.blocks.iter().flat_map(|block| &block.instructions);
+        let (mut removed, mut new) = (vec![true; self.records], Vec::new());
+        for (instruction, index) in instructions.zip(0..) {
+            for record in &instruction.records {
+                match record.origin.and_then(|origin| removed.get_mut(origin as usize)) {
+                    Some(removed) => *removed = false,
+                    None => new.push((index, record)),
+                }
+            }
+        }
+        let mut out = Writer::new();
+        let removed = (0..).zip(&removed).filter(|(_, removed)| **removed);
+        out.count(removed.clone().count());
+        removed.for_each(|(index, _)| out.id(index));
+        out.count(new.len());
+        for (before, record) in new {
+            self.record(&mut out, function, before, record).map_err(refuse)?;
+        }
+        let own = function.facts.encoded().filter(|fact| SUPPLIED.iter().all(|it| it.0 != fact.0));
+        let own: Kept = own.map(|(name, bytes)| (name.into(), bytes.into())).collect();
+        out.id(if own.is_empty() { u32::MAX } else { kept.len() as u32 });
+        kept.extend((!own.is_empty()).then_some(own));
+        Ok(out)
+    }
+
+    fn record(
+        &self,
+        out: &mut Writer,
+        function: &Function,
+        before: u32,
+        record: &SourceRecord,
+    ) -> Result<(), &'static str> {
+        self.instructions
+            .get(before as usize)
+            .filter(|it| it.0)
+            .ok_or("a record where none may stand")?;
+        out.id(before);
+        match record.kind {
+            RecordKind::Value(var) if var.index() < function.metadata.variables.len() => {
+                out.number(0u8);
+                out.id(var.0);
+            }
+            RecordKind::Shadow(number) => {
+                out.number(4u8);
+                out.id(number);
+            }
+            _ => return Err("a new record that is neither a known variable's value nor a shadow"),
+        }
+        let is_list = record.expression.has(dw::LLVM_ARG);
+        (is_list || record.operands.len() == 1)
+            .then_some(())
+            .ok_or("the wrong number of operands")?;
+        out.count(record.operands.len());
+        record.operands.iter().try_for_each(|&operand| self.operand(out, function, operand))?;
+        out.count(record.expression.0.len());
+        record.expression.0.iter().for_each(|&element| out.number(element));
+        out.number(is_list);
+        Ok(())
+    }
+
+    fn operand(
+        &self,
+        out: &mut Writer,
+        function: &Function,
+        operand: SourceValue,
+    ) -> Result<(), &'static str> {
+        let (tag, id) = match operand {
+            SourceValue::Instruction(at)
+                if self.instructions.get(at as usize).is_some_and(|it| it.1) =>
+            {
+                (0u8, at)
+            }
+            SourceValue::Parameter(at) if (at as usize) < self.parameters => (1, at),
+            // A constant with an offset would be a new user of the global, which code can depend on.
+            SourceValue::Global(name, 0)
+                if function.metadata.symbols.iter().any(|it| it.name == name) =>
+            {
+                (3, name.0)
+            }
+            SourceValue::Constant(constant) if (1..=128).contains(&constant.bits) => {
+                [2, constant.bits.into(), constant.words[0], constant.words[1]]
+                    .into_iter()
+                    .for_each(|it| out.number(it));
+                return Ok(());
+            }
+            SourceValue::Undef => return Ok(out.number(4u8)),
+            _ => return Err("an operand that a new record cannot have"),
+        };
+        out.number(tag);
+        out.id(id);
+        Ok(())
+    }
+}

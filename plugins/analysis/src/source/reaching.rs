@@ -1,0 +1,95 @@
+//! Which of the assignments to one thing reaches each step, as in SSA construction.
+
+use super::{Body, Step, Terms};
+use mirpipe_plugin_api::value::Value;
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+use std::ops::Range;
+
+/// How often a join may change its value before it gives up.
+const MAX_CHANGES: u8 = 4;
+
+/// What holds from each step on, in order. Nothing holds before the first.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Timeline<T>(pub Vec<(Step, Option<T>)>);
+
+impl<T: Copy> Timeline<T> {
+    /// What holds at `step`, and the steps around it at which the same does.
+    pub fn at(&self, step: Step) -> (Option<T>, Range<Step>) {
+        let (before, after) = self.0.split_at(self.0.partition_point(|change| change.0 <= step));
+        let (start, held) = before.last().copied().unwrap_or((0, None));
+        (held, start..after.first().map_or(Step::MAX, |change| change.0))
+    }
+
+    /// The timeline of what `convert` makes of each thing.
+    pub fn map<U: PartialEq>(&self, mut convert: impl FnMut(T) -> Option<U>) -> Timeline<U> {
+        let mut changes: Vec<_> =
+            self.0.iter().map(|&(step, held)| (step, held.and_then(&mut convert))).collect();
+        changes.dedup_by(|later, earlier| later.1 == earlier.1);
+        Timeline(changes)
+    }
+}
+
+/// The value of one thing at each step.
+pub type Reaching = Timeline<Value>;
+
+impl Reaching {
+    /// From `assignments` of `bits` each, which are in order. One holds from the step after its own.
+    ///
+    /// A loop header first assumes the value that enters the loop. The result stands only once
+    /// each join is what its edges merge to, which makes it right by induction.
+    pub fn solve(terms: &mut Terms, assignments: &[(Step, Value)], bits: u16) -> Self {
+        let body = terms.body;
+        let mut joins = body.joins(assignments.iter().map(|each| each.0));
+        joins.sort_unstable_by_key(|&join| body.cfg.rank(join));
+        let starts = joins.iter().map(|&join| body.start(join));
+        let nearest =
+            Timeline::nearest(body, starts.chain(assignments.iter().map(|each| each.0 + 1)));
+        let mut values = vec![None; joins.len()];
+        values.extend(assignments.iter().map(|each| Some(each.1)));
+        let (mut changes, mut is_settled) = (vec![0; joins.len()], false);
+        while !std::mem::replace(&mut is_settled, true) {
+            for (index, &join) in joins.iter().enumerate() {
+                let leaving = |from| {
+                    nearest.at(body.end(from)).0.map_or(Some(Value::NOTHING), |at| values[at])
+                };
+                let from = body.cfg.predecessors(join).iter();
+                let edges: SmallVec<[_; 4]> =
+                    from.filter_map(|&from| Some((from, leaving(from)?))).collect();
+                let gives_up = changes[index] >= MAX_CHANGES || edges.is_empty();
+                let merged =
+                    if gives_up { Value::NOTHING } else { terms.merged(join, &edges, bits) };
+                if values[index].replace(merged) != Some(merged) {
+                    changes[index] += 1;
+                    is_settled = false;
+                }
+            }
+        }
+        nearest.map(|at| values[at].filter(|&value| value != Value::NOTHING))
+    }
+}
+
+impl Timeline<usize> {
+    /// At each step, the position among `events` of the nearest one that dominates it.
+    pub fn nearest(body: &Body, events: impl Iterator<Item = Step>) -> Self {
+        let mut events: Vec<(Step, usize)> = events.zip(0..).collect();
+        events.sort_unstable();
+        let (mut changes, mut open) = (Vec::new(), Vec::<(Step, usize)>::new());
+        let mut change = |step: Step, to: Option<usize>| {
+            changes.pop_if(|last: &mut (Step, _)| last.0 == step);
+            changes.push((step, to));
+        };
+        for (step, event) in
+            events.into_iter().map(|(step, at)| (step, Some(at))).chain([(Step::MAX, None)])
+        {
+            while let Some((end, _)) = open.pop_if(|last| last.0 <= step) {
+                change(end, open.last().map(|last| last.1));
+            }
+            if let Some(event) = event {
+                open.push((body.dominated(step).end, event));
+                change(step, Some(event));
+            }
+        }
+        Self(changes)
+    }
+}

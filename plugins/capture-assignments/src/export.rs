@@ -1,0 +1,229 @@
+//! Writes out the terms that the variables need, in a form that outlasts the function's own ids.
+
+use crate::units::Solved;
+use mirpipe_analysis::source::{
+    Assignments, Counter, Leaf, LeafKind, Loops, Site, Step, Term, TermId, Terms, Unit, is_call,
+    is_position,
+};
+use mirpipe_plugin_api::facts::SourceValue;
+use mirpipe_plugin_api::ir::{Block, Location, Reg, Sym};
+use mirpipe_plugin_api::value::{BinaryOp, Formula, Node, Op, Value};
+use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
+
+pub struct Exporter<'a> {
+    terms: Terms<'a>,
+    loops: Loops,
+    has_origins: bool,
+    /// The values to write, by their number.
+    wanted: Vec<Value>,
+    numbers: FxHashMap<Value, TermId>,
+    /// Each global's position among the function's, and whether the module defines it.
+    globals: FxHashMap<Sym, (Sym, bool)>,
+}
+
+impl<'a> Exporter<'a> {
+    pub fn new(terms: Terms<'a>, has_origins: bool) -> Self {
+        let loops = Loops::new(&terms.body.cfg, &terms.body.dominators);
+        let symbols = terms.body.metadata.symbols.iter().zip(0..);
+        let globals =
+            symbols.map(|(symbol, at)| (symbol.name, (Sym(at), symbol.defined))).collect();
+        Self {
+            terms,
+            loops,
+            has_origins,
+            wanted: Vec::new(),
+            numbers: FxHashMap::default(),
+            globals,
+        }
+    }
+
+    /// The fact, and the leaves that need a shadow.
+    pub fn export(mut self, units: Vec<Solved>) -> (Assignments, Vec<(TermId, SourceValue)>) {
+        let unit = |(var, fragment, values): Solved| Unit {
+            var,
+            fragment,
+            values: values.map(|it| self.number(it)),
+        };
+        let units = units.into_iter().map(unit).collect();
+        let sites = (0..self.terms.body.count() as u32).map(|index| self.site(index)).collect();
+        let result = self.result();
+        let (mut terms, mut leaves) = (Vec::new(), Vec::new());
+        while let Some(&value) = self.wanted.get(terms.len()) {
+            let leaf = self.terms.leaf(value);
+            leaves.extend(leaf.map(|leaf| (terms.len() as TermId, leaf)));
+            terms.push(match leaf {
+                Some(leaf) => Term::Leaf(self.leaf(value, leaf)),
+                None => Term::Computed(self.last_step(value)),
+            });
+        }
+        let (scopes, has_origins, body) = (self.scopes(), self.has_origins, self.terms.body);
+        let entry = body.first_position(Block(0)).map(|index| body.step(index));
+        (
+            Assignments {
+                has_origins,
+                terms,
+                units,
+                sites,
+                scopes,
+                loops: self.loops.tree,
+                entry,
+                result,
+            },
+            leaves,
+        )
+    }
+
+    fn number(&mut self, value: Value) -> Option<TermId> {
+        (value != Value::NOTHING).then(|| {
+            *self.numbers.entry(value).or_insert_with(|| {
+                self.wanted.push(value);
+                self.wanted.len() as TermId - 1
+            })
+        })
+    }
+
+    fn operand(&mut self, operand: SourceValue) -> Option<TermId> {
+        let (value, _) = self.terms.of(operand);
+        self.number(value)
+    }
+
+    /// `value` in terms of its operands.
+    fn last_step(&mut self, value: Value) -> Formula {
+        let node = self.terms.graph.node(value);
+        let is_constant =
+            |graph: &mirpipe_plugin_api::value::Graph, it| graph.as_constant(it).is_some();
+        for operand in node.operands() {
+            if !is_constant(&self.terms.graph, operand) {
+                self.number(operand);
+                // Words that are joined are written apart.
+                if let Node::Pair(low, _) = self.terms.graph.node(operand) {
+                    self.number(low);
+                }
+            }
+        }
+        let mut name = |part: Value| match node {
+            Node::Symbol(name) => {
+                Some(Op::Symbol(self.globals.get(&name).map_or(Sym::NONE, |it| it.0)).into())
+            }
+            _ => self.numbers.get(&part).filter(|_| part != value).map(|&it| Formula::reg(Reg(it))),
+        };
+        self.terms.graph.flatten(value, &mut name).unwrap_or_default()
+    }
+
+    fn leaf(&mut self, value: Value, leaf: SourceValue) -> Leaf {
+        let (body, bits) = (self.terms.body, self.terms.graph.width(value));
+        let (inside, kind) = match leaf {
+            // The copy that `byval` makes has another address than the caller's argument.
+            SourceValue::Parameter(at) if !body.source.parameters[at as usize].byval => {
+                (None, LeafKind::Parameter(at))
+            }
+            SourceValue::Instruction(index) => (
+                self.loops.of(body.block(index)),
+                match body.opcode(index) {
+                    "phi" => self.phi(value, index),
+                    "load" => LeafKind::Load(index),
+                    _ if is_call(body, index) => LeafKind::Call(index),
+                    _ => LeafKind::Opaque,
+                },
+            ),
+            _ => (None, LeafKind::Opaque),
+        };
+        Leaf { bits, inside, kind }
+    }
+
+    fn phi(&mut self, value: Value, phi: u32) -> LeafKind {
+        let edges = self.terms.edges(phi);
+        let gated = self.terms.gated(self.terms.body.block(phi), &edges);
+        LeafKind::Phi {
+            inputs: edges.iter().map(|edge| self.number(edge.1)).collect(),
+            gated: gated.and_then(|gated| self.number(gated)),
+            counter: if self.has_origins { self.counter(value, phi) } else { None },
+        }
+    }
+
+    fn counter(&mut self, value: Value, phi: u32) -> Option<Counter> {
+        let (start, next) = self.terms.recurrence(phi)?;
+        let (graph, bits) = (&mut self.terms.graph, self.terms.body.instruction(phi).bits as u16);
+        let stride =
+            match (graph.distance(value, next, bits), graph.node(graph.strip(next, bits).0)) {
+                _ if bits > 64 => return None,
+                (Some(distance), _) => graph.constant(distance),
+                (_, Node::Binary(BinaryOp::Add | BinaryOp::Sub, ..)) => {
+                    self.invariant_stride(value, next, bits)?
+                }
+                _ => return None,
+            };
+        let header = self.terms.body.start(self.terms.body.block(phi));
+        self.terms.is_ready(stride, header).then_some(())?;
+        Some(Counter { start: self.number(start)?, stride: self.number(stride)? })
+    }
+
+    /// `next - value`, where `next` is the sum or difference of `value` and something else.
+    fn invariant_stride(&mut self, value: Value, next: Value, bits: u16) -> Option<Value> {
+        let graph = &mut self.terms.graph;
+        let (sum, 0) = graph.strip(next, bits) else { return None };
+        match graph.node(sum) {
+            Node::Binary(BinaryOp::Add, other, own) | Node::Binary(BinaryOp::Add, own, other)
+                if own == value =>
+            {
+                Some(other)
+            }
+            Node::Binary(BinaryOp::Sub, own, other) if own == value => {
+                Some(graph.binary(BinaryOp::Sub, Value::ZERO, other))
+            }
+            _ => None,
+        }
+    }
+
+    fn site(&mut self, index: u32) -> Option<Site> {
+        let body = self.terms.body;
+        (body.cfg.is_reachable(body.block(index)) && is_position(body, index)).then_some(())?;
+        let Location { line, column, .. } = self.own_location(index)?;
+        let call =
+            is_call(body, index).then(|| match body.instruction(index).operands.split_last() {
+                Some((SourceValue::Global(callee, 0), arguments))
+                    if self.may_be_inlined(*callee) =>
+                {
+                    arguments.iter().map(|&argument| self.operand(argument)).collect()
+                }
+                _ => Vec::new(),
+            });
+        let inside = self.loops.of(body.block(index));
+        Some(Site { step: body.step(index), place: (line, column), inside, call })
+    }
+
+    fn may_be_inlined(&self, callee: Sym) -> bool {
+        !self.has_origins && self.globals.get(&callee).is_some_and(|global| global.1)
+    }
+
+    /// Where an instruction is in the captured text. Inlined code that is not captured is at its call.
+    fn own_location(&self, index: u32) -> Option<Location> {
+        let metadata = self.terms.body.metadata;
+        let own = self.terms.body.instruction(index).location.get();
+        let outwards =
+            std::iter::successors(own, |&at| metadata[metadata[at].scope].inlined_at.get());
+        outwards.take(if self.has_origins { 1 } else { usize::MAX }).last().map(|at| metadata[at])
+    }
+
+    fn scopes(&self) -> Vec<(u32, Step, Step)> {
+        let body = self.terms.body;
+        let mut calls = BTreeMap::new();
+        for index in body.instructions().filter(|&index| !self.has_origins && is_call(body, index))
+        {
+            let own = self.own_location(index).map(|location| location.scope);
+            for scope in std::iter::successors(own, |&scope| body.metadata[scope].parent.get()) {
+                let step = body.step(index);
+                calls.entry(body.metadata[scope].line).or_insert((step, step)).1 = step;
+            }
+        }
+        calls.into_iter().map(|(line, (first, last))| (line, first, last)).collect()
+    }
+
+    fn result(&mut self) -> Option<TermId> {
+        let body = self.terms.body;
+        let mut returns = body.instructions().filter(|&index| body.opcode(index) == "ret");
+        let only = returns.next().filter(|_| !self.has_origins && returns.next().is_none())?;
+        self.operand(*body.instruction(only).operands.first()?)
+    }
+}

@@ -1,0 +1,235 @@
+//! The copies of captured functions that make up this one, and where an instruction is in each.
+
+use mirpipe_analysis::source::{Assignments, Body, Site, Step, is_call, is_position};
+use mirpipe_plugin_api::facts::{Captures, SourceValue};
+use mirpipe_plugin_api::ir::{Loc, Scope, ScopeKind, Var};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+/// More sites than this are taken together with all that lies between them.
+const MAX_APART: usize = 8;
+
+/// A position in [`Copies::all`].
+pub type CopyId = usize;
+/// The steps of a captured function that an instruction may stand for.
+pub type Position = SmallVec<[RangeInclusive<Step>; 2]>;
+
+/// The function itself, or one that was inlined into it.
+pub struct Copy<'a> {
+    pub assignments: &'a Assignments,
+    pub globals: &'a [SourceValue],
+    /// What the captured variables are called here.
+    pub variables: &'a [Var],
+    pub scope: Scope,
+    /// The copy that it was inlined into, and the one call there that it can stem from.
+    pub call: Option<(CopyId, u32)>,
+    capture: usize,
+}
+
+/// A captured function's sites, by line and column.
+type Index = BTreeMap<(u32, u32), SmallVec<[u32; 2]>>;
+
+pub struct Copies<'a> {
+    body: &'a Body<'a>,
+    pub all: Vec<Copy<'a>>,
+    by_scope: Vec<Option<CopyId>>,
+    /// By copy and call, the copy that was inlined there, unless there are several.
+    inlined: FxHashMap<(CopyId, u32), Option<CopyId>>,
+    indexes: Vec<Index>,
+    /// The calls that no instruction has as its origin, since they were merged or deleted.
+    orphans: Vec<u32>,
+}
+
+impl<'a> Copies<'a> {
+    pub fn new(body: &'a Body<'a>, captures: &'a Captures, assignments: &'a [Assignments]) -> Self {
+        let all = captures.copies.iter().map(|copy| Copy {
+            assignments: &assignments[copy.function as usize],
+            globals: &captures.functions[copy.function as usize].globals,
+            variables: &copy.variables,
+            scope: copy.scope,
+            call: None,
+            capture: copy.function as usize,
+        });
+        let (all, indexes) = (all.collect(), assignments.iter().map(index).collect());
+        let (by_scope, inlined, orphans) = Default::default();
+        let mut copies = Self { body, all, by_scope, inlined, indexes, orphans };
+        copies.assign_scopes();
+        copies.link_calls();
+        copies.find_orphans();
+        copies
+    }
+
+    fn assign_scopes(&mut self) {
+        let scopes = &self.body.metadata.scopes;
+        self.by_scope = vec![None; scopes.len()];
+        for (id, copy) in self.all.iter().enumerate() {
+            self.by_scope[copy.scope.index()] = Some(id);
+        }
+        for (index, scope) in scopes.iter().enumerate() {
+            let outer = scope.parent.get().and_then(|parent| self.by_scope[parent.index()]);
+            let inherits = |&outer: &CopyId| {
+                scope.kind == ScopeKind::Block || self.all[outer].assignments.has_origins
+            };
+            self.by_scope[index] = self.by_scope[index].or(outer.filter(inherits));
+        }
+    }
+
+    fn link_calls(&mut self) {
+        for id in 0..self.all.len() {
+            let Some((outer, location)) = self.caller(id) else { continue };
+            let sites = self.sites_at(outer, location, true);
+            let &[site] = &sites[..] else { continue };
+            let place = &self.body.metadata[location];
+            if self.site(outer, site).place == (place.line, place.column) {
+                self.all[id].call = Some((outer, site));
+                self.inlined
+                    .entry((outer, site))
+                    .and_modify(|only| *only = None)
+                    .or_insert(Some(id));
+            }
+        }
+    }
+
+    fn find_orphans(&mut self) {
+        let Some(copy) = self.all.iter().find(|copy| copy.assignments.has_origins) else { return };
+        let mut sites: Vec<_> = copy.assignments.sites.iter().map(Option::as_ref).collect();
+        for origin in
+            self.body.instructions().filter_map(|index| self.body.instruction(index).origin)
+        {
+            sites.get_mut(origin as usize).map(Option::take);
+        }
+        let calls =
+            (0..).zip(sites).filter(|(_, site)| site.is_some_and(|site| site.call.is_some()));
+        self.orphans = calls.map(|(number, _)| number).collect();
+    }
+
+    /// The copy that has `scope`.
+    pub fn of(&self, scope: Scope) -> Option<CopyId> {
+        *self.by_scope.get(scope.index())?
+    }
+
+    /// The copy that `inner` was inlined into, and where.
+    pub fn caller(&self, inner: CopyId) -> Option<(CopyId, Loc)> {
+        let location = self.body.metadata[self.all[inner].scope].inlined_at.get()?;
+        Some((self.of(self.body.metadata[location].scope)?, location))
+    }
+
+    /// The copy that replaced the call `site` of `outer`.
+    pub fn inlined_at(&self, outer: CopyId, site: u32) -> Option<CopyId> {
+        *self.inlined.get(&(outer, site))?
+    }
+
+    pub fn site(&self, copy: CopyId, site: u32) -> &'a Site {
+        self.all[copy].assignments.sites[site as usize].as_ref().expect("only sites are indexed")
+    }
+
+    /// The sites of `copy` that something at `location` may stem from. Instructions that were merged
+    /// keep what their locations have in common.
+    pub fn sites_at(&self, copy: CopyId, location: Loc, calls: bool) -> SmallVec<[u32; 2]> {
+        let (index, place) = (&self.indexes[self.all[copy].capture], &self.body.metadata[location]);
+        let mut sites: SmallVec<[u32; 2]> = match index.get(&(place.line, place.column)) {
+            _ if place.line == 0 => return SmallVec::new(),
+            Some(exact) if place.column != 0 => exact.clone(),
+            _ => index
+                .range((place.line, 0)..=(place.line, u32::MAX))
+                .flat_map(|it| it.1)
+                .copied()
+                .collect(),
+        };
+        let is_call = |&site: &u32| self.site(copy, site).call.is_some();
+        if calls && sites.iter().any(is_call) {
+            sites.retain(|site| is_call(site));
+        }
+        sites
+    }
+
+    /// The sites of `copy` that `instruction` may stem from, given its `location` in that copy.
+    pub fn sites(&self, copy: CopyId, instruction: u32, location: Loc) -> SmallVec<[u32; 2]> {
+        let (own, assignments) = (self.body.instruction(instruction), self.all[copy].assignments);
+        if !assignments.has_origins {
+            return self.sites_at(
+                copy,
+                location,
+                location != own.location || is_call(self.body, instruction),
+            );
+        }
+        let origin = own
+            .origin
+            .filter(|&at| assignments.sites.get(at as usize).is_some_and(Option::is_some));
+        if !is_call(self.body, instruction) {
+            return origin.into_iter().collect();
+        }
+        // A call that is still there may also stand for one that it was merged with.
+        let mut sites = self.sites_at(copy, own.location, true);
+        if origin.is_some() {
+            sites.retain(|site| self.orphans.binary_search(site).is_ok());
+        } else if sites.is_empty() {
+            sites.extend_from_slice(&self.orphans);
+        }
+        sites.extend(origin);
+        sites
+    }
+
+    /// Where `instruction` is in `copy`. It is empty if a debugger would not stop there.
+    pub fn position(&self, copy: CopyId, instruction: u32, location: Loc) -> Position {
+        let (sites, assignments) =
+            (self.sites(copy, instruction, location), self.all[copy].assignments);
+        let metadata = self.body.metadata;
+        let has_line = metadata[self.body.instruction(instruction).location].line != 0;
+        let is_seen = is_call(self.body, instruction) || (has_line && !assignments.has_origins);
+        if !sites.is_empty() || !is_seen {
+            return position(sites.into_iter().map(|site| self.site(copy, site)));
+        }
+        let line = metadata[metadata[location].scope].line;
+        match assignments.scopes.binary_search_by_key(&line, |scope| scope.0) {
+            Ok(at) if metadata[location].line == 0 => {
+                [assignments.scopes[at].1..=assignments.scopes[at].2].into_iter().collect()
+            }
+            _ => [0..=Step::MAX - 1].into_iter().collect(),
+        }
+    }
+
+    /// An instruction's scopes from the innermost out, each with the location that it has there.
+    pub fn scopes(&self, instruction: u32) -> impl Iterator<Item = (Scope, Loc)> + use<'a> {
+        let metadata = self.body.metadata;
+        let own = self
+            .body
+            .instruction(instruction)
+            .location
+            .get()
+            .filter(|_| is_position(self.body, instruction));
+        std::iter::successors(
+            own.map(|own| (metadata[own].scope, own)),
+            move |&(scope, location)| {
+                let info = &metadata[scope];
+                Some((
+                    info.parent.get()?,
+                    if info.kind == ScopeKind::Block { location } else { info.inlined_at },
+                ))
+            },
+        )
+    }
+}
+
+fn index(assignments: &Assignments) -> Index {
+    let mut index = Index::new();
+    for (site, number) in assignments.sites.iter().zip(0..) {
+        if let Some(site) =
+            site.as_ref().filter(|site| !assignments.has_origins || site.call.is_some())
+        {
+            index.entry(site.place).or_default().push(number);
+        }
+    }
+    index
+}
+
+fn position<'a>(sites: impl Iterator<Item = &'a Site>) -> Position {
+    let mut steps: SmallVec<[Step; 4]> = sites.map(|site| site.step).collect();
+    steps.sort_unstable();
+    match steps[..] {
+        [first, .., last] if steps.len() > MAX_APART => [first..=last].into_iter().collect(),
+        _ => steps.into_iter().map(|step| step..=step).collect(),
+    }
+}

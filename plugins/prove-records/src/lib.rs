@@ -1,0 +1,64 @@
+//! `prove-records`: gives each instruction the values that the source has at its place.
+//!
+//! **Computes** the records of the captured variables anew. An instruction's source location says
+//! which assignment applies to it. The shadows say what the leaves of that assignment's term have
+//! become, and the term is spelled over the instructions that are proved to compute its parts.
+//!
+//! **Assumes** that an instruction keeps a location that is its own, and that LLVM replaces a
+//! parameter, load or call only by an equal value. It does not assume that of arithmetic, which the
+//! optimiser changes in place, nor of a `phi`, which is checked against its inputs.
+//!
+//! **Sound** because no record of LLVM's survives. A value appears only where all its leaves are
+//! known for the present iteration, and is absent elsewhere.
+
+mod copies;
+mod emit;
+mod homes;
+mod lapses;
+mod phis;
+mod resolve;
+
+use copies::Copies;
+use mirpipe_analysis::source::{Assignments, Body, Terms};
+use mirpipe_plugin_api::facts::{Captures, RecordKind, SourceFunction};
+use mirpipe_plugin_api::ir::Function;
+use mirpipe_plugin_api::{Options, Output, Pass, PassInfo, Result, Stage, Target};
+use resolve::Resolver;
+
+/// The pass.
+pub struct ProveRecords;
+
+mirpipe_plugin_api::register_pass!(ProveRecords);
+
+impl Pass for ProveRecords {
+    fn info() -> PassInfo {
+        let summary = "Restates the captured variables over the optimised IR, by proof";
+        PassInfo::new("prove-records", summary, &[Stage::Optimised, Stage::PreIsel])
+            .needs::<Assignments>()
+            .uses::<Captures>()
+            .provides::<SourceFunction>()
+    }
+
+    fn new(_: &Options) -> Result<Self> {
+        Ok(Self)
+    }
+
+    fn run(&self, function: &Function, _: &dyn Target, output: &mut Output) -> Result<()> {
+        let (Some(mut source), Some(captures)) =
+            (function.fact::<SourceFunction>(), function.fact::<Captures>())
+        else {
+            return Ok(());
+        };
+        let assignments =
+            captures.functions.iter().map(|each| each.fact().map(Option::unwrap_or_default));
+        let assignments: Vec<Assignments> = assignments.collect::<Result<_>>()?;
+        let body = Body::new(&source, &function.metadata);
+        let copies = Copies::new(&body, &captures, &assignments);
+        let mut resolver = Resolver::new(Terms::new(&body), &copies);
+        phis::check(&mut resolver, output);
+        let records = emit::records(resolver, function.stage == Stage::PreIsel, output);
+        source.edit_records(|record| !matches!(record.kind, RecordKind::Shadow(_)), records);
+        output.publish(&source);
+        Ok(())
+    }
+}

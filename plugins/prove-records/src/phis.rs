@@ -1,0 +1,226 @@
+//! Checks what the shadows of `phi`s claim.
+//!
+//! The optimiser changes a `phi`'s inputs where their users cannot tell, and loop strength reduction
+//! guesses at the counters that it replaces. So a claim stands only if, on each edge that leads to
+//! it, it is proved equal to one of the inputs that the source has. For a loop that is an induction.
+
+use crate::copies::CopyId;
+use crate::resolve::Resolver;
+use mirpipe_analysis::source::{Counter, Leaf, LeafKind, Step, TermId};
+use mirpipe_plugin_api::Output;
+use mirpipe_plugin_api::facts::SourceValue;
+use mirpipe_plugin_api::value::{BinaryOp, Graph, Node, Value};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+/// How many joins or choices back a claim is followed, and how many `phi`s deep the inputs are.
+const MAX_DEPTH: u32 = 4;
+/// How many edges one claim may be checked on.
+const MAX_EDGES: u32 = 600;
+/// How deep into a claim its `phi`s are replaced.
+const MAX_REPLACED: u32 = 12;
+
+/// Ends each claim that is not proved, or replaces it by a count of iterations.
+pub fn check(resolver: &mut Resolver, output: &mut Output) {
+    let mut revised = Vec::new();
+    for (copy, info) in resolver.copies.all.iter().enumerate() {
+        for term in 0..info.assignments.terms.len() as TermId {
+            let Some(&Leaf { bits, kind: LeafKind::Phi { counter, .. }, .. }) =
+                resolver.leaf(copy, term)
+            else {
+                continue;
+            };
+            for (index, (step, claim)) in
+                resolver.claims(copy, term).to_vec().into_iter().enumerate()
+            {
+                let mut check = Check { resolver, copy, phi: term, bits, edges: MAX_EDGES };
+                if claim != Value::NOTHING && check.holds(claim, step, MAX_DEPTH) {
+                    output.count("phis proved", 1);
+                    continue;
+                }
+                let counted = counter.and_then(|counter| check.counted(counter, step));
+                output.count(
+                    if counted.is_some() {
+                        "phis counted"
+                    } else if claim == Value::NOTHING {
+                        "phis lost by LLVM"
+                    } else {
+                        "phis not proved"
+                    },
+                    1,
+                );
+                revised.push((copy, term, index, counted.unwrap_or(Value::NOTHING)));
+            }
+        }
+    }
+    for (copy, term, index, claim) in revised {
+        resolver.claims(copy, term)[index].1 = claim;
+    }
+    resolver.forget();
+}
+
+struct Check<'r, 'a> {
+    resolver: &'r mut Resolver<'a>,
+    copy: CopyId,
+    phi: TermId,
+    bits: u16,
+    edges: u32,
+}
+
+impl Check<'_, '_> {
+    fn holds(&mut self, claim: Value, step: Step, depth: u32) -> bool {
+        self.edges = self.edges.saturating_sub(1);
+        let mut allowed = SmallVec::<[Value; 8]>::new();
+        allowed.push(self.resolver.value(self.copy, Some(self.phi), step));
+        let may_be_undefined = self.inputs(self.phi, step, MAX_DEPTH, &mut allowed);
+        let graph = &mut self.resolver.terms.graph;
+        if claim == Value::NOTHING || allowed.iter().any(|&it| graph.agree(claim, it, self.bits)) {
+            return claim != Value::NOTHING || may_be_undefined;
+        }
+        let is_leaf = graph.node(claim) == Node::Opaque;
+        let proved = |check: &mut Self| {
+            allowed.iter().any(|&it| check.resolver.terms.proves_equal(claim, it, check.bits))
+        };
+        let splits = |check: &mut Self| {
+            depth > 0
+                && check.edges > 0
+                && (check.on_each_edge(claim, depth - 1)
+                    || check.in_each_case(claim, step, depth - 1))
+        };
+        if is_leaf { splits(self) || proved(self) } else { proved(self) || splits(self) }
+    }
+
+    /// Adds the values that `phi` may take to `found`, and says whether one of them is undefined.
+    fn inputs(
+        &mut self,
+        phi: TermId,
+        step: Step,
+        depth: u32,
+        found: &mut SmallVec<[Value; 8]>,
+    ) -> bool {
+        let Some(Leaf { kind: LeafKind::Phi { inputs, .. }, .. }) =
+            self.resolver.leaf(self.copy, phi)
+        else {
+            return false;
+        };
+        let mut undefined = false;
+        for &input in inputs {
+            match (input, self.resolver.value(self.copy, input, step)) {
+                (None, _) => undefined = true,
+                (Some(inner), Value::NOTHING) if depth > 0 => {
+                    undefined |= self.inputs(inner, step, depth - 1, found)
+                }
+                (_, value) if !found.contains(&value) => found.push(value),
+                _ => {}
+            }
+        }
+        undefined
+    }
+
+    /// Whether the claim holds on each edge into the block of its latest leaf, which is a `phi`.
+    fn on_each_edge(&mut self, claim: Value, depth: u32) -> bool {
+        let terms = &mut self.resolver.terms;
+        let (body, latest) = (terms.body, terms.latest(claim));
+        let join = body.block_at(latest);
+        body.phis(join).any(|phi| body.step(phi) == latest)
+            && body.cfg.predecessors(join).iter().all(|&from| {
+                let terms = &mut self.resolver.terms;
+                let mut taken: FxHashMap<_, _> = body
+                    .phis(join)
+                    .map(|phi| {
+                        (
+                            terms.of(SourceValue::Instruction(phi)).0,
+                            terms.of(body.incoming(phi, from)).0,
+                        )
+                    })
+                    .collect();
+                let on_edge = replaced(&mut terms.graph, claim, &mut taken, MAX_REPLACED);
+                self.holds(on_edge, body.end(from), depth)
+            })
+    }
+
+    /// Whether the claim is a choice, and holds either way.
+    fn in_each_case(&mut self, claim: Value, step: Step, depth: u32) -> bool {
+        let Some(condition) = condition(&self.resolver.terms.graph, claim, self.bits) else {
+            return false;
+        };
+        [0, 1].into_iter().all(|case| {
+            let graph = &mut self.resolver.terms.graph;
+            let mut assumed = [(condition, graph.constant(case))].into_iter().collect();
+            let chosen = replaced(graph, claim, &mut assumed, MAX_REPLACED);
+            self.holds(chosen, step, depth)
+        })
+    }
+
+    /// The value of a counter whose shadow, at `step`, is still in the header of its loop.
+    fn counted(&mut self, counter: Counter, step: Step) -> Option<Value> {
+        let body = self.resolver.terms.body;
+        let header = body.block_at(step);
+        let [start, stride] = [counter.start, counter.stride]
+            .map(|it| self.resolver.value(self.copy, Some(it), step));
+        let terms = &mut self.resolver.terms;
+        let candidates: SmallVec<[_; 4]> = body
+            .phis(header)
+            .filter_map(|phi| {
+                let (own, bits) = terms.of(SourceValue::Instruction(phi));
+                let (first, next) = terms.recurrence(phi)?;
+                let by = terms.graph.distance(own, next, bits)?;
+                // A word is taken not to wrap around, which would take years.
+                let tells =
+                    by != 0 && (bits == 64 || (bits < 64 && bits >= self.bits && by.abs() == 1));
+                tells.then(|| {
+                    ((terms.graph.as_constant(first).is_none(), by.unsigned_abs()), own, first, by)
+                })
+            })
+            .collect();
+        let &(_, own, first, by) = candidates.iter().min()?;
+        let graph = &mut terms.graph;
+        let gone = graph.binary(BinaryOp::Sub, own, first);
+        let change = match graph.as_constant(stride) {
+            Some(stride) if stride.checked_rem(by) == Some(0) => {
+                graph.with_constant(BinaryOp::Mul, gone, stride / by)
+            }
+            _ => {
+                let iterations = if by == -1 {
+                    graph.binary(BinaryOp::Sub, first, own)
+                } else {
+                    graph.with_constant(BinaryOp::SDiv, gone, by)
+                };
+                graph.binary(BinaryOp::Mul, iterations, stride)
+            }
+        };
+        let value = graph.binary(BinaryOp::Add, start, change);
+        Some(graph.low(value, self.bits)).filter(|&value| value != Value::NOTHING)
+    }
+}
+
+/// The condition of the choice that `value` is, or is a constant away from.
+fn condition(graph: &Graph, value: Value, bits: u16) -> Option<Value> {
+    let (base, _) = graph.strip(value, bits);
+    let near = std::iter::once(base).chain(graph.node(base).operands());
+    let mut parts = near.flat_map(|part| std::iter::once(part).chain(graph.node(part).operands()));
+    parts.find(|&part| graph.width(part) == 1 && graph.as_constant(part).is_none())
+}
+
+/// `value` with some of its parts replaced as `known` says, or nothing if it is deeper than `depth`.
+fn replaced(
+    graph: &mut Graph,
+    value: Value,
+    known: &mut FxHashMap<Value, Value>,
+    depth: u32,
+) -> Value {
+    let node = graph.node(value);
+    match known.get(&value) {
+        Some(&other) => return other,
+        None if node.operands().next().is_none() => return value,
+        None if depth == 0 => return Value::NOTHING,
+        None => {}
+    }
+    let mut operands = [Value::NOTHING; 2];
+    for (new, old) in operands.iter_mut().zip(node.operands()) {
+        *new = replaced(graph, old, known, depth - 1);
+    }
+    let new = graph.remake(node, operands);
+    known.insert(value, new);
+    new
+}
