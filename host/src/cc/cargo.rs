@@ -97,7 +97,8 @@ impl Setup {
         };
         let (runner, fingerprint) = self.options.runner(&self.plugins)?;
         let rustc = Rustc { program, given, subject, folder, sysroot, bridge, fingerprint };
-        let launch = Launch { options: &self.options, runner: &runner, compiler: &rustc };
+        let launch =
+            Launch { options: &self.options, runner: &runner, compiler: &rustc, messages: None };
         let status = launch.finish(launch.build(&|_, _| true)?)?;
         rustc.depend_on_pipeline().map(|()| status)
     }

@@ -37,13 +37,15 @@ pub fn run(args: &Args, plugins: &[PathBuf]) -> Result<u8> {
 
     // An object that is assembled from text has no addresses in flight, so the command itself
     // leaves the temporary files, and a second one without the flag replaces its output.
+    let mut messages = None;
     if given.iter().any(|each| saves_temps(each)) {
         let exit = Process::start(clang.alone()?)?.wait()?;
         if !exit.status.success() {
             return launch::show(&exit);
         }
+        messages = Some(exit.messages);
     }
-    let launch = Launch { options: &args.options, runner: &runner, compiler: &clang };
+    let launch = Launch { options: &args.options, runner: &runner, compiler: &clang, messages };
     let status = match args.check_code {
         true => check::run(&launch, clang.arguments.may_link_bitcode())?,
         false => launch.finish(launch.build(&|_, _| true)?)?,
@@ -104,6 +106,9 @@ impl Compiler for Clang<'_> {
         let end = self.given.iter().position(|each| each == "--").unwrap_or(self.given.len());
         let (flags, inputs) = self.given.split_at(end);
         command.args(flags.iter().filter(|each| !saves_temps(each))).args(variant.flags);
+        if flags.iter().any(|each| saves_temps(each)) && !self.arguments.asks_for_lto() {
+            command.env("MIRPIPE_SAVES_TEMPS", "1");
+        }
         if variant.is_reference && self.arguments.last(&["-fproc-stat-report="]).is_some() {
             command.arg("-fproc-stat-report=/dev/null");
         }

@@ -97,7 +97,7 @@ impl Code {
         let is_lacked = |part: &Part, form: &HashSet<_>| !part.is_shared() && !form.contains(part);
         let is_mixed = known.iter().all(|form| self.0.iter().any(|part| is_lacked(part, form)));
         let is_new = |part: &&Part| {
-            !known.iter().any(|form| form.contains(part)) && !(is_mixed && part.is_shared())
+            !(known.iter().any(|form| form.contains(part)) || (is_mixed && part.is_shared()))
         };
         if let Some(part) = self.0.iter().filter(is_new).min_by_key(|part| !part.has_functions()) {
             let theirs = first.0.iter().find(|it| it.name == part.name && it.header == part.header);
@@ -131,7 +131,8 @@ impl Part {
             elf::SHT_REL,
             elf::SHT_CREL,
         ];
-        if tables.contains(&kind) || title.starts_with(".debug_") {
+        // The bitcode of a fat LTO object holds debug info too.
+        if tables.contains(&kind) || title.starts_with(".debug_") || title == ".llvm.lto" {
             return Ok(None);
         }
         let mut relocations = BTreeMap::<_, String>::new();

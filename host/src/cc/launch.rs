@@ -66,6 +66,8 @@ pub struct Launch<'a> {
     pub options: &'a Options,
     pub runner: &'a Runner,
     pub compiler: &'a dyn Compiler,
+    /// The messages of an earlier run of the command, to show in place of those of a success.
+    pub messages: Option<Vec<u8>>,
 }
 
 impl Launch<'_> {
@@ -114,7 +116,12 @@ impl Launch<'_> {
     }
 
     /// Shows the compiler's messages and the launcher's, and returns the exit status.
-    pub fn finish(&self, Built { exit, left }: Built) -> Result<u8> {
+    pub fn finish(&self, Built { mut exit, left }: Built) -> Result<u8> {
+        if let Some(exit) = exit.as_mut().filter(|exit| exit.status.success())
+            && let Some(messages) = &self.messages
+        {
+            exit.messages.clone_from(messages);
+        }
         let status = exit.as_ref().map_or(Ok(REFUSED), show)?;
         if status == 0 || exit.is_none() {
             left.iter().for_each(|(name, why)| self.options.notice(name, why));

@@ -217,6 +217,18 @@ fn side_outputs_are_clangs_own() -> Result<()> {
 }
 
 #[test]
+fn saving_temporary_files_gives_the_assemblers_padding() -> Result<()> {
+    let project = Project::new()?;
+    check_improved(
+        &project,
+        "clang-22 -O2 -g -w -falign-functions=64 -save-temps -c work.c -o out",
+    )?;
+    run(&mut project.tool("clang-22", "-O2 -g -falign-functions=64 -c work.c"))?;
+    assert!(assert_same_code(&project.at("work.o"), &project.at("out")).is_err());
+    Ok(())
+}
+
+#[test]
 fn a_module_file_is_written_each_time() -> Result<()> {
     let project = Project::new()?;
     for size in [1, 2] {

@@ -3,6 +3,7 @@
 #include "session.h"
 
 #include <llvm/CodeGen/AsmPrinter.h>
+#include <llvm/CodeGen/AsmPrinterHandler.h>
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/MC/MCAssembler.h>
 #include <llvm/MC/MCContext.h>
@@ -11,6 +12,7 @@
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Target/TargetMachine.h>
 
+#include <cstdlib>
 #include <mutex>
 
 using namespace llvm;
@@ -28,6 +30,25 @@ struct HeldFile {
     if (Destination)
       *Destination << Contents;
   }
+};
+
+/// Gives the code of `-save-temps`, whose assembler chooses the padding for the module's processor,
+/// where the printer would choose it for the one that each function is tuned for.
+struct PadAsAssembler final : AsmPrinterHandler {
+  PadAsAssembler(MCAssembler &Assembler, const MCSubtargetInfo &Processor)
+      : Assembler(Assembler), Processor(Processor) {}
+
+  void beginFunction(const MachineFunction *) override {}
+  void endFunction(const MachineFunction *) override {}
+  void endModule() override {
+    for (MCSection &Section : Assembler)
+      for (MCFragment &Fragment : Section)
+        if (Fragment.getKind() == MCFragment::FT_Align && Fragment.hasAlignEmitNops())
+          Fragment.setHasInstructions(Processor);
+  }
+
+  MCAssembler &Assembler;
+  const MCSubtargetInfo &Processor;
 };
 
 /// The code generator's first pass, which is therefore finalised after the printer.
@@ -55,7 +76,11 @@ public:
     // Earlier stages may have edited the module, so the host ends this compile.
     if (!Obstacle.empty())
       Current.receive();
-    holdBack(static_cast<MCObjectStreamer &>(*Printer->OutStreamer).getAssembler());
+    MCAssembler &Assembler = static_cast<MCObjectStreamer &>(*Printer->OutStreamer).getAssembler();
+    holdBack(Assembler);
+    if (std::getenv("MIRPIPE_SAVES_TEMPS"))
+      Printer->addAsmPrinterHandler(
+          std::make_unique<PadAsAssembler>(Assembler, *Printer->TM.getMCSubtargetInfo()));
     Current.Printer = watchPrinter(*Printer);
     return Request::get()->StripsDebugInfo && StripDebugInfo(M);
   }
