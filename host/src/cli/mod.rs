@@ -1,5 +1,6 @@
 //! The command line.
 
+mod audit;
 mod compare;
 mod destination;
 mod diagnostics;
@@ -49,6 +50,11 @@ enum Command {
     Cc(cc::Args),
     /// Run a Cargo command, with better debug info in what it builds
     Cargo(cc::cargo::Args),
+    /// List which units of a program have mirpipe's debug info, and fail if any has not
+    Audit {
+        /// An ELF program, library or object
+        program: PathBuf,
+    },
     /// List the loaded passes and targets, with their files and options
     Plugins {
         /// Also load this pipeline's plugins
@@ -105,6 +111,7 @@ fn dispatch(Cli { command, verbose, plugins }: Cli) -> Result<u8> {
         Command::Compare(args) => compare::run(*args, &plugins),
         Command::Cc(args) => return cc::run(&args, &plugins),
         Command::Cargo(args) => return cc::cargo::run(args, &plugins),
+        Command::Audit { program } => audit::run(&program),
         Command::Plugins { pipeline } => inspect::plugins(pipeline.as_deref(), &plugins),
         Command::Pipelines { name } => inspect::pipelines(name.as_deref()),
         Command::Doctor => inspect::doctor(&plugins),

@@ -1,4 +1,4 @@
-//! `--check-code` and `--strict`.
+//! `--check-code`, `--strict` and `mirpipe audit`.
 
 use crate::launcher::{FAULTY_PIPELINE, check_in_gdb};
 use crate::{Project, assert_has, stderr};
@@ -95,4 +95,38 @@ fn strict_fails_where_a_compile_would_pass_through() -> Result<()> {
     }
     // Nobody expects a gain without debug info.
     run(&mut project.mirpipe("cc --strict gcc -O2 -c work.c")).map(drop)
+}
+
+#[test]
+fn an_audit_names_each_unit_that_mirpipe_did_not_write() -> Result<()> {
+    let project = Project::new()?;
+    fs::write(project.at("start.s"), "nop\n.section .note.GNU-stack\n")?;
+    fs::write(project.at("data.c"), "int no_functions = 1;\n")?;
+    let audit = |file: &str| {
+        let output = project.mirpipe(&format!("audit {file}")).output()?;
+        let text = String::from_utf8_lossy(&output.stdout).into_owned() + &stderr(&output);
+        Result::Ok((output.status.code(), text))
+    };
+    let link = "cc --pipeline late-only clang-22 -O2 -g work.c start.s data.c main.o -o program";
+    run(&mut project.mirpipe("cc clang-22 -O2 -g -c main.c"))?;
+    run(&mut project.mirpipe(link))?;
+    let version = env!("CARGO_PKG_VERSION");
+    let (status, text) = audit("program")?;
+    assert_eq!(status, Some(0), "{text}");
+    assert_has(&text, &format!("ok        work.c (mirpipe {version}, pipeline late-only)\n"));
+    assert_has(&text, &format!("ok        main.c (mirpipe {version}, pipeline o2-debug)\n"));
+
+    run(&mut project.tool("clang-22", "-O2 -g -c main.c"))?;
+    run(&mut project.mirpipe(link))?;
+    let (status, text) = audit("program")?;
+    assert_eq!(status, Some(1));
+    assert_has(&text, "MISSING   main.c\nUnits with mirpipe's debug info: 2 of 3\n");
+
+    run(&mut project.tool("llvm-strip-22", "program"))?;
+    for (file, why) in [("program", "has no debug info"), ("work.c", "cannot audit work.c")] {
+        let (status, text) = audit(file)?;
+        assert_eq!(status, Some(2));
+        assert_has(&text, why);
+    }
+    Ok(())
 }
