@@ -11,6 +11,7 @@ use mirpipe_history as _;
 use mirpipe_live_debug_values as _;
 use mirpipe_live_debug_variables as _;
 use mirpipe_prove_records as _;
+use mirpipe_recover_numbers as _;
 use mirpipe_restore_values as _;
 use mirpipe_sdag_labels as _;
 use mirpipe_target_aarch64 as _;

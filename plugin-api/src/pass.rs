@@ -104,8 +104,9 @@ impl PassInfo {
         self
     }
 
-    /// Declares that its only edit at `pre-regalloc` is to remove every debug instruction. LLVM
-    /// can then do that itself, and allocate registers while the pass runs.
+    /// Declares that its only edit at `pre-regalloc` is to remove every debug instruction, or
+    /// that it edits nothing there and needs a pass that does so. LLVM can then do that itself,
+    /// and allocate registers while the pass runs.
     pub fn collects(mut self) -> Self {
         self.collects = true;
         self

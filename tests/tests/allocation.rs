@@ -55,15 +55,15 @@ fn a_merged_tail_shows_no_value_from_the_other_path() -> Result<()> {
     let object = folder.path().join("ours.o");
     for target in Target::ALL {
         let ir = plain_ir("merged-tail.c", target, folder.path())?;
-        let wrong = |arguments: &[&str]| -> Result<usize> {
-            compile("o2-debug", &ir, arguments, &object)?;
+        let wrong = |pipeline: &str| -> Result<usize> {
+            compile(pipeline, &ir, &[], &object)?;
             let shown = values(target, &object, 2, &["side"])?;
             assert_eq!(shown.len(), 2);
             let pairs = shown.iter().zip(["1", "2"]);
             Ok(pairs.filter(|&(shown, real)| shown != real && shown != "<optimized out>").count())
         };
-        assert_ne!(wrong(&["--set", "live-debug-variables.mend=false"])?, 0, "{target}");
-        assert_eq!(wrong(&[])?, 0, "{target}");
+        assert_ne!(wrong("late-only")?, 0, "LLVM alone gets it wrong on {target}");
+        assert_eq!(wrong("o2-debug")?, 0, "{target}");
     }
     Ok(())
 }

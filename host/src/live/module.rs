@@ -38,6 +38,7 @@ pub fn request(runner: &Runner) -> Request {
         markers: leaves_markers(runner),
         collects: runner.pipeline.collects(),
         replaces: replaces.into_iter().map(Into::into).collect(),
+        hides: runner.pipeline.edits_for_llvm(),
         strips: false,
         // LLVM keeps one core busy, and must not have to share it.
         threads: rayon::current_num_threads() - 1,

@@ -46,9 +46,18 @@ impl Step {
 impl Pipeline {
     /// Whether all that happens at `pre-regalloc` is that the debug instructions are removed.
     pub fn collects(&self) -> bool {
-        let mut editors =
-            self.steps.iter().filter(|it| it.runs_at(Stage::PreRegalloc) && !it.info.check);
-        editors.next().is_some_and(|only| only.info.collects) && editors.next().is_none()
+        let mut editors = self
+            .steps
+            .iter()
+            .filter(|it| it.runs_at(Stage::PreRegalloc) && !it.info.check)
+            .peekable();
+        editors.peek().is_some() && editors.all(|each| each.info.collects)
+    }
+
+    /// Whether a pass may change what LLVM goes on to work with.
+    pub fn edits_for_llvm(&self) -> bool {
+        let is_early = |step: &Step| step.info.stages.iter().any(|&stage| stage < Stage::Final);
+        self.steps.iter().any(|step| is_early(step) && !step.info.check)
     }
 
     /// Whether any pass runs at `stage`.

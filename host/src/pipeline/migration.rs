@@ -20,6 +20,8 @@ pub(super) struct Split {
     pub pass: String,
     pub stages: Vec<Stage>,
     parts: Vec<Part>,
+    #[serde(default)]
+    retired: Vec<String>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -60,6 +62,9 @@ impl Splits {
 
     /// Hands a setting of `pass` to those of `entries` that it now concerns.
     pub fn apply(&self, pass: &str, setting: &Setting, entries: &mut [Entry]) -> Result<()> {
+        if self.of(pass).is_some_and(|split| split.retired.contains(&setting.name)) {
+            return Ok(());
+        }
         let (switched, owner) =
             (self.switched(pass, &setting.name), self.owner(pass, &setting.name));
         if switched.is_empty() {

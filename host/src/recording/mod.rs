@@ -3,6 +3,7 @@
 //! A recording is a folder with one MIR file for each stage, and a manifest that is written last.
 //! It keeps only what LLVM supplied. What passes publish is computed again by a replay.
 
+mod folding;
 mod recorder;
 mod replay;
 

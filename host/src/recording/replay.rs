@@ -1,5 +1,6 @@
 //! Runs a pipeline on a recording.
 
+use super::folding::Outline;
 use super::{Listed, Recording, copy_supplied_facts, file_name};
 use crate::input::{Outcome, mir_error};
 use crate::runner::{Finished, Runner, Trace};
@@ -26,7 +27,8 @@ impl Recording {
         self.warn_of_differences(runner);
         let in_bytes =
             listed.iter().all(|function| function.addresses.is_some() || !function.has_code());
-        let replay = Replay { runner, target, in_bytes, output };
+        let has_markers = self.manifest.version == 1;
+        let replay = Replay { runner, target, in_bytes, has_markers, output };
         let results: Vec<_> = (self.functions(&target)?.into_par_iter().zip(listed))
             .map(|(stages, listed)| replay.function(stages, listed))
             .collect();
@@ -106,6 +108,8 @@ struct Replay<'a> {
     runner: &'a Runner,
     target: LoadedTarget,
     in_bytes: bool,
+    /// Whether the final code needs the migration of [`Outline`].
+    has_markers: bool,
     output: bool,
 }
 
@@ -117,12 +121,19 @@ impl Replay<'_> {
     ) -> Result<(Option<Finished>, String)> {
         let (mut trace, mut text) = (Trace::default(), String::new());
         let mut last: Option<Function> = None;
+        let mut outline = self.has_markers.then(Outline::default);
         for mut function in stages {
             if let Some(Function { mut facts, .. }) = last {
                 copy_supplied_facts(&function.facts, &mut facts);
                 function.facts = facts;
             }
+            if let Some(outline) = &mut outline {
+                outline.received(&mut function).map_err(|error| Error::new(error.to_string()))?;
+            }
             self.runner.run(&mut function, &self.target, &mut trace)?;
+            if let Some(outline) = &mut outline {
+                outline.edited(&function, self.target.registers());
+            }
             if self.output {
                 text += &mirpipe_mir::print(&function, &self.target);
             }

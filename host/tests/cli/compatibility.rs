@@ -83,7 +83,7 @@ fn build(version: &str, edits: &[Edit], host: bool) -> Scratch {
     static BUILD_FOLDER: Mutex<()> = Mutex::new(());
     let scratch = Scratch::new();
     scratch.ok("mkdir -p other/src && cp -r \"$REPOSITORY\"/{plugin-api,Cargo.lock} . \
-                && cp \"$REPOSITORY/host/tests/plugin/src/lib.rs\" other/src");
+                && cp \"$REPOSITORY\"/host/tests/plugin/src/*.rs other/src");
     let mut workspace: toml::Table =
         std::fs::read_to_string(repository().join("Cargo.toml")).unwrap().parse().unwrap();
     workspace.remove("profile");

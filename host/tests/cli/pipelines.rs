@@ -121,3 +121,25 @@ fn a_version_1_pipeline_runs_what_its_shipped_successor_runs() {
     };
     assert_eq!(runs("\"$REPOSITORY/host/tests/version-1/o2-debug.toml\""), runs("o2-debug"));
 }
+
+#[test]
+fn the_options_and_stages_of_version_1_s_live_debug_variables_keep_their_meaning() {
+    let scratch = Scratch::new();
+    let runs = |keys: &str| {
+        let pass = format!("{{ name = 'live-debug-variables', {keys} }}");
+        scratch.write("old.toml", format!("version = 1\npasses = [{pass}]"));
+        let report = scratch.ok("mirpipe run old.toml --report json").report();
+        let runs = report.functions().flat_map(|function| &function.runs);
+        let runs: Vec<_> = runs.collect();
+        let emitted = runs.iter().any(|run| format!("{:?}", run.counts).contains("emitted"));
+        let names: std::collections::BTreeSet<_> =
+            runs.iter().map(|run| run.pass.clone()).collect();
+        (names.into_iter().collect::<Vec<_>>().join(" "), emitted)
+    };
+    let all = "live-debug-variables note-readers recover-numbers".to_owned();
+    assert_eq!(runs("options = { mend = false, emit = true }"), (all.clone(), true));
+    assert_eq!(runs("options = { mend = true, emit = false }"), (all, false));
+    let later = runs("stages = ['pre-regalloc', 'post-regalloc', 'final']");
+    assert_eq!(later, ("live-debug-variables recover-numbers".into(), true));
+    scratch.refused("mirpipe run --passes recover-numbers", &["live-debug-variables"]);
+}

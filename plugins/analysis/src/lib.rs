@@ -1,5 +1,6 @@
 //! Algorithms that mirpipe's passes share.
 
+pub mod allocation;
 mod cfg;
 mod clobbers;
 mod dominators;

@@ -1,20 +1,15 @@
 //! Saves a function's debug instructions before allocation.
 
-use crate::numbers;
-use crate::saved::{Mark, Marks, Piece, Record, RecordKind, Saved};
+use crate::saved::{Piece, Record, RecordKind, Saved};
 use crate::user_values::UserValues;
+use mirpipe_analysis::allocation::{Mark, Marks};
 use mirpipe_analysis::{Cfg, LiveIntervals, SlotIndex, SlotIndexes};
 use mirpipe_plugin_api::Target;
 use mirpipe_plugin_api::facts::{PhiTable, Positions};
-use mirpipe_plugin_api::ir::{DebugOperand, DebugPhi, Function, Inst, InstKind, Loc};
+use mirpipe_plugin_api::ir::{DebugOperand, DebugPhi, Function, InstKind, Loc};
 
 /// Everything that emission needs to know about `function`.
-pub fn collect(
-    function: &Function,
-    target: &dyn Target,
-    positions: &Positions,
-    unfolded: &[(Inst, u32)],
-) -> Saved {
+pub fn collect(function: &Function, target: &dyn Target, positions: &Positions) -> Saved {
     let (cfg, indexes) = (Cfg::new(function), SlotIndexes::new(function));
     let marks = Marks::new(function, &indexes, positions);
     let intervals = LiveIntervals::new(function, &cfg, &indexes, |_| true);
@@ -63,7 +58,6 @@ pub fn collect(
     Saved {
         blocks: function.blocks.len(),
         records,
-        definitions: numbers::definitions(function, target, &indexes, &marks, unfolded),
         slots: function.frame.objects.iter().map(|object| (object.fixed, object.id)).collect(),
     }
 }

@@ -4,12 +4,10 @@ mod assignments;
 mod phis;
 mod physical;
 
-use crate::folding;
 use crate::losses::{self, Cause};
-use crate::numbers::{self, Homeless};
-use crate::places::Places;
-use crate::saved::{Mark, Marks, Record, RecordKind, Saved};
+use crate::saved::{Record, RecordKind, Saved};
 use crate::user_values::virtual_register;
+use mirpipe_analysis::allocation::{Homes, Mark, Marks, Restored};
 use mirpipe_analysis::{Cfg, SlotIndex, SlotIndexes};
 use mirpipe_plugin_api::facts::{Allocation, Positions};
 use mirpipe_plugin_api::ir::{
@@ -20,26 +18,22 @@ use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 
 /// A debug instruction with its place.
-pub struct Emitted {
-    pub index: SlotIndex,
-    pub kind: InstKind,
-    pub location: Loc,
-    /// Whether it only names a new place for a variable's unchanged value.
-    pub restates: bool,
+struct Emitted {
+    index: SlotIndex,
+    kind: InstKind,
+    location: Loc,
 }
 
-/// Emits everything in `saved`; with `mark`, between the markers that [`folding`] looks for.
+/// Emits everything in `saved`.
 pub fn emit(
     function: &Function,
     registers: &RegisterFile,
-    mut saved: Saved,
+    saved: Saved,
     (positions, allocation): (&Positions, &Allocation),
-    mark: bool,
     output: &mut Output,
 ) -> Result<()> {
     let (cfg, indexes) = (Cfg::new(function), SlotIndexes::new(function));
-    numbers::retain_dropped(&mut saved.definitions, function);
-    let places = Places::new(function, registers, &cfg, &indexes, allocation, origins(&saved));
+    let homes = Homes::new(function, registers, &cfg, &indexes, allocation, origins(&saved));
     let objects = function.frame.objects.iter().enumerate();
     let slots: FxHashMap<_, _> =
         objects.map(|(at, it)| ((it.fixed, it.id), Slot::new(at))).collect();
@@ -48,26 +42,23 @@ pub fn emit(
         indexes: &indexes,
         marks: Marks::new(function, &indexes, positions),
         moved: &allocation.moved,
-        physical: physical::Contents::new(function, registers, &indexes, &places),
-        places: &places,
+        physical: physical::Contents::new(function, registers, &indexes, &homes),
+        homes: &homes,
         slots: saved.slots.iter().map(|name| slots.get(name).copied()).collect(),
         emitted: Vec::with_capacity(saved.records.len()),
         losses: BTreeSet::new(),
         output,
     };
-    let homeless = Homeless::new(function, registers, emitter.rehouse(&saved.definitions)?);
     for record in saved.records {
-        emitter.record(record, &homeless)?;
+        emitter.record(record)?;
     }
 
-    let Emitter { mut emitted, losses, .. } = emitter;
+    let Emitter { mut emitted, losses, slots, .. } = emitter;
+    output.publish(&Restored { slots });
     losses::publish(function, losses, output);
     output.count("debug instructions emitted", emitted.len());
     emitted.sort_by_cached_key(|it| it.index);
-    if mark {
-        emitted = folding::mark(function, &indexes, &places, emitted, output)?;
-    }
-    for Emitted { index, kind, location, .. } in emitted {
+    for Emitted { index, kind, location } in emitted {
         let at = indexes.anchor(index);
         match kind {
             InstKind::Value(value) => output.insert_value(at, value, location),
@@ -89,7 +80,7 @@ fn origins(saved: &Saved) -> impl Iterator<Item = Reg> + '_ {
         };
         pieces.iter().flat_map(|piece| &piece.operands).chain(phi)
     });
-    named.filter_map(virtual_register).chain(saved.definitions.iter().map(|it| it.reg))
+    named.filter_map(virtual_register)
 }
 
 struct Emitter<'a> {
@@ -97,7 +88,7 @@ struct Emitter<'a> {
     indexes: &'a SlotIndexes,
     marks: Marks<'a>,
     moved: &'a [(u32, u32)],
-    places: &'a Places<'a>,
+    homes: &'a Homes<'a>,
     physical: physical::Contents<'a>,
     /// By slot before allocation, the slot now.
     slots: Vec<Option<Slot>>,
@@ -112,7 +103,7 @@ impl Emitter<'_> {
         self.marks.find(mark, self.moved)
     }
 
-    fn record(&mut self, record: Record, homeless: &Homeless<'_>) -> Result<()> {
+    fn record(&mut self, record: Record) -> Result<()> {
         let Record { at, location, kind } = record;
         let index = self.find(at).min(self.indexes.exit(at.block));
         match kind {
@@ -121,7 +112,7 @@ impl Emitter<'_> {
             }
             RecordKind::Phi(phi) => self.phi(phi, index)?,
             RecordKind::Value(value, pieces) if pieces.is_empty() => {
-                self.unchanged(value, index, location, homeless);
+                self.unchanged(value, index, location);
             }
             RecordKind::Value(value, pieces) => self.allocated(&value, &pieces, index, location),
         }
@@ -139,13 +130,12 @@ impl Emitter<'_> {
         }
     }
 
-    fn push(&mut self, index: SlotIndex, kind: InstKind, location: Loc) -> &mut Emitted {
+    fn push(&mut self, index: SlotIndex, kind: InstKind, location: Loc) {
         let index = if matches!(kind, InstKind::Phi(_)) { index } else { self.past_labels(index) };
-        self.emitted.push_mut(Emitted { index, kind, location, restates: false })
+        self.emitted.push(Emitted { index, kind, location });
     }
 
-    /// A landing pad must begin with its label. In any other block too, LLVM sinks copies past the
-    /// first labels only if no debug instruction precedes them, which shows in the exception tables.
+    /// A landing pad must begin with its label.
     fn past_labels(&self, mut index: SlotIndex) -> SlotIndex {
         let is_label = |inst: Inst| self.function.opcode(&self.function[inst]) == "EH_LABEL";
         if self.indexes.preceding(index).is_none() {

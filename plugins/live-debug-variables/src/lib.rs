@@ -2,9 +2,7 @@
 //!
 //! Before allocation it takes every debug instruction out of the function ([`collect`]), and
 //! works out where each assignment from virtual registers holds ([`user_values`]). Afterwards it
-//! finds the register or spill slot of each value ([`places`]) and puts the instructions back
-//! ([`emit`]), with new homes for the numbers that the allocator dropped ([`numbers`]). In the
-//! final code it ends the values that branch folding has since made wrong ([`folding`]).
+//! finds the register or spill slot of each value and puts the instructions back ([`emit`]).
 //!
 //! It assumes that the allocator keeps the blocks and the order of the instructions, and that
 //! wherever a register was live, each live piece split from it holds the register's value. That
@@ -14,19 +12,17 @@
 //! follow the value and notice clobbers, so the end of a live range needs no instruction.
 
 mod collect;
-mod consumed;
 mod emit;
-mod folding;
 mod losses;
-mod numbers;
-mod places;
+mod readers;
 mod report;
 mod rewrite;
 mod saved;
-mod unfolded;
 mod user_values;
 
-use losses::Cause;
+pub use readers::NoteReaders;
+
+use mirpipe_analysis::allocation::Restored;
 use mirpipe_plugin_api::facts::{Allocation, Losses, PhiTable, Positions};
 use mirpipe_plugin_api::ir::{Function, Scope};
 use mirpipe_plugin_api::{Error, Options, Output, Pass, PassInfo, Result, Stage, Target};
@@ -35,45 +31,36 @@ use saved::Saved;
 /// The `live-debug-variables` pass.
 pub struct LiveDebugVariables {
     emit: bool,
-    mend: bool,
 }
 
 mirpipe_plugin_api::register_pass!(LiveDebugVariables);
+mirpipe_plugin_api::register_pass!(NoteReaders);
 
 impl Pass for LiveDebugVariables {
     fn info() -> PassInfo {
         let summary = "Carries variables, labels and references across register allocation";
 
-        PassInfo::new("live-debug-variables", summary, &Stage::MACHINE)
+        PassInfo::new("live-debug-variables", summary, &[Stage::PreRegalloc, Stage::PostRegalloc])
             .option("emit", true, "Put the debug instructions back after allocation")
-            .option("mend", true, "End the values that branch folding makes wrong")
             .uses::<Positions>()
             .uses::<PhiTable>()
             .uses::<Allocation>()
-            .provides::<consumed::Readers>()
-            .provides::<unfolded::Loads>()
+            .uses::<readers::Readers>()
             .provides::<Saved>()
-            .provides::<folding::Outline>()
+            .provides::<Restored>()
             .provides::<Losses>()
             .replaces("livedebugvars")
             .collects()
     }
 
     fn new(options: &Options) -> Result<Self> {
-        Ok(Self { emit: options.bool("emit")?, mend: options.bool("mend")? })
+        Ok(Self { emit: options.bool("emit")? })
     }
 
     fn run(&self, function: &Function, target: &dyn Target, output: &mut Output) -> Result<()> {
         match function.stage {
-            Stage::Isel => {
-                unfolded::remember(function, output);
-                consumed::Readers::remember(function, output);
-            }
             Stage::PreRegalloc => before_allocation(function, target, output),
-            Stage::PostRegalloc if self.emit => {
-                after_allocation(function, target, self.mend, output)?
-            }
-            Stage::Final => after_folding(function, output),
+            Stage::PostRegalloc if self.emit => after_allocation(function, target, output)?,
             _ => {}
         }
         Ok(())
@@ -89,20 +76,13 @@ fn before_allocation(function: &Function, target: &dyn Target, output: &mut Outp
         output.remove(inst);
     }
     if function.scope != Scope::NONE {
-        let unfolded = unfolded::recognise(function);
-        output.count("unfolded instructions recognised", unfolded.len());
-        let saved = collect::collect(function, target, &positions, &unfolded);
+        let saved = collect::collect(function, target, &positions);
         output.count("debug instructions collected", saved.records.len());
         output.publish(&saved);
     }
 }
 
-fn after_allocation(
-    function: &Function,
-    target: &dyn Target,
-    mend: bool,
-    output: &mut Output,
-) -> Result<()> {
+fn after_allocation(function: &Function, target: &dyn Target, output: &mut Output) -> Result<()> {
     let Some(saved) = function.fact::<Saved>() else { return Ok(()) };
     let (Some(positions), Some(allocation)) = (function.fact(), function.fact()) else {
         return Err(Error::new("the allocator's positions and decisions are missing"));
@@ -110,15 +90,8 @@ fn after_allocation(
     if saved.blocks != function.blocks.len() {
         return Err(Error::new("the function's blocks changed during register allocation"));
     }
-    emit::emit(function, target.registers(), saved, (&positions, &allocation), mend, output)?;
+    emit::emit(function, target.registers(), saved, (&positions, &allocation), output)?;
     // Later stages copy the facts, and have no use for this one.
     output.publish(&Saved::default());
     Ok(())
-}
-
-fn after_folding(function: &Function, output: &mut Output) {
-    if let Some(outline) = function.fact() {
-        let ended = folding::mend(function, &outline, output);
-        losses::publish(function, ended.into_iter().map(|var| (var, Cause::Folded, 0)), output);
-    }
 }

@@ -9,7 +9,6 @@ pub enum Cause {
     Dead,
     Unplaced,
     TooWide,
-    Folded,
 }
 
 impl Cause {
@@ -18,7 +17,6 @@ impl Cause {
             Self::Dead => (Stage::PreRegalloc, "assigned where its register is dead"),
             Self::Unplaced => (Stage::PostRegalloc, "in no register or slot after allocation"),
             Self::TooWide => (Stage::PostRegalloc, "computed from a wide spilled value"),
-            Self::Folded => (Stage::Final, "assigned in a block that was merged or deleted"),
         }
     }
 }

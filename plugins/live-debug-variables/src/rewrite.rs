@@ -1,6 +1,6 @@
 //! Spells an assignment whose operands have been given registers and spill slots.
 
-use crate::places::Place;
+use mirpipe_analysis::allocation::Home;
 use mirpipe_plugin_api::ir::{DebugForm, DebugOperand, DebugValue, ExprOp, Expression, SubReg, dw};
 use smallvec::SmallVec;
 
@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 pub enum Rewritten {
     /// It named no virtual register.
     Kept(DebugOperand),
-    Placed(Place),
+    Placed(Home),
 }
 
 pub type Operands = SmallVec<[Rewritten; 2]>;
@@ -18,11 +18,11 @@ pub type Operands = SmallVec<[Rewritten; 2]>;
 pub fn rewrite(value: &DebugValue, operands: &[Rewritten]) -> Option<DebugValue> {
     let spelled = operands.iter().map(|operand| match *operand {
         Rewritten::Kept(operand) => operand,
-        Rewritten::Placed(Place::Register(reg)) => DebugOperand::Reg(reg, SubReg::NONE),
-        Rewritten::Placed(Place::Spilled { slot, .. }) => DebugOperand::Slot(slot),
+        Rewritten::Placed(Home::Register(reg)) => DebugOperand::Reg(reg, SubReg::NONE),
+        Rewritten::Placed(Home::Spilled { slot, .. }) => DebugOperand::Slot(slot),
     });
     let spill = |index: usize| match *operands.get(index)? {
-        Rewritten::Placed(Place::Spilled { offset, bits, .. }) => Some((offset, bits)),
+        Rewritten::Placed(Home::Spilled { offset, bits, .. }) => Some((offset, bits)),
         _ => None,
     };
     if let (Some((offset, _)), true) = (spill(0), is_its_operand(value)) {

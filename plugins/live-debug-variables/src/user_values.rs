@@ -9,7 +9,7 @@
 //! cannot be left over from an earlier turn of a loop: the value dominates the copy, and the copy
 //! dominates every place where it is live.
 
-use crate::consumed::Readers;
+use crate::readers::{self, Readers};
 use crate::saved::Piece;
 use mirpipe_analysis::{Cfg, LiveIntervals, Scopes, SlotIndex, SlotIndexes};
 use mirpipe_plugin_api::RegisterFile;
@@ -58,7 +58,7 @@ pub struct UserValues<'a> {
     holders: FxHashMap<(Reg, SlotIndex), Holders>,
     scopes: OnceCell<Scopes>,
     scope_blocks: FxHashMap<Scope, Vec<Block>>,
-    readers: Readers,
+    readers: Option<Readers>,
     steps: usize,
 }
 
@@ -103,7 +103,7 @@ impl<'a> UserValues<'a> {
             holders: FxHashMap::default(),
             scopes: OnceCell::new(),
             scope_blocks: FxHashMap::default(),
-            readers: function.fact().unwrap_or_default(),
+            readers: Readers::of(function),
             steps: STEPS_PER_INSTRUCTION * (function.instructions.len() + 1024),
         }
     }
@@ -140,7 +140,9 @@ impl<'a> UserValues<'a> {
                 Some(reg) => {
                     let number = self.intervals.of(reg).at(at)?.value;
                     let writer = self.indexes.preceding(number).map(|it| &self.function[it]);
-                    if writer.is_some_and(|it| self.readers.overwrote(value, reg, it)) {
+                    if writer
+                        .is_some_and(|it| readers::overwrote(self.readers.as_ref(), value, reg, it))
+                    {
                         return None;
                     }
                     self.holders_of(reg, number)

@@ -70,30 +70,6 @@ void writeAllocation(Writer &Out, const Snapshot &Function, llvm::VirtRegMap &Ma
 void applyEdits(Reader &In, const Snapshot &Function);
 void removeDebugInstructions(const Snapshot &Function);
 
-// labels.cpp
-void stepAside(llvm::MachineFunction &MF);
-
-/// On which side of the labels that start a block LLVM alone would put debug instructions.
-class LabelOrder {
-public:
-  /// Before the host's first edit.
-  explicit LabelOrder(const llvm::MachineFunction &MF);
-  /// Before the host takes the debug instructions out for allocation.
-  void note(const llvm::MachineFunction &MF);
-  /// After virtual registers are rewritten.
-  void restore(llvm::MachineFunction &MF) const;
-
-private:
-  bool goesFirst(const llvm::MachineInstr &MI) const;
-
-  bool UsedReferences;
-  unsigned LastNumber;
-  /// The numbers of LLVM's own lowered PHIs.
-  llvm::DenseSet<uint64_t> Phis;
-  /// The labels that would have debug instructions before them if they started their block.
-  llvm::DenseSet<const llvm::MachineInstr *> Preceded;
-};
-
 // markers.cpp
 /// Leaves LLVM only what makes it emit each DIE. Variable `i` gets the marker `First + i`.
 void leaveMarkers(const Snapshot &Function, uint64_t First);

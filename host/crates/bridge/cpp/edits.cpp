@@ -36,41 +36,9 @@ public:
     }
     for (uint64_t Left = In.number(); Left; --Left)
       entry(Function.Instructions, In.id())->eraseFromBundle();
-    for (MachineBasicBlock &MBB : MF) {
-      movePhisPastLabels(MBB);
-      locatePhis(MBB);
-    }
   }
 
 private:
-  // Whether MI is a DBG_PHI that LLVM itself would not have made.
-  bool isAddedPhi(const MachineInstr &MI) const {
-    if (!MI.isDebugPHI())
-      return false;
-    const MachineOperand &Place = MI.getOperand(0);
-    return !MF.shouldUseDebugInstrRef() || (Place.isReg() && !Place.getReg());
-  }
-
-  // LLVM sinks an instruction to just after the labels that start a block, and stops looking for
-  // those at a debug instruction. The exception tables would change.
-  void movePhisPastLabels(MachineBasicBlock &MBB) const {
-    auto First = MBB.SkipPHIsAndLabels(MBB.begin());
-    auto Last = std::find_if(First, MBB.end(), [&](auto &MI) { return !isAddedPhi(MI); });
-    if (auto Past = MBB.SkipPHIsAndLabels(Last); First != Last && Past != Last)
-      MBB.splice(Past, &MBB, First, Last);
-  }
-
-  // LLVM also merges that instruction's location with the next one's, even a debug instruction's.
-  // The line table would change.
-  void locatePhis(MachineBasicBlock &MBB) const {
-    DebugLoc Next;
-    for (MachineInstr &MI : reverse(MBB)) {
-      if (isAddedPhi(MI))
-        MI.setDebugLoc(Next);
-      Next = MI.getDebugLoc();
-    }
-  }
-
   template <typename T> static const T &entry(const std::vector<T> &Table, Id Index) {
     if (Index >= Table.size())
       fail("an edit names something that the function lacks");

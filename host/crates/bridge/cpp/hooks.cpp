@@ -1,4 +1,5 @@
 // Adds a pass to the code generator's pipeline for each stage that the host asks for.
+#include "parked.h"
 #include "session.h"
 
 #include <llvm/CodeGen/LiveDebugValuesPass.h>
@@ -61,8 +62,6 @@ public:
     writeFunction(Body, Function, At);
     writeFacts(Body, Function, State);
     Current.send(State.Number, At, State.Names, Body);
-    if (At == Stage::PreRegalloc && Wanted.ReplacesVariables)
-      State.Labels.note(MF);
     if (At == Stage::Final) {
       if (Wanted.LeavesMarkers)
         leaveMarkers(Function, Current.NextMarker);
@@ -98,32 +97,6 @@ private:
     }
   }
 };
-
-/// A pass that only moves debug instructions, so that they do not change the code.
-template <void (*Run)(MachineFunction &)> class Shift final : public MachineFunctionPass {
-public:
-  static inline char ID = 0;
-
-  Shift() : MachineFunctionPass(ID) {}
-
-  static void insertAfter(TargetPassConfig &Config, AnalysisID Previous, StringRef Name) {
-    static RegisterPass<Shift> Registration(Name, Name);
-    Config.insertPass(Previous, &ID);
-  }
-
-  void getAnalysisUsage(AnalysisUsage &Usage) const override {
-    Usage.setPreservesAll();
-    MachineFunctionPass::getAnalysisUsage(Usage);
-  }
-
-  bool runOnMachineFunction(MachineFunction &MF) override {
-    if (describesVariables(MF))
-      Run(MF);
-    return false;
-  }
-};
-
-void restoreLabelOrder(MachineFunction &MF) { sessionOf(MF).carried(MF).Labels.restore(MF); }
 
 /// Stands in for one of LLVM's passes whose work the host does, and runs it on the other modules.
 template <typename Replaced> class UnlessServed final : public MachineFunctionPass {
@@ -198,10 +171,8 @@ void configure(TargetMachine &TM, PassManagerBase &Passes, TargetPassConfig *Con
   }
   if (Wanted.wants(Stage::PostRegalloc))
     Hook<Stage::PostRegalloc>::insertAfter(*Config, &RAGreedyLegacyID, "mirpipe-post-regalloc");
-  if (Wanted.ReplacesVariables) {
-    Shift<restoreLabelOrder>::insertAfter(*Config, &VirtRegRewriterID, "mirpipe-labels");
-    Shift<stepAside>::insertAfter(*Config, &ExpandPostRAPseudosID, "mirpipe-step-aside");
-  }
+  if (Wanted.HidesDebugInstructions)
+    hideDebugInstructions(Passes, *Config, describesVariables);
   if (Wanted.wants(Stage::Final))
     Hook<Stage::Final>::insertAfter(*Config, &UnpackMachineBundlesID, "mirpipe-final");
 }

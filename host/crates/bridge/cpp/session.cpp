@@ -29,7 +29,8 @@ std::optional<Request> readRequest() {
   Request Wanted{};
   ino_t Identity = 0;
   In >> Wanted.Door >> Identity >> Wanted.Stages >> Wanted.LeavesMarkers >> Wanted.Collects >>
-      Wanted.ReplacesVariables >> Wanted.ReplacesValues >> Wanted.StripsDebugInfo;
+      Wanted.ReplacesVariables >> Wanted.ReplacesValues >> Wanted.StripsDebugInfo >>
+      Wanted.HidesDebugInstructions;
   // A descendant may have inherited the variable, and another file under the door's number.
   struct stat Door{};
   if (!In || fstat(Wanted.Door, &Door) != 0 || !S_ISSOCK(Door.st_mode) || Door.st_ino != Identity)

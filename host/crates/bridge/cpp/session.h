@@ -22,14 +22,14 @@ struct Request {
   int Door;
   uint64_t Stages;
   bool LeavesMarkers, Collects, ReplacesVariables, ReplacesValues, StripsDebugInfo;
+  bool HidesDebugInstructions;
 };
 
 /// What lasts from one machine stage of a function to the next.
 struct Carried {
   Carried(const llvm::MachineFunction &MF, const GlobalNumbers &Unnamed, unsigned Number)
-      : Names(MF.getFunction(), Unnamed), Labels(MF), Number(Number) {}
+      : Names(MF.getFunction(), Unnamed), Number(Number) {}
   Tables Names;
-  LabelOrder Labels;
   unsigned Number;
   SentPositions Positions;
 };

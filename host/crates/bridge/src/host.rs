@@ -31,6 +31,8 @@ pub struct Request {
     /// Whether the client's only edit at `pre-regalloc` is to remove every debug instruction. The
     /// bridge then does that itself, and does not wait.
     pub collects: bool,
+    /// Whether the passes that make code are kept from seeing debug instructions.
+    pub hides: bool,
     /// Whether code is generated as if the module had no debug info.
     pub strips: bool,
     /// How many threads run the final stage of each module.
@@ -53,6 +55,7 @@ impl Request {
             self.replaces("livedebugvars").into(),
             self.replaces("livedebugvalues").into(),
             self.strips.into(),
+            self.hides.into(),
         ];
         Ok(numbers.map(|number| number.to_string()).join(" "))
     }

@@ -37,7 +37,12 @@ const SOURCES: &[(&str, &str)] = sources![
     "source.cpp",
     "allocation.cpp",
     "edits.cpp",
-    "labels.cpp",
+    "parked.h",
+    "parked.cpp",
+    "alignment.cpp",
+    "agreement.cpp",
+    "paths.cpp",
+    "hiding.cpp",
     "markers.cpp",
     "layout.cpp",
     "hooks.cpp"

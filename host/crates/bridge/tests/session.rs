@@ -87,6 +87,7 @@ fn request(replaces: &[&str]) -> Request {
         stages: Stage::MACHINE.into(),
         markers: true,
         collects: false,
+        hides: true,
         replaces,
         strips: false,
         threads: 2,

@@ -1,5 +1,7 @@
 //! Passes and a target that exercise the host.
 
+mod gaps;
+
 use mirpipe_plugin_api::facts::History;
 use mirpipe_plugin_api::ir::{Flags, Function, Inst, Instruction};
 use mirpipe_plugin_api::{

@@ -2,22 +2,16 @@
 
 use super::Emitter;
 use crate::losses::Cause;
-use crate::numbers::Homeless;
 use crate::rewrite::{Operands, Rewritten, rewrite};
-use crate::saved::{Mark, Piece};
+use crate::saved::Piece;
 use crate::user_values::virtual_register;
 use mirpipe_analysis::SlotIndex;
+use mirpipe_analysis::allocation::Mark;
 use mirpipe_plugin_api::ir::{DebugOperand, DebugValue, InstKind, Loc, Var};
 
 impl Emitter<'_> {
     /// An assignment that names no live virtual register.
-    pub(super) fn unchanged(
-        &mut self,
-        mut value: DebugValue,
-        index: SlotIndex,
-        location: Loc,
-        homeless: &Homeless<'_>,
-    ) {
+    pub(super) fn unchanged(&mut self, mut value: DebugValue, index: SlotIndex, location: Loc) {
         for position in 0..value.operands.len() {
             let operand = value.operands[position];
             let Some(kept) = self.keep(operand, index) else {
@@ -29,9 +23,6 @@ impl Emitter<'_> {
                 return self.undef(&value, index, location, cause);
             };
             value.operands[position] = kept;
-        }
-        if homeless.replace(&mut value) {
-            self.lose(value.var, Cause::Unplaced, location);
         }
         self.push(index, InstKind::Value(value), location);
     }
@@ -47,7 +38,7 @@ impl Emitter<'_> {
     ) {
         let mut current = self.locate(&pieces[0].operands, own).0;
         match current.as_ref().map(|operands| rewrite(value, operands)) {
-            Some(Some(rewritten)) => _ = self.push(own, InstKind::Value(rewritten), at),
+            Some(Some(rewritten)) => self.push(own, InstKind::Value(rewritten), at),
             Some(None) => self.undef(value, own, at, Cause::TooWide),
             None => self.undef(value, own, at, Cause::Unplaced),
         }
@@ -63,7 +54,7 @@ impl Emitter<'_> {
                 let (operands, next) = self.locate(&piece.operands, index);
                 let changed = operands.as_ref().filter(|_| operands != current);
                 if let Some(rewritten) = changed.and_then(|operands| rewrite(value, operands)) {
-                    self.push(index, InstKind::Value(rewritten), at).restates = true;
+                    self.push(index, InstKind::Value(rewritten), at);
                 }
                 (current, index) = (operands, next);
             }
@@ -76,11 +67,8 @@ impl Emitter<'_> {
         for &operand in operands {
             match operand {
                 DebugOperand::Reg(reg, sub) if reg.is_virtual() => {
-                    let Some((place, end)) = self.places.find(reg, sub, index) else {
-                        return (
-                            None,
-                            self.places.next_start(reg, index).unwrap_or(SlotIndex::MAX),
-                        );
+                    let Some((place, end)) = self.homes.find(reg, sub, index) else {
+                        return (None, self.homes.next_start(reg, index).unwrap_or(SlotIndex::MAX));
                     };
                     located.push(Rewritten::Placed(place));
                     next = next.min(end);

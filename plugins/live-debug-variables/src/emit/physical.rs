@@ -3,7 +3,7 @@
 //! Debug instructions do not keep a register alive, so the allocator may hand out an argument's
 //! register ahead of the `DBG_VALUE` that names it.
 
-use crate::places::Places;
+use mirpipe_analysis::allocation::Homes;
 use mirpipe_analysis::{SlotIndex, SlotIndexes};
 use mirpipe_plugin_api::RegisterFile;
 use mirpipe_plugin_api::ir::{Block, Function, Reg};
@@ -19,7 +19,7 @@ pub struct Contents<'a> {
     function: &'a Function,
     registers: &'a RegisterFile,
     indexes: &'a SlotIndexes,
-    places: &'a Places<'a>,
+    homes: &'a Homes<'a>,
     writes: RefCell<FxHashMap<(Block, Reg), Writes>>,
 }
 
@@ -28,9 +28,9 @@ impl<'a> Contents<'a> {
         function: &'a Function,
         registers: &'a RegisterFile,
         indexes: &'a SlotIndexes,
-        places: &'a Places<'a>,
+        homes: &'a Homes<'a>,
     ) -> Self {
-        Self { function, registers, indexes, places, writes: RefCell::default() }
+        Self { function, registers, indexes, homes, writes: RefCell::default() }
     }
 
     /// If the allocator has overwritten `reg` by `index`, the last index before it did.
@@ -45,13 +45,13 @@ impl<'a> Contents<'a> {
     fn find_writes(&self, block: Block, reg: Reg) -> Writes {
         let mut writes = Writes::new();
         let overlaps =
-            |other| self.places.physical(other).is_some_and(|it| self.registers.overlap(it, reg));
+            |other| self.homes.physical(other).is_some_and(|it| self.registers.overlap(it, reg));
         for (inst, instruction) in self.function.block_insts(block) {
             for (_, def) in instruction.defs().filter(|(_, def)| overlaps(def.reg)) {
                 let at = self.indexes.before(inst);
                 if def.reg.is_physical() {
                     writes.push((at, None));
-                } else if self.places.copied(instruction).is_none_or(|(to, from)| to != from) {
+                } else if self.homes.copied(instruction).is_none_or(|(to, from)| to != from) {
                     writes.push((at, writes.last().and_then(|last| last.1).or(Some(at))));
                 }
             }

@@ -116,11 +116,11 @@ fn a_join_that_another_assignment_reaches_states_nothing() {
 #[test]
 fn emission_can_be_switched_off() {
     Case {
-        selected: None,
         listing: &diamond(""),
         placed: &[(0, 0, "rbx")],
         options: &[("emit", false)],
         phis: &[(4, 2, 0, 0)],
+        ..Case::default()
     }
     .gives("| COPY JCC_1 JMP_1 | NOOP | COPY RET64");
 }
@@ -222,12 +222,20 @@ fn a_value_that_its_last_reader_overwrote_is_not_taken_for_the_result() {
     let selected = "bb.0:\n%0:gr64 = COPY $rdi\n%1:gr64 = NOT64r %0\nb = %0\nc = %1";
     let listing = "bb.0:\n%0:gr64 = COPY $rdi\n%0:gr64 = NOT64r %0\nb = %0\nc = %0";
     let (mut selected, _) = Case { listing: selected, ..Case::default() }.side(Stage::Isel);
-    selected.run::<crate::LiveDebugVariables>();
+    selected.run::<crate::NoteReaders>();
     let (mut later, _) = Case { listing, ..Case::default() }.side(Stage::PreRegalloc);
     later.function.facts = selected.function.facts;
     later.function.facts.remove("positions");
     let report = later.run::<crate::LiveDebugVariables>().artifacts()[0].text.to_string();
     assert!(report.contains("b = %0 dead") && report.contains("c = [2,3):%0"), "{report}");
+}
+
+#[test]
+fn without_notes_no_result_that_replaces_its_operand_is_trusted() {
+    let listing = "bb.0:\n%0:gr64 = COPY $rdi\n%0:gr64 = NOT64r %0\nb = %0\nRET64 %0";
+    let case = Case { listing, placed: &[(0, 0, "rax")], ..Case::default() };
+    case.gives("| COPY NOT64r [$rax b] RET64");
+    Case { unnoted: true, ..case }.gives("| COPY NOT64r [$noreg b] RET64");
 }
 
 #[test]

@@ -1,13 +1,13 @@
 //! Both sides of an allocation, written as one listing.
 
 mod emission;
-mod folding;
 
-use mirpipe_live_debug_variables::LiveDebugVariables;
+use mirpipe_live_debug_variables::{LiveDebugVariables, NoteReaders};
 use mirpipe_mir::testing::Snippet;
 use mirpipe_plugin_api::facts::{Allocation, Assignment, PhiPosition, PhiTable, Positions};
 use mirpipe_plugin_api::ir::{Block, Function, Reg, Slot, SubReg};
 use mirpipe_plugin_api::{OptionValue, Output, Stage, Target};
+use mirpipe_recover_numbers::RecoverNumbers;
 use mirpipe_target_x86::X86;
 
 const STACK: &str = "stack:\n  - { id: 0, type: spill-slot, size: 8 }\n";
@@ -24,6 +24,8 @@ struct Case<'a> {
     options: &'a [(&'a str, bool)],
     /// The function as it was selected, if that matters.
     selected: Option<&'a str>,
+    /// Whether `note-readers` is left out.
+    unnoted: bool,
 }
 
 impl Case<'_> {
@@ -38,13 +40,15 @@ impl Case<'_> {
             reg: Reg::new_virtual(reg),
             sub: SubReg::from_llvm(sub),
         });
-        if let Some(body) = self.selected {
-            let mut selected = read(body, Stage::Isel);
-            selected.run::<LiveDebugVariables>();
-            before.function.facts.merge(selected.function.facts);
+        let mut selected = read(self.selected.unwrap_or("bb.0:"), Stage::Isel);
+        if !self.unnoted {
+            selected.run::<NoteReaders>();
         }
+        selected.run::<RecoverNumbers>();
+        before.function.facts.merge(selected.function.facts);
         before.function.facts.set(&PhiTable(phis.collect()));
         before.run_with::<LiveDebugVariables>(&options);
+        before.run::<RecoverNumbers>();
         assert!(!before.print().contains("DBG_"));
 
         let (mut after, _) = self.side(Stage::PostRegalloc);
@@ -62,6 +66,7 @@ impl Case<'_> {
         let moved = old.iter().map(|&position| (position, position * 2)).collect();
         after.function.facts.set(&Allocation { registers: registers.collect(), moved });
         after.run_with::<LiveDebugVariables>(&options);
+        after.run::<RecoverNumbers>();
         after
     }
 
@@ -90,11 +95,10 @@ impl Case<'_> {
         (snippet, positions)
     }
 
-    /// Checks the function after emission, without markers.
+    /// Checks the function after emission.
     #[track_caller]
     fn gives(&self, expected: &str) -> Function {
-        let options = [self.options, &[("mend", false)]].concat();
-        let after = Case { options: &options, ..*self }.run();
+        let after = self.run();
         assert_outline(&after, expected);
         after.function
     }

@@ -1,28 +1,61 @@
 //! What is mended in the final code. There `<N` and `>N` are the markers of block `N`.
 
-use crate::{Case, LiveDebugVariables, assert_outline, expand, read};
-use mirpipe_plugin_api::Stage;
+use super::Outline;
+use mirpipe_mir::testing::Snippet;
+use mirpipe_plugin_api::ir::DebugOperand;
+use mirpipe_plugin_api::{Stage, Target};
+use mirpipe_target_x86::X86;
 
-/// Allocates a diamond with these sides, and mends `folded`, its lines separated by `/`.
-#[track_caller]
-fn check(left: &str, right: &str, folded: &str, expected: &str) {
-    let listing = format!(
-        "bb.0: / successors: %bb.1, %bb.2 / b = 0 / c = 0 / {BRANCH} \
-         / bb.1: / successors: %bb.3 / {left} / bb.2: / successors: %bb.3 / {right} / bb.3: / RET64"
-    );
-    let allocated = Case { listing: &listing.replace(" / ", "\n"), ..Case::default() }.run();
+/// Reads a listing whose lines are separated by `/`. `b = X` and `c = X` are assignments.
+fn read(listing: &str, stage: Stage) -> Snippet<X86> {
     let spell = |line: &str| match (line.split_at(1), line[1..].parse::<u32>()) {
         (("<", _), Ok(block)) => format!("DBG_PHI $noreg, {}\n", 101 + 2 * block),
         ((">", _), Ok(block)) => format!("DBG_PHI $noreg, {}\n", 102 + 2 * block),
-        _ => expand(line) + "\n",
+        ((name, rest), _) if rest.starts_with(" = ") => {
+            let var = if name == "b" { 11 } else { 12 };
+            format!(
+                "DBG_VALUE {}, $noreg, !{var}, !DIExpression(), debug-location !5\n",
+                &rest[3..]
+            )
+        }
+        _ => format!("{line}\n"),
     };
+    Snippet::body(X86, &listing.split('/').map(str::trim).map(spell).collect::<String>()).at(stage)
+}
+
+/// Outlines a diamond with these sides, and mends `folded`. In `expected`, `|` starts a block.
+#[track_caller]
+fn check(left: &str, right: &str, folded: &str, expected: &str) {
+    let diamond = format!(
+        "bb.0: / successors: %bb.1, %bb.2 / b = 0 / c = 0 / {BRANCH} \
+         / bb.1: / successors: %bb.3 / {left} / bb.2: / successors: %bb.3 / {right} / bb.3: / RET64"
+    );
+    let mut outline = Outline::default();
+    for stage in [Stage::PreRegalloc, Stage::PostRegalloc] {
+        let mut snippet = read(&diamond, stage);
+        outline.received(&mut snippet.function).unwrap();
+        outline.edited(&snippet.function, snippet.target.registers());
+    }
     let folded =
         format!("bb.0: / successors: %bb.1, %bb.2 / <0 / b = 0 / c = 0 / >0 / {BRANCH} / {folded}");
-    let text: String = folded.split('/').map(str::trim).map(spell).collect();
-    let mut last = read(&text, Stage::Final);
-    last.function.facts = allocated.function.facts;
-    last.run::<LiveDebugVariables>();
-    assert_outline(&last, &format!("| [0 b] [0 c] JCC_1 {expected}"));
+    let mut function = read(&folded, Stage::Final).function;
+    outline.received(&mut function).unwrap();
+
+    let mut words = Vec::new();
+    for block in function.block_ids() {
+        words.push("|".to_owned());
+        words.extend(function.block_insts(block).map(|(_, instruction)| {
+            let Some(value) = instruction.debug_value() else {
+                return function.opcode(instruction).to_owned();
+            };
+            let name = &function.metadata[function.metadata[value.var].name];
+            match value.operands[0] {
+                DebugOperand::Imm(constant) => format!("[{constant} {name}]"),
+                _ => format!("[$noreg {name}]"),
+            }
+        }));
+    }
+    assert_eq!(words.join(" "), format!("| [0 b] [0 c] JCC_1 {expected}"));
 }
 
 const BRANCH: &str = "JCC_1 %bb.2, 4, implicit undef $eflags";

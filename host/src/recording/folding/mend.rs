@@ -2,7 +2,6 @@
 
 use super::markers::{self, Item, Marker};
 use super::{Assignment, Outline, Unit};
-use mirpipe_analysis::Cfg;
 use mirpipe_plugin_api::ir::{
     Block, DebugForm, DebugOperand, DebugValue, Expression, Function, Inst, Var,
 };
@@ -27,8 +26,12 @@ pub fn mend(function: &Function, outline: &Outline, output: &mut Output) -> BTre
             starts.push((marker, block, position + 1));
         }
     }
-    let (cfg, items) = (Cfg::new(function), &items);
-    let mut mender = Mender { function, outline, cfg, items, present, repairs: Repairs::default() };
+    let (mut ways_in, items) = (vec![0; function.blocks.len()], &items);
+    for next in function.block_ids().flat_map(|it| function[it].successors.iter()) {
+        ways_in[next.index()] += 1;
+    }
+    let mut mender =
+        Mender { function, outline, ways_in, items, present, repairs: Repairs::default() };
     for (marker, block, position) in starts {
         mender.follow(marker, block, position);
     }
@@ -38,7 +41,8 @@ pub fn mend(function: &Function, outline: &Outline, output: &mut Output) -> BTre
 struct Mender<'a> {
     function: &'a Function,
     outline: &'a Outline,
-    cfg: Cfg,
+    /// By block, how many predecessors it has.
+    ways_in: Vec<usize>,
     items: &'a [Vec<(Inst, Item)>],
     /// By block of the outline, whether its start and its end marker are anywhere.
     present: Vec<[bool; 2]>,
@@ -87,7 +91,7 @@ impl Mender<'_> {
             if self.cross(from, &beyond, &self.items[block.index()][position..], &mut path) {
                 for &next in self.function[block].successors.iter().filter(|&&it| seen.insert(it)) {
                     let mut path = path.clone();
-                    if self.cfg.predecessors(next).len() > 1 {
+                    if self.ways_in[next.index()] > 1 {
                         let first = self.function[next].insts.first();
                         path.share(first.map_or(Anchor::End(next), |&it| Anchor::Before(it)));
                     }
@@ -122,7 +126,7 @@ impl Mender<'_> {
                 Some(way) if from.is_end => {
                     let at = path.share(Anchor::Before(inst));
                     let lost = way.iter().flat_map(|it| &self.outline.blocks[it.index()].changes);
-                    self.repairs.ends.extend(lost.map(|it| (at, it.unit())));
+                    self.repairs.ends.extend(lost.map(|it| (at, it.unit)));
                 }
                 None if !marker.is_end => {
                     path.share(Anchor::Before(inst));
@@ -167,13 +171,13 @@ impl Mender<'_> {
                 self.repairs.foreign.insert(inst);
                 at.get_or_insert(Anchor::Before(inst));
             }
-            last.insert(made.unit(), (made.value.filter(|_| right), is_private));
+            last.insert(made.unit, (made.value.filter(|_| right), is_private));
         }
 
         let at = at.unwrap_or(Anchor::Before(end));
         for block in own.iter().chain(&beyond.vanished) {
             for due in &self.outline.blocks[block.index()].changes {
-                let unit = due.unit();
+                let unit = due.unit;
                 let made = last.get(&unit).is_some_and(|&(value, is_private)| match due.value {
                     Some(_) => value == due.value,
                     None => is_private && Some(*block) == own,
@@ -228,12 +232,10 @@ impl Repairs {
             Some((inst, (value.var, value.expression.fragment())))
         });
         let mut ends = self.ends;
-        let missing = ends.len();
         for (inst, unit) in foreign {
             output.remove(inst);
             ends.push((Anchor::Before(inst), unit));
         }
-        output.count("assignments that another path came to share", ends.len() - missing);
         let (mut done, mut ended) = (FxHashSet::default(), BTreeSet::new());
         for (at, (var, fragment)) in ends.into_iter().filter(|&end| done.insert(end)) {
             let Some(variable) = function.metadata.variables.get(var.index()) else { continue };
@@ -242,7 +244,6 @@ impl Repairs {
             output.insert_value(at, undef, variable.location);
             ended.insert(var);
         }
-        output.count("variables ended after branch folding", ended.len());
         ended
     }
 }

@@ -1,12 +1,14 @@
-//! Finds the assignments whose register was overwritten by its last reader.
+//! The `note-readers` pass, which finds the assignments whose register was overwritten by its last reader.
 //!
 //! In SSA form a `DBG_VALUE` may follow the last use of its register. If that use becomes a
 //! two-address instruction, the coalescer gives its result the same register, and the `DBG_VALUE`
 //! then names the result. So the readers are noted after selection, and such a result is refused.
+//! Without the notes, every result that replaces one of its operands is.
 
 use crate::user_values::virtual_register;
+use mirpipe_plugin_api::facts::Positions;
 use mirpipe_plugin_api::ir::{DebugValue, Expression, Function, Instruction, Loc, Reg, Sym, Var};
-use mirpipe_plugin_api::{Fact, Output};
+use mirpipe_plugin_api::{Fact, Options, Output, Pass, PassInfo, Result, Stage, Target};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
@@ -17,15 +19,38 @@ use smallvec::SmallVec;
 pub struct Readers(FxHashSet<(Var, Expression, Sym, Loc)>);
 
 impl Fact for Readers {
-    const NAME: &'static str = "live-debug-variables.readers";
+    const NAME: &'static str = "last-readers";
+}
+
+/// The `note-readers` pass.
+pub struct NoteReaders;
+
+impl Pass for NoteReaders {
+    fn info() -> PassInfo {
+        let summary = "Notes what last read the virtual register that each assignment names";
+        PassInfo::new("note-readers", summary, &[Stage::Isel]).provides::<Readers>()
+    }
+
+    fn new(_: &Options) -> Result<Self> {
+        Ok(Self)
+    }
+
+    fn run(&self, function: &Function, _: &dyn Target, output: &mut Output) -> Result<()> {
+        output.publish(&Readers::note(function));
+        Ok(())
+    }
 }
 
 impl Readers {
-    /// Notes the readers, after selection.
-    pub fn remember(function: &Function, output: &mut Output) {
+    /// The notes on `function`. A lone file has no past, so its assignments mean what they say.
+    pub fn of(function: &Function) -> Option<Self> {
+        function.fact().or_else(|| function.fact::<Positions>().is_none().then(Self::default))
+    }
+
+    fn note(function: &Function) -> Self {
         let values = function.insts().filter_map(|(_, it)| it.debug_value());
         if !values.flat_map(|it| it.operands.iter()).any(|it| virtual_register(it).is_some()) {
-            return;
+            return Self::default();
         }
         let (mut readers, mut copied) = (Self::default(), FxHashMap::<Reg, Reg>::default());
         let mut last = FxHashMap::<Reg, (Sym, Loc)>::default();
@@ -50,12 +75,17 @@ impl Readers {
                 );
             }
         }
-        output.publish(&readers);
+        readers
     }
+}
 
-    /// Whether `value` meant what `writer` read from `reg`, and not what it wrote there.
-    pub fn overwrote(&self, value: &DebugValue, reg: Reg, writer: &Instruction) -> bool {
-        let key = || (value.var, value.expression.clone(), writer.opcode, writer.location);
-        writer.uses().any(|(_, used)| used.reg == reg) && self.0.contains(&key())
-    }
+/// Whether `value` may have meant what `writer` read from `reg`, and not what it wrote there.
+pub fn overwrote(
+    readers: Option<&Readers>,
+    value: &DebugValue,
+    reg: Reg,
+    writer: &Instruction,
+) -> bool {
+    let key = || (value.var, value.expression.clone(), writer.opcode, writer.location);
+    writer.uses().any(|(_, used)| used.reg == reg) && readers.is_none_or(|it| it.0.contains(&key()))
 }

@@ -4,25 +4,55 @@
 //! slot. The slot is live as a register is, from each store to the reloads that it reaches. Only
 //! live places are named: a dead slot may be stale, or be shared once slots are coloured.
 
-use mirpipe_analysis::{Access, Cfg, LiveInterval, LiveIntervals, SlotIndex, SlotIndexes};
-use mirpipe_plugin_api::RegisterFile;
+use crate::{Access, Cfg, LiveInterval, LiveIntervals, SlotIndex, SlotIndexes};
 use mirpipe_plugin_api::facts::Allocation;
-use mirpipe_plugin_api::ir::{Flags, Function, Instruction, Operand, Reg, Slot, SubReg};
+use mirpipe_plugin_api::ir::{
+    DebugOperand, DebugPhi, Flags, Function, InstrRef, Instruction, Operand, Reg, Slot, SubReg,
+    Substitution,
+};
+use mirpipe_plugin_api::{Output, RegisterFile, Result};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::cell::OnceCell;
 
 /// Where a value is after allocation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place {
+pub enum Home {
+    /// A physical register.
     Register(Reg),
-    /// These bits of a spill slot, which `sub` selects.
+    /// Part or all of a spill slot.
     Spilled {
+        /// The slot.
         slot: Slot,
+        /// The index that selects the part.
         sub: SubReg,
+        /// The part's first bit.
         offset: u16,
+        /// The part's width.
         bits: u32,
     },
+}
+
+impl Home {
+    /// The `DBG_PHI` that gives `number` to what is here.
+    pub fn phi(self, number: u32, function: &Function, output: &mut Output) -> Result<DebugPhi> {
+        Ok(match self {
+            Self::Register(reg) => {
+                DebugPhi { place: DebugOperand::Reg(reg, SubReg::NONE), number, bits: 0 }
+            }
+            Self::Spilled { slot, offset: 0, bits, .. } => {
+                DebugPhi { place: DebugOperand::Slot(slot), number, bits }
+            }
+            // A `DBG_PHI` has no offset, so the number becomes part of the whole slot's.
+            Self::Spilled { slot, sub, .. } => {
+                let source = InstrRef { number, operand: 0 };
+                let destination = InstrRef { number: output.fresh_number()?, operand: 0 };
+                output.substitute(Substitution { source, destination, sub, line: 0 });
+                let bits = function[slot].size as u32 * 8;
+                DebugPhi { place: DebugOperand::Slot(slot), number: destination.number, bits }
+            }
+        })
+    }
 }
 
 /// What one register became.
@@ -38,7 +68,7 @@ struct Family {
 }
 
 /// The families of a function's registers.
-pub struct Places<'a> {
+pub struct Homes<'a> {
     function: &'a Function,
     registers: &'a RegisterFile,
     cfg: &'a Cfg,
@@ -48,7 +78,7 @@ pub struct Places<'a> {
     physical: FxHashMap<Reg, Reg>,
 }
 
-impl<'a> Places<'a> {
+impl<'a> Homes<'a> {
     /// Prepares to answer for the `origins`.
     pub fn new(
         function: &'a Function,
@@ -94,7 +124,7 @@ impl<'a> Places<'a> {
 
     /// Where the part `sub` of `origin` is at `index`, at which it was live before allocation,
     /// and the first index of the block at which that place may no longer hold it.
-    pub fn find(&self, origin: Reg, sub: SubReg, index: SlotIndex) -> Option<(Place, SlotIndex)> {
+    pub fn find(&self, origin: Reg, sub: SubReg, index: SlotIndex) -> Option<(Home, SlotIndex)> {
         let family = self.families.get(&origin)?;
         self.in_register(family, sub, index).or_else(|| self.in_slot(family, sub, index))
     }
@@ -121,20 +151,15 @@ impl<'a> Places<'a> {
         family: &Family,
         sub: SubReg,
         index: SlotIndex,
-    ) -> Option<(Place, SlotIndex)> {
+    ) -> Option<(Home, SlotIndex)> {
         let segments = self.segments(family);
         let started = segments.partition_point(|&(start, ..)| start <= index);
         let &(_, end, member) = segments[..started].last().filter(|last| index < last.1)?;
         let reg = self.registers.sub_register(self.physical(member)?, sub)?;
-        Some((Place::Register(reg), end))
+        Some((Home::Register(reg), end))
     }
 
-    fn in_slot(
-        &self,
-        family: &Family,
-        sub: SubReg,
-        index: SlotIndex,
-    ) -> Option<(Place, SlotIndex)> {
+    fn in_slot(&self, family: &Family, sub: SubReg, index: SlotIndex) -> Option<(Home, SlotIndex)> {
         let slot = family.slot.get()?;
         let compute = || LiveInterval::new(&family.slot_accesses, self.cfg, self.indexes);
         let end = family.slot_interval.get_or_init(compute).at(index)?.end;
@@ -145,7 +170,7 @@ impl<'a> Places<'a> {
             Some(sub) => self.registers.sub_index(sub).map(|it| (it.offset, it.bits.into()))?,
         };
         let fits = bits > 0 && offset % 8 == 0 && u32::from(offset) + bits <= size;
-        fits.then_some((Place::Spilled { slot, sub, offset, bits }, end))
+        fits.then_some((Home::Spilled { slot, sub, offset, bits }, end))
     }
 }
 

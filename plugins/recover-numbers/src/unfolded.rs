@@ -16,7 +16,7 @@ use smallvec::SmallVec;
 pub struct Loads(Vec<Load>);
 
 impl Fact for Loads {
-    const NAME: &'static str = "live-debug-variables.loads";
+    const NAME: &'static str = "recover-numbers.loads";
 }
 
 #[derive(Serialize, Deserialize)]

@@ -2,7 +2,6 @@
 
 use super::Outline;
 use mirpipe_plugin_api::ir::{Block, Function, Inst, InstKind};
-use smallvec::SmallVec;
 
 /// How many markers of one block are put back in order.
 const MAX_SORTED: usize = 16;
@@ -44,7 +43,7 @@ pub fn items(function: &Function, block: Block, outline: &Outline) -> Vec<(Inst,
         Item::Marker(marker) => Some((at, *marker)),
         Item::Assignment => None,
     });
-    let (places, mut markers): (SmallVec<[usize; 4]>, SmallVec<[Marker; 4]>) = found.unzip();
+    let (places, mut markers): (Vec<usize>, Vec<Marker>) = found.unzip();
     if markers.len() <= MAX_SORTED {
         sort(&mut markers, outline);
     }
