@@ -27,6 +27,9 @@ pub struct RegisterFile {
     pub return_address_bytes: u32,
     /// The bytes below the stack pointer that a signal handler leaves alone.
     pub red_zone_bytes: u32,
+    /// The registers that the unwinder restores for a landing pad, beside the stack and frame
+    /// pointers: those that the standard calling convention preserves.
+    pub unwound: RegMask,
 }
 
 /// A physical register.
@@ -35,7 +38,7 @@ pub struct RegisterFile {
 pub struct Register {
     /// Its name in MIR, without `$`.
     pub name: Text,
-    /// Its width; for a scalable register, the least.
+    /// Its width; for a scalable register, the most, since no fewer bits stand for all of it.
     pub bits: u16,
     /// The widest single register that it is part of, often itself. A tuple or a scalable
     /// vector is its own root, and no other register's.
@@ -88,6 +91,20 @@ impl RegisterFile {
     /// The register called `name`, by linear search.
     pub fn find(&self, name: &str) -> Option<Reg> {
         self.registers.iter().position(|register| register.name == name).map(Reg::new)
+    }
+
+    /// The preserved set called `name`, by linear search.
+    pub fn mask(&self, name: &str) -> Option<&RegMask> {
+        self.masks.iter().find(|mask| mask.name == name)
+    }
+
+    /// How many low bits of the root register `root` the unwinder restores.
+    pub fn bits_unwound(&self, root: Reg) -> u16 {
+        let parts = std::iter::once(&root).chain(self[root].sub_registers.iter());
+        let is_base = root == self.stack_pointer || root == self.frame_pointer;
+        let kept = parts.filter(|&&part| self[part].root == root && self[part].offset == 0);
+        let kept = kept.filter(|&&part| is_base || self.unwound.preserves(part));
+        kept.map(|&part| self[part].bits).max().unwrap_or(0)
     }
 
     /// The sub-register index `sub`, if the target has it.

@@ -14,6 +14,9 @@ pub struct Frame {
     pub variables: List<StackVariable>,
     /// MIR's `stackSize`.
     pub stack_size: u64,
+    /// Whether the function must do without the target's red zone: it has `noredzone`, or
+    /// Microsoft's calling convention.
+    pub no_red_zone: bool,
 }
 
 /// What a stack object is for.

@@ -74,6 +74,12 @@ impl Cfg {
         self.predecessors(block).split_at(self.forward[block.index()] as usize)
     }
 
+    /// Whether a back edge enters `block`.
+    #[inline]
+    pub fn is_header(&self, block: Block) -> bool {
+        !self.forward_and_back(block).1.is_empty()
+    }
+
     /// The reverse post-order, cut into the shortest runs that no back edge enters or leaves.
     pub fn regions(&self) -> impl Iterator<Item = &[Block]> {
         let mut start = 0;

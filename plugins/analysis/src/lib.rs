@@ -3,6 +3,7 @@
 pub mod allocation;
 mod cfg;
 mod clobbers;
+pub mod dataflow;
 mod dominators;
 pub mod expressions;
 mod live_intervals;

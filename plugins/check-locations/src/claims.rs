@@ -1,9 +1,11 @@
 //! The ranges and call-site values under judgement, and the verdict on each.
 
-use crate::machine::{Machine, low, number};
+use crate::machine::Machine;
+use crate::terms::Comparison;
 use crate::variables::{Meaning, Variables};
 use mirpipe_plugin_api::facts::{CallSite, CallSites, History, Place, Point, Range, Span};
 use mirpipe_plugin_api::ir::{Block, Function, Inst, Var};
+use mirpipe_plugin_api::value::Value;
 use mirpipe_plugin_api::{Effect, Formula, Output, RegisterFile};
 use rustc_hash::FxHashMap;
 
@@ -13,15 +15,19 @@ enum Verdict {
     #[default]
     Undecided,
     Right,
+    /// On some path it was neither proved nor refuted.
+    Unproved,
     Wrong(Inst, String),
 }
 
 impl Verdict {
-    fn note(&mut self, holds: Option<bool>, inst: Inst, message: impl FnOnce() -> String) {
+    fn note(&mut self, holds: Option<Comparison>, inst: Inst, message: impl FnOnce() -> String) {
         match (&self, holds) {
             (Self::Wrong(..), _) | (_, None) => {}
-            (_, Some(true)) => *self = Self::Right,
-            (_, Some(false)) => *self = Self::Wrong(inst, message()),
+            (_, Some(Comparison::Different)) => *self = Self::Wrong(inst, message()),
+            (Self::Undecided, Some(Comparison::Equal)) => *self = Self::Right,
+            (_, Some(Comparison::Equal)) => {}
+            (_, Some(Comparison::Unproved)) => *self = Self::Unproved,
         }
     }
 }
@@ -136,11 +142,11 @@ impl<'a> Claims<'a> {
     }
 
     /// What the call at `visit` passes, read before it: each argument, and then the target.
-    pub fn passed(&self, visit: Visit, machine: &mut Machine<'_>) -> Vec<Option<u128>> {
+    pub fn passed(&self, visit: Visit, machine: &mut Machine<'_>) -> Vec<Option<Value>> {
         let Some(&index) = self.site_at.get(&visit.point.ordinal()) else { return Vec::new() };
         let target =
             machine.effects(&self.function[visit.inst]).0.iter().find_map(|effect| match effect {
-                Effect::Call { target } => machine.evaluate(target),
+                Effect::Call { target } => Some(machine.evaluate(target)),
                 _ => None,
             });
         let arguments = self.sites[index].arguments.iter();
@@ -153,7 +159,7 @@ impl<'a> Claims<'a> {
     pub fn read_call_site(
         &mut self,
         visit: Visit,
-        passed: &[Option<u128>],
+        passed: &[Option<Value>],
         machine: &mut Machine<'_>,
     ) {
         let Some(&index) = self.site_at.get(&visit.point.ordinal()) else { return };
@@ -163,7 +169,8 @@ impl<'a> Claims<'a> {
             let register =
                 site.arguments.get(position).map(|argument| &machine.registers[argument.reg]);
             let bits = register.map_or(64, |register| register.bits.min(64));
-            let holds = machine.evaluate(formula).map(|value| low(value ^ passed, bits) == 0);
+            let value = machine.evaluate(formula);
+            let holds = machine.terms.compare(value, passed, bits);
             self.values[index][position].note(holds, visit.inst, || {
                 let what = register.map_or("the call's target".into(), |register| {
                     format!("the argument in ${}", register.name)
@@ -184,7 +191,7 @@ impl<'a> Claims<'a> {
             values.filter_map(|(formula, verdict)| formula.map(|_| ("call-site values", verdict)));
         for (what, verdict) in ranges.chain(values) {
             let outcome = match verdict {
-                Verdict::Undecided => "undecided",
+                Verdict::Undecided | Verdict::Unproved => "undecided",
                 Verdict::Right => "right",
                 Verdict::Wrong(inst, message) => {
                     output.finding(*inst, message);
@@ -232,23 +239,27 @@ fn holds(
     size: u64,
     point: Point,
     machine: &mut Machine<'_>,
-) -> Option<bool> {
+) -> Option<Comparison> {
     let size = if size == 0 { 8 } else { size.min(128) as u16 };
     let bytes = size.div_ceil(8);
     let (truth, known) = match meaning {
         Meaning::Unassigned | Meaning::Unknown | Meaning::Awaiting(_) => return None,
-        Meaning::Ended => return Some(false),
+        Meaning::Ended => return Some(Comparison::Different),
         Meaning::Bits(bits) => (bits.value, bits.known()),
         Meaning::Memory(address) => (machine.load(address, bytes), size),
     };
     let (shown, given) = match place {
-        Place::Register(reg) => (machine.register_and_above(*reg), 128),
-        Place::Value(formula) => (machine.evaluate(formula)?, 64),
-        Place::Constant(constant) => (number(*constant), constant.bits),
-        Place::Memory(formula) => match machine.evaluate(formula)? as u64 {
-            address if point.is_in_call() && machine.is_below_stack(address) => return Some(false),
+        Place::Register(reg) => (machine.register_and_above(*reg, size), 128),
+        Place::Value(formula) => {
+            (machine.evaluate(formula), if formula.is_wide() { 128 } else { 64 })
+        }
+        Place::Constant(constant) => (machine.constant(*constant), constant.bits),
+        Place::Memory(formula) => match machine.evaluate(formula) {
+            address if point.is_in_call() && machine.is_below_stack(address) => {
+                return Some(Comparison::Different);
+            }
             address => (machine.load(address, bytes), 128),
         },
     };
-    Some(low(shown ^ truth, size.min(known).min(given)) == 0)
+    machine.terms.compare(shown, truth, size.min(known).min(given))
 }

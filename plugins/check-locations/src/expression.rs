@@ -3,13 +3,15 @@
 //! LLVM writes the same operator for IR operations of any width, so each number keeps its width.
 //! Where the sign that was meant would change the result, there is no result.
 
-use crate::machine::{Machine, low, signed};
+use crate::machine::Machine;
+use mirpipe_plugin_api::BinaryOp::{self, *};
 use mirpipe_plugin_api::ir::{DebugForm, DebugValue, dw};
+use mirpipe_plugin_api::value::{Graph, Value};
 
 /// The low bits of a term.
 #[derive(Clone, Copy, Debug)]
 pub struct Bits {
-    pub value: u128,
+    pub value: Value,
     /// [`Self::ANY_WIDTH`] for a literal, which takes the width of what it meets.
     pub width: u16,
 }
@@ -17,12 +19,12 @@ pub struct Bits {
 impl Bits {
     const ANY_WIDTH: u16 = 0;
 
-    pub fn literal(value: u64) -> Self {
-        Self { value: value.into(), width: Self::ANY_WIDTH }
+    pub fn literal(graph: &mut Graph, value: u64) -> Self {
+        Self { value: graph.constant(value as i64), width: Self::ANY_WIDTH }
     }
 
-    pub fn new(value: u128, width: u16) -> Self {
-        Self { value: low(value, width), width: width.min(128) }
+    pub fn new(value: Value, width: u16) -> Self {
+        Self { value, width: width.min(128) }
     }
 
     pub fn known(self) -> u16 {
@@ -32,11 +34,15 @@ impl Bits {
 
 pub enum Evaluated {
     Value(Bits),
-    Address(u64),
+    Address(Value),
 }
 
 /// `None` if the expression is malformed, or its meaning is uncertain.
-pub fn evaluate(value: &DebugValue, operands: &[Bits], machine: &Machine<'_>) -> Option<Evaluated> {
+pub fn evaluate(
+    value: &DebugValue,
+    operands: &[Bits],
+    machine: &mut Machine<'_>,
+) -> Option<Evaluated> {
     let mut stack = Vec::new();
     if matches!(value.form, DebugForm::Direct | DebugForm::Indirect) {
         stack.push(*operands.first()?);
@@ -76,75 +82,60 @@ fn apply(
     code: u64,
     arguments: &[u64],
     stack: &mut Vec<Bits>,
-    machine: &Machine<'_>,
+    machine: &mut Machine<'_>,
 ) -> Option<Bits> {
-    let load = |address, bytes| Some(Bits::new(machine.load(pointer(address)?, bytes), bytes * 8));
-    match (code, arguments) {
-        (dw::CONSTU | dw::CONSTS, &[number]) => Some(Bits::literal(number)),
-        (dw::LIT0..=dw::LIT31, _) => Some(Bits::literal(code - dw::LIT0)),
-        (dw::DUP, _) => stack.last().copied(),
-        (dw::SWAP, _) => Some(stack.remove(stack.len().checked_sub(2)?)),
-        (dw::PLUS_UCONST, &[number]) => binary(dw::PLUS, stack.pop()?, Bits::literal(number)),
-        (dw::NOT, _) => binary(dw::XOR, stack.pop()?, Bits::literal(u64::MAX)),
-        (dw::NEG, _) => binary(dw::MINUS, Bits::literal(0), stack.pop()?),
-        (dw::DEREF, _) => load(stack.pop()?, 8),
-        (dw::DEREF_SIZE, &[bytes @ 1..=8]) => load(stack.pop()?, bytes as u16),
-        (dw::LLVM_CONVERT, &[width @ 1..=64, encoding]) => {
-            let from = stack.pop()?;
-            let extended = match encoding {
-                dw::ATE_SIGNED => signed(from.value, from.known()) as u128,
-                _ => from.value,
-            };
-            Some(Bits::new(extended, width as u16))
+    let graph = &mut machine.terms.graph;
+    let mut literal = |number| Bits::literal(graph, number);
+    let (op, left, right) = match (code, arguments) {
+        (dw::CONSTU | dw::CONSTS, &[number]) => return Some(literal(number)),
+        (dw::LIT0..=dw::LIT31, _) => return Some(literal(code - dw::LIT0)),
+        (dw::DUP, _) => return stack.last().copied(),
+        (dw::SWAP, _) => return Some(stack.remove(stack.len().checked_sub(2)?)),
+        (dw::DEREF, _) | (dw::DEREF_SIZE, &[1..=8]) => {
+            let bytes = arguments.first().map_or(8, |&bytes| bytes as u16);
+            return Some(Bits::new(machine.load(pointer(stack.pop()?)?, bytes), bytes * 8));
         }
-        (_, []) => {
-            let right = stack.pop()?;
-            binary(code, stack.pop()?, right)
+        (dw::LLVM_CONVERT, &[width @ 1..=128, encoding]) => {
+            let (from, width, signed) = (stack.pop()?, width as u16, encoding == dw::ATE_SIGNED);
+            return Some(Bits::new(graph.resize(from.value, from.known(), width, signed), width));
         }
-        _ => None,
-    }
-}
-
-fn pointer(bits: Bits) -> Option<u64> {
-    (bits.known() == 64).then_some(bits.value as u64)
-}
-
-fn binary(code: u64, left: Bits, right: Bits) -> Option<Bits> {
-    let width = left.known().min(right.known());
-    let is_mixed = left.width != right.width && left.width.min(right.width) != Bits::ANY_WIDTH;
-    if width > 64 || left.width.max(right.width) > 64 {
-        return None;
-    }
-    let (a, b) = (low(left.value, width) as u64, low(right.value, width) as u64);
-    let (signed_a, signed_b) = (signed(left.value, width), signed(right.value, width));
-    let shift = || u32::try_from(right.value).ok().filter(|&shift| shift < width.into());
-    let either_sign =
-        |result: bool| (signed_a >= 0 && signed_b >= 0).then(|| Bits::literal(result.into()));
-    let value = match code {
-        dw::PLUS => a.wrapping_add(b),
-        dw::MINUS => a.wrapping_sub(b),
-        dw::MUL => a.wrapping_mul(b),
-        dw::AND => a & b,
-        dw::OR => a | b,
-        dw::XOR => a ^ b,
-        dw::SHL => a << shift()?,
-        // The rest depend on bits that the narrower operand lacks.
-        _ if is_mixed => return None,
-        dw::SHR => a >> shift()?,
-        dw::SHRA => (signed_a >> shift()?) as u64,
-        dw::DIV => signed_a.checked_div(signed_b)? as u64,
-        dw::MOD if signed_a >= 0 && signed_b > 0 => a % b,
-        dw::EQ => return Some(Bits::literal((a == b).into())),
-        dw::NE => return Some(Bits::literal((a != b).into())),
-        dw::LT => return either_sign(a < b),
-        dw::LE => return either_sign(a <= b),
-        dw::GT => return either_sign(a > b),
-        dw::GE => return either_sign(a >= b),
-        _ => return None,
+        (dw::PLUS_UCONST, &[number]) => (Add, stack.pop()?, literal(number)),
+        (dw::NOT, _) => (Xor, stack.pop()?, literal(u64::MAX)),
+        (dw::NEG, _) => (Sub, literal(0), stack.pop()?),
+        _ => {
+            let (&(_, op), right) = (OPERATORS.iter().find(|it| it.0 == code)?, stack.pop()?);
+            (op, stack.pop()?, right)
+        }
     };
-    Some(if left.width.max(right.width) == Bits::ANY_WIDTH {
-        Bits::literal(value)
-    } else {
-        Bits::new(value.into(), width)
-    })
+    binary(graph, op, left, right)
+}
+
+#[rustfmt::skip]
+const OPERATORS: [(u64, BinaryOp); 17] = [
+    (dw::PLUS, Add), (dw::MINUS, Sub), (dw::MUL, Mul), (dw::DIV, SDiv), (dw::MOD, URem),
+    (dw::AND, And), (dw::OR, Or), (dw::XOR, Xor), (dw::SHL, Shl), (dw::SHR, LShr), (dw::SHRA, AShr),
+    (dw::EQ, Eq), (dw::NE, Ne), (dw::LT, Ult), (dw::LE, Ule), (dw::GT, Ugt), (dw::GE, Uge),
+];
+
+fn pointer(bits: Bits) -> Option<Value> {
+    (bits.known() == 64).then_some(bits.value)
+}
+
+fn binary(graph: &mut Graph, op: BinaryOp, left: Bits, right: Bits) -> Option<Bits> {
+    let (width, widest) = (left.known().min(right.known()), left.width.max(right.width));
+    let is_mixed = left.width != right.width && left.width.min(right.width) != Bits::ANY_WIDTH;
+    let mut is_positive = |bits: Bits| {
+        let low = graph.low(bits.value, width);
+        graph.width(low) < width
+    };
+    let is_certain = match op {
+        Add | Sub | Mul | And | Or | Xor | Shl => true,
+        // The rest depend on bits that the narrower operand lacks.
+        _ if is_mixed => false,
+        URem | Ult | Ule | Ugt | Uge => is_positive(left) && is_positive(right),
+        _ => true,
+    };
+    let width_of_result = if op.is_comparison() { Bits::ANY_WIDTH } else { width.min(widest) };
+    (is_certain && widest <= 64)
+        .then(|| Bits::new(graph.integer(op, width, left.value, right.value), width_of_result))
 }

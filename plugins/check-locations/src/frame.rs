@@ -17,8 +17,6 @@ pub fn is_on_stack(address: u64) -> bool {
 
 #[derive(Default)]
 pub struct Frame {
-    /// The stack pointer after the prologue.
-    pub bottom: u64,
     /// The registers that the function's body addresses the frame by, with their values there.
     bases: Vec<(Reg, u64)>,
     /// By slot.
@@ -49,7 +47,7 @@ impl Frame {
         if objects.iter().any(is_variable) && bases.len() > 1 {
             bases.remove(0);
         }
-        Self { bottom, bases, private: private_ranges(objects, &addresses), addresses }
+        Self { bases, private: private_ranges(objects, &addresses), addresses }
     }
 
     /// What `reg` holds throughout the function's body, if it addresses the frame.
@@ -80,7 +78,12 @@ fn run_prologue(function: &Function, target: &dyn Target) -> Vec<(Reg, u64)> {
             written.extend(defined.filter(|&reg| reg == registers.frame_pointer));
         }
     }
-    written.into_iter().map(|reg| (reg, machine.register(reg) as u64)).collect()
+    // A prologue that probes the stack in a loop leaves its pointer unknown, and any place serves.
+    let value = |reg| {
+        let value = machine.register(reg);
+        (reg, machine.fixed(value).unwrap_or(CANONICAL_FRAME_ADDRESS - STACK_REACH / 2))
+    };
+    written.into_iter().map(value).collect()
 }
 
 fn private_ranges(objects: &[FrameObject], addresses: &[Option<u64>]) -> Vec<Range<u64>> {

@@ -1,13 +1,13 @@
 //! Finds ranges and call-site values that do not hold the value claimed.
 //!
-//! It executes the final code symbolically, along paths. It shares no transfer rule with the passes
-//! that it judges: it has no joins, no value numbering and no expression lowering.
+//! It executes the final code symbolically, along paths. With the passes that it judges it shares
+//! the value language and the targets' describers, and nothing else: it has no joins, and reads
+//! `DIExpression`s itself.
 //!
 //! # Values
-//! A value is a term over unknowns: what registers held on entry, symbols' addresses, and each
-//! result that the target does not describe. A term is represented by its value where every unknown
-//! is a pseudo-random number. Equal terms then always compare equal, whatever their form, and a
-//! mismatch is a counter-example.
+//! A value is a term over unknowns: what registers held on entry, what is in memory, and each
+//! result that the target does not describe. A claim is right only if the two terms are proved
+//! equal, and wrong only if numbers are found for the unknowns that tell them apart.
 //!
 //! # Lattice
 //! On one path, each variable or fragment has one of these meanings. From least to most known:
@@ -19,28 +19,33 @@
 //! | `Memory`: whatever is at an address | right if it names the address, or holds the contents |
 //! | `Ended`: an assignment said that the value is lost | wrong |
 //!
-//! Paths never merge. A range is wrong if it is wrong on any path.
+//! Paths never merge. A range is wrong if it is wrong on any path, and is not right if on any path
+//! the proof fails.
 //!
 //! # Rules
 //! 1. An instruction does what the target describes. Its other definitions get new unknowns.
 //! 2. A call gives new unknowns to the registers outside its mask, to all memory but the function's
-//!    private slots, and to the stack below the stack pointer. A tail call spares no memory.
+//!    private slots, and to the stack below the stack pointer. A tail call spares no memory, and
+//!    an exception only the registers that the unwinder restores.
 //! 3. A store that is not to a fixed place in the frame may change the slots that it names, and
 //!    all shared memory.
 //! 4. An assignment gives its fragment a meaning, and makes overlapping ones `Unknown`.
 //! 5. A reference means the next run of a definition that follows it in its block. Otherwise it
 //!    means the latest run, but from another block only if the definition dominates all its
-//!    references. `DBG_PHI`s that share a number mean whichever ran last.
+//!    references. `DBG_PHI`s that share a number mean whichever ran last. A copy that tail
+//!    duplication has made is a run of its original, and a mere look-alike leaves the number unknown.
 //! 6. Ranges are read before each instruction in their scope. They are read again inside each call,
 //!    after rule 2, and so are its call-site values.
 //!
 //! It assumes that the describers and assignments are right, and that every path can be taken.
 
 mod claims;
+mod copies;
 mod definitions;
 mod expression;
 mod frame;
 mod machine;
+mod terms;
 mod trail;
 mod variables;
 mod walk;

@@ -2,14 +2,15 @@
 
 use crate::definitions::{Definitions, Missing, Numbering};
 use crate::expression::{Bits, Evaluated, evaluate};
-use crate::machine::{Machine, number};
+use crate::machine::Machine;
 use crate::trail::Trail;
 use crate::walk::Position;
 use mirpipe_plugin_api::ir::{
     DebugForm, DebugOperand, DebugPhi, DebugValue, Fragment, Function, Inst, Instruction, Reg,
     StackVariable, Var, dw,
 };
-use mirpipe_plugin_api::{Op, Register, RegisterFile};
+use mirpipe_plugin_api::value::Value;
+use mirpipe_plugin_api::{Register, RegisterFile};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -29,7 +30,7 @@ pub enum Meaning {
     /// This assignment refers to an instruction that has yet to run.
     Awaiting(Inst),
     Bits(Bits),
-    Memory(u64),
+    Memory(Value),
     Ended,
 }
 
@@ -71,7 +72,7 @@ pub struct Variables<'a> {
 }
 
 impl<'a> Variables<'a> {
-    pub fn new(index: &'a Index, machine: &Machine<'_>) -> Self {
+    pub fn new(index: &'a Index, machine: &mut Machine<'_>) -> Self {
         let mut on_stack = FxHashMap::<_, Vec<_>>::default();
         for variable in machine.function.frame.variables.iter() {
             let object = (variable.expression.fragment(), stack_meaning(variable, machine));
@@ -110,7 +111,7 @@ impl<'a> Variables<'a> {
     }
 
     /// Follows the debug value `inst`.
-    pub fn assign(&mut self, inst: Inst, at: Position, machine: &Machine<'_>) {
+    pub fn assign(&mut self, inst: Inst, at: Position, machine: &mut Machine<'_>) {
         let instruction = &machine.function[inst];
         let Some(value) = instruction.debug_value().filter(|value| value.var != Var::NONE) else {
             return;
@@ -139,7 +140,7 @@ impl<'a> Variables<'a> {
         inst: Inst,
         value: &DebugValue,
         at: Position,
-        machine: &Machine<'_>,
+        machine: &mut Machine<'_>,
     ) -> (Meaning, bool) {
         if value.is_undef() && self.index.origin == Origin::Recorded {
             return (Meaning::Ended, false);
@@ -155,7 +156,9 @@ impl<'a> Variables<'a> {
                 None => Meaning::Unknown,
                 Some(Evaluated::Value(bits)) => Meaning::Bits(bits),
                 // A spill slot is only where the value is kept for now.
-                Some(Evaluated::Address(address)) if machine.frame.is_private(address) => {
+                Some(Evaluated::Address(address))
+                    if machine.fixed(address).is_some_and(|it| machine.frame.is_private(it)) =>
+                {
                     return (Meaning::Bits(Bits::new(machine.load(address, 16), 128)), true);
                 }
                 Some(Evaluated::Address(address)) => Meaning::Memory(address),
@@ -169,21 +172,23 @@ impl<'a> Variables<'a> {
         operand: DebugOperand,
         value: &DebugValue,
         at: Position,
-        machine: &Machine<'_>,
+        machine: &mut Machine<'_>,
     ) -> Result<Bits, Missing> {
         let bits = match operand {
             DebugOperand::Undef => None,
             DebugOperand::Ref(reference) => {
-                return self.definitions.value(reference, at, machine.registers);
+                return self.definitions.value(reference, at, machine);
             }
-            DebugOperand::Imm(number) => Some(Bits::literal(number as u64)),
-            DebugOperand::Constant(constant) => Some(Bits::new(number(constant), constant.bits)),
+            DebugOperand::Imm(number) => {
+                Some(Bits::literal(&mut machine.terms.graph, number as u64))
+            }
+            DebugOperand::Constant(it) => Some(Bits::new(machine.constant(it), it.bits)),
             DebugOperand::Slot(slot) => {
-                machine.frame.address(slot).map(|address| Bits::new(address.into(), 64))
+                machine.frame.address(slot).map(|address| Bits::new(machine.address(address), 64))
             }
             DebugOperand::Symbol(name, offset) => {
-                let address = machine.named(Op::Symbol(name)).wrapping_add_signed(offset.into());
-                Some(Bits::new(address, 64))
+                let symbol = machine.terms.graph.symbol(name);
+                Some(Bits::new(machine.terms.graph.offset(symbol, offset), 64))
             }
             DebugOperand::Reg(reg, sub) if reg.is_physical() => {
                 let part = machine.registers.sub_register(reg, sub);
@@ -194,19 +199,24 @@ impl<'a> Variables<'a> {
         bits.ok_or(Missing::Unknown)
     }
 
-    /// Follows a numbered instruction that has just run.
-    pub fn define(&mut self, instruction: &Instruction, at: Position, machine: &Machine<'_>) {
-        self.definitions.define(instruction, machine);
-        self.wake(instruction.number, at, machine);
+    /// Follows the instruction `inst`, which has just run, if it defines a number.
+    pub fn define(&mut self, inst: Inst, at: Position, machine: &mut Machine<'_>) {
+        let instruction = &machine.function[inst];
+        let own = (instruction.number != 0).then_some((instruction.number, true));
+        let copied = self.index.numbering.copies.get(&inst).into_iter().flatten().copied();
+        for (number, is_sure) in own.into_iter().chain(copied) {
+            self.definitions.define(instruction, number, is_sure, machine);
+            self.wake(number, at, machine);
+        }
     }
 
-    pub fn define_phi(&mut self, phi: &DebugPhi, at: Position, machine: &Machine<'_>) {
+    pub fn define_phi(&mut self, phi: &DebugPhi, at: Position, machine: &mut Machine<'_>) {
         self.definitions.define_phi(phi, machine);
         self.wake(phi.number, at, machine);
     }
 
     /// Follows again each assignment that still awaits the definition `number`.
-    fn wake(&mut self, number: u32, at: Position, machine: &Machine<'_>) {
+    fn wake(&mut self, number: u32, at: Position, machine: &mut Machine<'_>) {
         for inst in self.awaiting.remove(&number).unwrap_or_default() {
             let meaning = machine.function[inst]
                 .debug_value()
@@ -218,9 +228,9 @@ impl<'a> Variables<'a> {
     }
 }
 
-fn stack_meaning(variable: &StackVariable, machine: &Machine<'_>) -> Meaning {
+fn stack_meaning(variable: &StackVariable, machine: &mut Machine<'_>) -> Meaning {
     let value = DebugValue::new(variable.var, DebugForm::Indirect, variable.expression.clone(), []);
-    let slot = machine.frame.address(variable.slot).map(Bits::literal);
+    let slot = machine.frame.address(variable.slot).map(|it| Bits::new(machine.address(it), 64));
     match slot.and_then(|slot| evaluate(&value, &[slot], machine)) {
         // A pointer in the slot may change.
         Some(Evaluated::Address(address)) if !value.expression.has(dw::DEREF) => {
@@ -231,7 +241,7 @@ fn stack_meaning(variable: &StackVariable, machine: &Machine<'_>) -> Meaning {
 }
 
 /// What `reg` stands for in `value`, if a debugger can read it.
-fn register_operand(reg: Reg, value: &DebugValue, machine: &Machine<'_>) -> Option<Bits> {
+fn register_operand(reg: Reg, value: &DebugValue, machine: &mut Machine<'_>) -> Option<Bits> {
     let register = &machine.registers[reg];
     if register.dwarf == Register::NO_DWARF {
         return None;
@@ -239,7 +249,10 @@ fn register_operand(reg: Reg, value: &DebugValue, machine: &Machine<'_>) -> Opti
     let content = match value.expression.has(dw::LLVM_ENTRY_VALUE) {
         true => machine.register_on_entry(reg),
         // LLVM names a stack object by the body's frame register, wherever it stands.
-        false => machine.frame.base(reg).map_or_else(|| machine.register(reg), u128::from),
+        false => match machine.frame.base(reg) {
+            Some(base) => machine.address(base),
+            None => machine.register(reg),
+        },
     };
     Some(Bits::new(content, register.bits))
 }

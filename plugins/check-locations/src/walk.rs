@@ -91,8 +91,8 @@ impl<'a> Walk<'a> {
     }
 
     pub fn run(&self, seed: u64, claims: &mut Claims<'_>) {
-        let machine = Machine::new(self.function, self.target, &self.frame, seed);
-        let mut path = Path { variables: Variables::new(&self.index, &machine), machine };
+        let mut machine = Machine::new(self.function, self.target, &self.frame, seed);
+        let mut path = Path { variables: Variables::new(&self.index, &mut machine), machine };
         let mut taken: FxHashMap<(Option<Block>, Block), u8> = FxHashMap::default();
         let mut edges = vec![(path.mark(), None, Block::new(0))];
         while let Some((mark, from, block)) = edges.pop() {
@@ -109,7 +109,8 @@ impl<'a> Walk<'a> {
                 edges.push((mark.unwrap_or(exits.at_end), Some(block), next));
             }
             // A rewind cannot be undone, so the earlier mark must be taken last.
-            edges[first..].sort_by_cached_key(|&(mark, ..)| (mark, path.machine.unknown()));
+            let shuffled = |next| path.machine.terms.random((taken.len(), first, next));
+            edges[first..].sort_by_cached_key(|&(mark, _, next)| (mark, shuffled(next)));
         }
     }
 
@@ -122,11 +123,16 @@ impl<'a> Walk<'a> {
         claims: &mut Claims<'_>,
     ) -> Option<Exits> {
         let stack_pointer = self.target.registers().stack_pointer;
-        // The unwinder also pops the call's stack arguments.
-        if self.function[block].abnormal_entry
-            && let Some(top) = self.frame.base(stack_pointer)
-        {
-            path.machine.write(stack_pointer, top.into());
+        if self.function[block].abnormal_entry {
+            let jumps = |(_, it)| self.function.opcode(it) == "INLINEASM_BR";
+            if !from.is_some_and(|from| self.function.block_insts(from).any(jumps)) {
+                path.machine.unwind();
+            }
+            // The unwinder also pops the call's stack arguments.
+            if let Some(top) = self.frame.base(stack_pointer) {
+                let top = path.machine.address(top);
+                path.machine.write(stack_pointer, top);
+            }
         }
         let (mut ordinal, mut sweep) = claims.start(block);
         let mut in_last_call = None;
@@ -148,9 +154,7 @@ impl<'a> Walk<'a> {
                 }
                 _ => {}
             }
-            if instruction.number != 0 {
-                path.variables.define(instruction, at, &path.machine);
-            }
+            path.variables.define(inst, at, &mut path.machine);
         }
         Some(Exits { at_end: path.mark(), in_last_call })
     }

@@ -190,3 +190,10 @@ fn a_call_value_in_shared_memory_is_wrong() {
     let body = "bb.0:\n $rdi = MOV64rm $rbx, 1, $noreg, 0, $noreg\n CALL\n RET64";
     assert_eq!(argument(body, 1, value("rbx").load(8)), "wrong");
 }
+
+#[test]
+fn a_value_that_differs_only_for_one_input_is_not_accepted() {
+    let body = "bb.0:\n c = $rdi\n RET64";
+    let rarely = value("rdi").binary(mirpipe_plugin_api::BinaryOp::Eq, Formula::constant(12345));
+    assert_eq!(range(body, Point::before(0), Place::Value(value("rdi") + rarely)), "undecided");
+}

@@ -70,6 +70,14 @@ impl Assignments {
         new
     }
 
+    /// Widens a unit of unknown size, such as a scalable vector, to a value that it is given.
+    pub fn fit(&mut self, function: &Function, unit: u32, bits: u16) {
+        let unit = &mut self.units[unit as usize];
+        if unit.fragment.is_none() && function.metadata[unit.var].bits == 0 {
+            unit.bits = unit.bits.max(bits);
+        }
+    }
+
     fn add_step(&mut self, unit: u32, step: Step) {
         for position in 0..self.units[unit as usize].overlaps.len() {
             let other = self.units[unit as usize].overlaps[position];

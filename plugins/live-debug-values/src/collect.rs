@@ -43,6 +43,9 @@ pub fn collect(trace: &mut Trace<'_>, solver: &mut Solver<'_>, scopes: &Scopes) 
     }
     for (each, unit) in values.iter().zip(units) {
         let claim = each.claim.unwrap_or_else(|| resolve(trace, solver, &mut references, each));
+        if let Claim::Value(value) = claim {
+            assignments.fit(function, unit, trace.machine.graph.width(value));
+        }
         assignments.add(each.inst, unit, Step { at: each.at, claim });
     }
     assignments.end_late_assignments(function);
@@ -69,7 +72,7 @@ fn resolve(
 /// Replays the trace, to read the registers that debug and numbered instructions name.
 fn observe<'f>(trace: &mut Trace<'f>, wanted: &[bool]) -> (References, Vec<Observed<'f>>) {
     let function = trace.machine.function;
-    let (mut references, twins) = (References::new(function), Twins::new(function));
+    let (mut references, mut twins) = (References::new(function), Twins::new(function));
     let (mut values, mut state) = (Vec::with_capacity(function.instructions.len()), Vec::new());
     for block in function.block_ids() {
         trace.at_start(block).clone_into(&mut state);
@@ -100,5 +103,6 @@ fn observe<'f>(trace: &mut Trace<'f>, wanted: &[bool]) -> (References, Vec<Obser
             }
         }
     }
+    references.abandon(twins.abandoned);
     (references, values)
 }

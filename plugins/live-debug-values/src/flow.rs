@@ -4,12 +4,12 @@
 //! block inherits from its dominator. Beyond their common dominator some path has no assignment,
 //! so the frontier is not followed there.
 //!
-//! A loop header first assumes the claim that enters the loop. The result is accepted only when
-//! each header's assumption is what its edges then merge to, which makes it right by induction
-//! over the iterations.
+//! A loop header first assumes the claim that enters the loop, and the dataflow engine revises that
+//! until it is what the header's edges merge to.
 
 use crate::claim::{Cause, Claim, Position, Step};
 use crate::merge::merge;
+use mirpipe_analysis::dataflow::{self, Analysis};
 use mirpipe_analysis::values::Trace;
 use mirpipe_analysis::{Cfg, Dominators};
 use mirpipe_plugin_api::ir::Block;
@@ -134,23 +134,13 @@ impl<'a> Solver<'a> {
     pub fn solve(&mut self, trace: &mut Trace<'_>, steps: &[Step], bits: u16) -> Flow {
         let mut flow = self.place_events(steps);
         flow.index(&self.dominators);
-        let mut joins: SmallVec<[usize; 8]> =
-            (0..flow.events.len()).filter(|&index| flow.events[index].joined.is_some()).collect();
-        joins.sort_unstable_by_key(|&index| self.cfg.rank(flow.events[index].block));
-        loop {
-            joins.iter().for_each(|&index| self.enter(trace, &mut flow, index, bits));
-            let revised: SmallVec<[_; 4]> = joins
-                .iter()
-                .filter_map(|&index| Some((index, self.revise(trace, &flow, index, bits)?)))
-                .collect();
-            if revised.is_empty() {
-                return flow;
-            }
-            for (index, claim) in revised {
-                flow.events[index].joined = Some(claim);
-                flow.events[index].tries += 1;
-            }
-        }
+        let joins = flow.events.iter().filter(|event| event.joined.is_some());
+        let mut joins: SmallVec<[Block; 8]> = joins.map(|event| event.block).collect();
+        joins.sort_unstable_by_key(|&block| self.cfg.rank(block));
+        let revised = SmallVec::new();
+        let mut analysis = Joins { solver: self, trace, flow, bits, revised };
+        dataflow::settle(self.cfg, &joins, &mut analysis);
+        analysis.flow
     }
 
     /// Merges the forward edges of a join. A header starts over when what enters it changes.
@@ -228,6 +218,48 @@ impl<'a> Solver<'a> {
             }
         }
         Some(merged)
+    }
+}
+
+/// The joins of one flow, as the engine runs them.
+struct Joins<'a, 'f> {
+    solver: &'a Solver<'a>,
+    trace: &'a mut Trace<'f>,
+    flow: Flow,
+    bits: u16,
+    /// The assumptions for the next run, by event. Every header is judged by the same run.
+    revised: SmallVec<[(usize, Claim, u8); 4]>,
+}
+
+impl Joins<'_, '_> {
+    fn event(&self, join: Block) -> usize {
+        self.flow.nearest(&self.solver.dominators, join).expect("a join is an event") as usize
+    }
+}
+
+impl Analysis for Joins<'_, '_> {
+    const MAX_RUNS: u32 = 256;
+
+    fn visit(&mut self, block: Block) {
+        let index = self.event(block);
+        self.solver.enter(self.trace, &mut self.flow, index, self.bits);
+    }
+
+    fn revise(&mut self, header: Block) -> bool {
+        let index = self.event(header);
+        let claim = self.solver.revise(self.trace, &self.flow, index, self.bits);
+        self.revised.extend(claim.map(|claim| (index, claim, self.flow.events[index].tries + 1)));
+        claim.is_some()
+    }
+
+    fn give_up(&mut self, header: Block) {
+        self.revised.push((self.event(header), Claim::Lost(Cause::Join), MAX_TRIES));
+    }
+
+    fn restart(&mut self) {
+        for (index, claim, tries) in self.revised.drain(..) {
+            (self.flow.events[index].joined, self.flow.events[index].tries) = (Some(claim), tries);
+        }
     }
 }
 

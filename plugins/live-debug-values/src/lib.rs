@@ -27,7 +27,7 @@ mod timeline;
 mod twins;
 mod watch;
 
-use mirpipe_analysis::values::{Sources, Trace};
+use mirpipe_analysis::values::{Sources, Trace, TracedCalls};
 use mirpipe_analysis::{Cfg, Scopes};
 use mirpipe_plugin_api::facts::{ConstantArguments, Definitions, LayoutOrder, Losses};
 use mirpipe_plugin_api::ir::{DebugForm, Flags, Function};
@@ -58,6 +58,7 @@ impl Pass for LiveDebugValues {
         .uses::<Definitions>()
         .provides::<LayoutOrder>()
         .provides::<Losses>()
+        .provides::<TracedCalls>()
         .replaces("livedebugvalues")
     }
 
@@ -83,6 +84,7 @@ impl Pass for LiveDebugValues {
         let cfg = Cfg::new(function);
         let scopes = Scopes::new(function);
         let mut trace = Trace::new(function, target, &cfg);
+        output.publish(&TracedCalls::new(&mut trace));
         let mut solver = flow::Solver::new(&cfg);
         let assignments = collect::collect(&mut trace, &mut solver, &scopes);
         let flows: Vec<_> = assignments

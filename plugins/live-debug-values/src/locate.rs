@@ -51,14 +51,13 @@ fn in_memory(
     cursor: &Cursor,
     address: Value,
 ) -> Result<Place, Cause> {
-    let Machine { graph, layout, registers, stack_pointer, .. } = machine;
+    let Machine { graph, layout, stack_pointer, .. } = machine;
     let place = renderer.value(machine, cursor, address, 64).map(Place::Memory);
     let Some(cell) = stack_pointer.filter(|_| layout.is_placed(graph, address)) else {
         return place.ok_or(Cause::NotYetComputed);
     };
     renderer.reads.push(cell);
     let top = cursor.contents()[cell.index()];
-    let exists = top != Value::NOTHING
-        && !layout.is_released(graph, graph.strip(address, 64), top, registers);
+    let exists = top != Value::NOTHING && !layout.is_released(graph, graph.strip(address, 64), top);
     place.filter(|_| exists).ok_or(Cause::Released)
 }

@@ -91,6 +91,12 @@ impl References {
         }
     }
 
+    /// Forgets the definitions of `numbers`, which may have copies anywhere.
+    pub fn abandon(&mut self, mut numbers: Vec<u32>) {
+        numbers.sort_unstable();
+        self.sites.retain(|reference, _| numbers.binary_search(&reference.number).is_err());
+    }
+
     /// Notes what a `DBG_PHI` reads in `state`.
     pub fn note_phi(
         &mut self,

@@ -3,6 +3,9 @@
 use mirpipe_plugin_api::ir::Reg;
 use mirpipe_plugin_api::{Register, RegisterFile, TargetTables, WriteKind};
 
+/// An SVE vector has up to 2048 bits, in units of 128.
+const MAX_VECTOR_SCALE: u16 = 16;
+
 pub fn complete(tables: &TargetTables) -> RegisterFile {
     let mut file = tables.registers();
     for (index, register) in file.registers.iter_mut().enumerate() {
@@ -13,6 +16,10 @@ pub fn complete(tables: &TargetTables) -> RegisterFile {
         if matches!(register.name.as_str(), "xzr" | "wzr" | "wzr_hi" | "nzcv") {
             register.dwarf = Register::NO_DWARF;
         }
+        // LLVM gives SVE's vectors and predicates their least width.
+        if matches!(register.name.as_bytes(), [b'z' | b'p', b'0'..=b'9', ..] | [b'p', b'n', ..]) {
+            register.bits *= MAX_VECTOR_SCALE;
+        }
         // LLVM gives no width to a register that is in no class.
         if register.bits == 0 {
             register.bits = 64;
@@ -20,6 +27,7 @@ pub fn complete(tables: &TargetTables) -> RegisterFile {
     }
     file.stack_pointer = file.find("sp").unwrap_or_default();
     file.frame_pointer = file.find("fp").unwrap_or_default();
+    file.unwound = file.mask("csr_aarch64_aapcs").cloned().unwrap_or_default();
     file
 }
 

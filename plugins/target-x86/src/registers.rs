@@ -26,6 +26,7 @@ pub fn complete(tables: &TargetTables) -> RegisterFile {
     file.frame_pointer = file.find("rbp").unwrap_or_default();
     file.return_address_bytes = 8;
     file.red_zone_bytes = 128;
+    file.unwound = file.mask("csr_64").cloned().unwrap_or_default();
     file
 }
 

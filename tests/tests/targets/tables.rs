@@ -61,7 +61,7 @@ fn registers_have_their_places() {
         (arm, "w29", ("fp", 0, 32, 29, Zeroes)),
         (arm, "b3", ("q3", 0, 8, 67, Zeroes)),
         (arm, "d8", ("q8", 0, 64, 72, Zeroes)),
-        (arm, "z0", ("z0", 0, 128, 96, Unspecified)),
+        (arm, "z0", ("z0", 0, 2048, 96, Unspecified)),
         (arm, "d0_d1", ("d0_d1", 0, 128, none, Unspecified)),
         (arm, "wzr", ("xzr", 0, 32, none, Zeroes)),
         (arm, "nzcv", ("nzcv", 0, 32, none, Unspecified)),

@@ -81,6 +81,9 @@ void writeFrame(Writer &Out, const Snapshot &Function, Stage At) {
     if (!Saved.isSpilledToReg())
       Saves[Saved.getFrameIdx()] = Saved.getReg();
   Out.number(Frame.getStackSize());
+  const llvm::Function &Source = Function.MF.getFunction();
+  Out.number(Source.hasFnAttribute(Attribute::NoRedZone) ||
+             Source.getCallingConv() == CallingConv::Win64);
   Out.number(Frame.getNumObjects());
   for (int Index = Frame.getObjectIndexBegin(); Index < Frame.getObjectIndexEnd(); ++Index)
     writeObject(Out, Function.MF, Index, Saves.lookup(Index), At);

@@ -5,7 +5,7 @@
 use crate::document::Document;
 use crate::error::{Parsed, fail};
 use crate::print::{self, Printer, Style};
-use crate::read::{HIDDEN, InstPlace, LAYOUT_ORDER, Places};
+use crate::read::{HIDDEN, InstText, LAYOUT_ORDER, SourceMap};
 use crate::text::{end_of, start_of};
 use mirpipe_plugin_api::Target;
 use mirpipe_plugin_api::facts::LayoutOrder;
@@ -19,7 +19,7 @@ pub type Edit = (Range<usize>, String);
 pub fn edits(
     text: &str,
     document: &Document,
-    places: &Places,
+    places: &SourceMap,
     original: &Function,
     edited: &Function,
     target: &dyn Target,
@@ -62,7 +62,7 @@ pub fn apply(text: &str, mut edits: Vec<Edit>) -> String {
 struct Writer<'w> {
     text: &'w str,
     document: &'w Document<'w>,
-    places: &'w Places<'w>,
+    places: &'w SourceMap<'w>,
     original: &'w Function,
     edited: &'w Function,
     printer: Printer<'w>,
@@ -154,7 +154,7 @@ impl<'w> Writer<'w> {
         let mut ended = false;
         function.block_insts(block).map(move |(inst, instruction)| {
             ended |= instruction.is(Flags::TERMINATOR);
-            (inst, places.instructions.get(inst.index()).map_or(ended, InstPlace::is_hidden))
+            (inst, places.instructions.get(inst.index()).map_or(ended, InstText::is_hidden))
         })
     }
 
@@ -237,7 +237,7 @@ impl<'w> Writer<'w> {
         }
     }
 
-    fn add_number(&mut self, place: InstPlace, number: u32) {
+    fn add_number(&mut self, place: InstText, number: u32) {
         let before = if place.has_operands { "," } else { "" };
         let more = place.text[place.head.len()..].trim_ascii_start().starts_with("debug-");
         let after = if more { "," } else { "" };

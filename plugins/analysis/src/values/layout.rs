@@ -25,10 +25,12 @@ pub struct Layout {
     saved_from: i64,
     /// Whether the frame has a part whose size only the running program knows.
     scalable: bool,
+    /// The bytes below the stack pointer that keep their contents.
+    red_zone: i64,
 }
 
 impl Layout {
-    pub(super) fn new(function: &Function) -> Self {
+    pub(super) fn new(function: &Function, registers: &RegisterFile) -> Self {
         let slots = (0..function.frame.objects.len()).map(Slot::new);
         let placed =
             |&slot: &Slot| matches!(function[slot].kind, SlotKind::Spill | SlotKind::Argument);
@@ -51,6 +53,7 @@ impl Layout {
             has_prologue,
             saved_from,
             scalable: false,
+            red_zone: if function.frame.no_red_zone { 0 } else { registers.red_zone_bytes.into() },
         }
     }
 
@@ -109,7 +112,7 @@ impl Layout {
     }
 
     /// The address of `slot`, unless it has none.
-    pub fn place(&self, function: &Function, slot: Slot) -> Option<Address> {
+    pub fn address(&self, function: &Function, slot: Slot) -> Option<Address> {
         let object = function.frame.objects.get(slot.index())?;
         let fixed = object.fixed || object.offset >= self.saved_from;
         let (base, offset) = if fixed { self.frame } else { self.locals };
@@ -125,17 +128,9 @@ impl Layout {
     }
 
     /// Whether `address` is stack memory that `stack_pointer` no longer protects.
-    pub fn is_released(
-        &self,
-        graph: &Graph,
-        address: Address,
-        stack_pointer: Value,
-        registers: &RegisterFile,
-    ) -> bool {
+    pub fn is_released(&self, graph: &Graph, address: Address, stack_pointer: Value) -> bool {
         match graph.strip(stack_pointer, 64) {
-            (base, top) if base == address.0 => {
-                address.1 < top.saturating_sub(registers.red_zone_bytes.into())
-            }
+            (base, top) if base == address.0 => address.1 < top.saturating_sub(self.red_zone),
             (base, _) => base == self.frame.0,
         }
     }
@@ -160,7 +155,7 @@ impl Layout {
             candidates.take_while(move |&slot| function[slot].offset > start.saturating_sub(64));
         near.filter(move |&slot| {
             let end = function[slot].offset.saturating_add_unsigned(function[slot].size);
-            end > start && self.place(function, slot).is_some_and(|place| place.0 == base)
+            end > start && self.address(function, slot).is_some_and(|place| place.0 == base)
         })
     }
 
@@ -173,7 +168,7 @@ impl Layout {
     ) -> Option<(Slot, i64)> {
         let mut slots = self.overlapped(graph, function, address, 1);
         let slot = slots.next().filter(|_| slots.next().is_none())?;
-        Some((slot, graph.strip(address, 64).1.wrapping_sub(self.place(function, slot)?.1)))
+        Some((slot, graph.strip(address, 64).1.wrapping_sub(self.address(function, slot)?.1)))
     }
 
     /// The private object that `instruction` accesses at `address`, and how far into it.

@@ -4,6 +4,7 @@ use super::{Cell, Cells, Graph, Layout, Value};
 use crate::expressions::computes;
 use mirpipe_plugin_api::facts::ConstantArguments;
 use mirpipe_plugin_api::ir::{DebugForm, DebugOperand, Function, Instruction, Reg, Slot};
+use mirpipe_plugin_api::value::Link;
 use mirpipe_plugin_api::{Op, RegisterFile};
 use std::collections::BTreeSet;
 
@@ -36,9 +37,14 @@ impl<'f> Machine<'f> {
             function,
             registers,
             graph: Graph::default(),
-            layout: Layout::new(function),
+            layout: Layout::new(function, registers),
             stack_pointer: cells.of_register(registers.stack_pointer, registers),
-            arguments: function.live_ins.iter().copied().chain(named_arguments(function)).collect(),
+            arguments: function
+                .live_ins
+                .iter()
+                .copied()
+                .chain(named_arguments(function).map(|it| it.0))
+                .collect(),
             constant_arguments: function.fact().unwrap_or_default(),
             has_tuples: cells.any_overlap(registers),
             cells,
@@ -58,7 +64,7 @@ impl<'f> Machine<'f> {
 
     /// The address of `slot`.
     pub fn slot_address(&mut self, slot: Slot) -> Value {
-        let place = self.layout.place(self.function, slot);
+        let place = self.layout.address(self.function, slot);
         place.map_or(Value::NOTHING, |(base, offset)| self.graph.offset(base, offset))
     }
 
@@ -87,6 +93,20 @@ impl<'f> Machine<'f> {
         self.layout.set_up(&self.graph, self.function, stack_pointer, frame_pointer);
     }
 
+    /// Leaves in `state` what reaches a landing pad. The call's own convention may preserve more,
+    /// but a callee that throws never runs the epilogue which would restore it.
+    pub(super) fn unwind(&mut self, state: &mut [Value]) {
+        for cell in self.cells.all() {
+            let Some(root) = self.cells.register(cell) else { continue };
+            let (held, width) = (&mut state[cell.index()], self.cells.width(cell));
+            match self.registers.bits_unwound(root) {
+                0 => *held = Value::NOTHING,
+                bits if bits < width => *held = self.graph.opaque(width, Link::low(*held, bits)),
+                _ => {}
+            }
+        }
+    }
+
     /// The unwinder pops the arguments that were pushed for the call which threw.
     pub(super) fn pop_arguments(&mut self, state: &mut [Value]) {
         let Some(cell) = self.stack_pointer else { return };
@@ -111,13 +131,15 @@ impl<'f> Machine<'f> {
 
 /// The registers that the function's parameters are said to be in before any code runs. An
 /// argument that the code never reads is among these, though it is not live on entry.
-fn named_arguments(function: &Function) -> impl Iterator<Item = Reg> {
+/// Each comes with the size of what it holds, or 0 if that is unknown.
+pub(super) fn named_arguments(function: &Function) -> impl Iterator<Item = (Reg, u64)> {
     let leading = function.insts().map(|(_, each)| each).take_while(|each| !each.emits_code());
     leading.filter_map(|instruction| {
         let value = instruction.debug_value().filter(|value| !computes(&value.expression))?;
         let variable = function.metadata.variables.get(value.var.index())?;
         let [DebugOperand::Reg(reg, _)] = *value.operands else { return None };
         let is_own = variable.argument != 0 && variable.scope == function.scope;
-        (is_own && value.form == DebugForm::Direct).then_some(reg)
+        let bits = value.expression.fragment().map_or(variable.bits, |part| part.bits);
+        (is_own && value.form == DebugForm::Direct).then_some((reg, bits))
     })
 }

@@ -9,6 +9,7 @@
 //! join that made it. No cell can hold an older one: a cell keeps a value through a join only if
 //! it has it on every edge, so the value's origin dominates each point where it is held.
 
+mod calls;
 mod cells;
 mod cursor;
 mod join;
@@ -21,6 +22,7 @@ mod states;
 mod step;
 mod trace;
 
+pub use calls::{Reading, TracedArgument, TracedCall, TracedCalls};
 pub use cells::{Cell, Cells};
 pub use cursor::Cursor;
 pub use layout::{Address, Layout};

@@ -192,7 +192,7 @@ impl<'a, 'f> Search<'a, 'f> {
 
     pub fn slot_address(&mut self, cell: Cell, offset: i64) -> bool {
         let Machine { layout, function, cells, .. } = self.machine;
-        let Some((base, at)) = cells.slot(cell).and_then(|slot| layout.place(function, slot))
+        let Some((base, at)) = cells.slot(cell).and_then(|slot| layout.address(function, slot))
         else {
             return false;
         };

@@ -48,8 +48,8 @@ impl States {
         self.row_mut(2 * block.index() + 2)
     }
 
-    pub fn set_early_exit(&mut self, block: Block, state: &[Value]) {
-        self.early_exits.insert(block, state.to_vec());
+    pub fn set_early_exit(&mut self, block: Block, state: &[Value]) -> &mut [Value] {
+        self.early_exits.entry(block).insert_entry(state.to_vec()).into_mut()
     }
 
     #[inline]

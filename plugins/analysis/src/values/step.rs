@@ -175,8 +175,7 @@ impl Step<'_, '_> {
 
     /// A signal handler may overwrite whatever the stack pointer has risen above.
     fn release_stack(&mut self) {
-        let Machine { graph, layout, cells, registers, function, stack_pointer, .. } =
-            &*self.machine;
+        let Machine { graph, layout, cells, function, stack_pointer, .. } = &*self.machine;
         let Some(moved) =
             self.writes[self.first..].iter().find(|write| Some(write.cell) == *stack_pointer)
         else {
@@ -187,9 +186,8 @@ impl Step<'_, '_> {
             return;
         }
         for cell in cells.stack().map(|index| Cell(index as u32)) {
-            let place = cells.slot(cell).and_then(|slot| layout.place(function, slot));
-            let released =
-                place.is_some_and(|place| layout.is_released(graph, place, new, registers));
+            let place = cells.slot(cell).and_then(|slot| layout.address(function, slot));
+            let released = place.is_some_and(|place| layout.is_released(graph, place, new));
             if released && self.state[cell.index()] != Value::NOTHING {
                 self.writes.push(Write { cell, value: Value::NOTHING });
             }

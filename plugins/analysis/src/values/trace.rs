@@ -4,14 +4,14 @@ use super::join::{self, Guess};
 use super::program::{Action, Program};
 use super::states::States;
 use super::step::Step;
-use super::{Cell, Machine, Value};
+use super::{Cell, Layout, Machine, Value};
 use crate::Cfg;
+use crate::dataflow::{self, Analysis};
 use mirpipe_plugin_api::ir::{Block, Flags, Function, Inst};
+use mirpipe_plugin_api::value::Mark;
 use mirpipe_plugin_api::{Formula, Target};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-
-/// After this many runs a loop that has not settled assumes nothing.
-const MAX_RUNS: u32 = 12;
 
 /// A cell gets a value, which may be the one that it had.
 #[derive(Clone, Copy, Debug)]
@@ -46,46 +46,12 @@ impl<'f> Trace<'f> {
         trace.enter_function();
         let mut state = vec![Value::NOTHING; trace.machine.cells.count()];
         for region in cfg.regions() {
-            trace.settle(cfg, region, &mut state);
+            let Self { machine, writes, .. } = &trace;
+            let before = (machine.graph.mark(), machine.layout.clone(), writes.len());
+            let (trace, state, guesses) = (&mut trace, &mut state[..], FxHashMap::default());
+            dataflow::settle(cfg, region, &mut Region { trace, cfg, state, guesses, before });
         }
         trace
-    }
-
-    /// Runs `region` until no back edge contradicts a guess, and keeps only the last run.
-    fn settle(&mut self, cfg: &Cfg, region: &[Block], state: &mut [Value]) {
-        let is_header = |block: &&Block| !cfg.forward_and_back(**block).1.is_empty();
-        let headers = region.iter().filter(is_header);
-        let mut guesses: Vec<_> =
-            headers.map(|&it| (it, vec![Guess::UNCHANGED; state.len()])).collect();
-        let (values, writes) = (self.machine.graph.mark(), self.writes.len());
-        let layout = self.machine.layout.clone();
-        for runs in 1.. {
-            let mut pending = guesses.iter().peekable();
-            for &block in region {
-                let own = pending.next_if(|(header, _)| *header == block);
-                self.enter_block(cfg, block, own.map_or(&[], |(_, guesses)| guesses), state);
-                self.run_block(block, state);
-            }
-            if runs > MAX_RUNS || !self.refine(cfg, &mut guesses) {
-                return;
-            }
-            if runs == MAX_RUNS {
-                let weakest: Vec<_> = (0..state.len()).map(Guess::weakest).collect();
-                guesses.iter_mut().for_each(|(_, guesses)| guesses.clone_from(&weakest));
-            }
-            self.machine.graph.rewind(values);
-            self.machine.layout = layout.clone();
-            self.writes.truncate(writes);
-        }
-    }
-
-    /// Weakens the guesses that the latest run contradicts, and returns whether there was any.
-    fn refine(&self, cfg: &Cfg, guesses: &mut [(Block, Vec<Guess>)]) -> bool {
-        guesses.iter_mut().fold(false, |changed, (header, guesses)| {
-            let back = cfg.forward_and_back(*header).1.iter();
-            let edges: SmallVec<[_; 4]> = back.map(|&from| self.on_edge(from, *header)).collect();
-            join::refine(&self.machine.graph, self.at_start(*header), &edges, guesses) | changed
-        })
     }
 
     fn enter_block(&mut self, cfg: &Cfg, block: Block, guesses: &[Guess], state: &mut [Value]) {
@@ -124,7 +90,7 @@ impl<'f> Trace<'f> {
         let Machine { graph, cells, registers, function, .. } = &mut self.machine;
         let live_ins = function[block].live_ins.iter();
         for cell in live_ins.filter_map(|&reg| cells.of_register(reg, registers)) {
-            if cells.is_volatile(cell) {
+            if cells.is_volatile(cell) || state[cell.index()] == Value::NOTHING {
                 state[cell.index()] = graph.opaque(cells.width(cell), None);
             }
         }
@@ -148,13 +114,19 @@ impl<'f> Trace<'f> {
                 (run(program.actions(&line.on_call)), run(program.actions(&line.results)));
             bounds[line.inst.index()] = [start, results, writes.len() as u32];
             if exit == Some(line.inst) {
-                states.set_early_exit(block, state);
+                let left = states.set_early_exit(block, state);
+                if line.flags.intersects(Flags::CALL) {
+                    machine.unwind(left);
+                }
             }
             if line.flags.intersects(Flags::FRAME_SETUP) {
                 machine.follow_prologue(state);
             }
         }
         states.at_end_mut(block).copy_from_slice(state);
+        if exit == Some(Inst::NONE) {
+            machine.unwind(states.set_early_exit(block, state));
+        }
     }
 
     /// The cells' contents on entry to the function.
@@ -198,6 +170,51 @@ impl<'f> Trace<'f> {
     /// The address that the indirect call `inst` goes to.
     pub fn call_target(&self, inst: Inst) -> Option<&Formula> {
         self.program.call_target(inst)
+    }
+}
+
+/// The trace of one region of the graph, of which only the last run is kept.
+struct Region<'a, 'f> {
+    trace: &'a mut Trace<'f>,
+    cfg: &'a Cfg,
+    state: &'a mut [Value],
+    /// By loop header, a guess for each cell.
+    guesses: FxHashMap<Block, Vec<Guess>>,
+    /// The graph, the layout and the number of writes before the region.
+    before: (Mark, Layout, usize),
+}
+
+impl Analysis for Region<'_, '_> {
+    const MAX_RUNS: u32 = 12;
+
+    fn visit(&mut self, block: Block) {
+        let guesses: &[Guess] = match self.cfg.is_header(block) {
+            true => self
+                .guesses
+                .entry(block)
+                .or_insert_with(|| vec![Guess::UNCHANGED; self.state.len()]),
+            false => &[],
+        };
+        self.trace.enter_block(self.cfg, block, guesses, self.state);
+        self.trace.run_block(block, self.state);
+    }
+
+    fn revise(&mut self, header: Block) -> bool {
+        let (trace, back) = (&*self.trace, self.cfg.forward_and_back(header).1.iter());
+        let edges: SmallVec<[_; 4]> = back.map(|&from| trace.on_edge(from, header)).collect();
+        let guesses = self.guesses.entry(header).or_default();
+        join::refine(&trace.machine.graph, trace.at_start(header), &edges, guesses)
+    }
+
+    fn give_up(&mut self, header: Block) {
+        self.guesses.insert(header, (0..self.state.len()).map(Guess::weakest).collect());
+    }
+
+    fn restart(&mut self) {
+        let (values, layout, writes) = self.before.clone();
+        self.trace.machine.graph.rewind(values);
+        self.trace.machine.layout = layout;
+        self.trace.writes.truncate(writes);
     }
 }
 

@@ -1,7 +1,10 @@
 //! What instructions and calls do to the machine: rules 1 to 3.
 
-use super::{Cell, Machine, low};
-use mirpipe_plugin_api::ir::{Flags, Instruction, Operand, Reg, RegMask, RegOperand};
+use super::{Cell, Machine};
+use mirpipe_plugin_api::ir::{
+    DebugOperand, Flags, Function, InstKind, Instruction, Operand, Reg, RegMask, RegOperand,
+};
+use mirpipe_plugin_api::value::Value;
 use mirpipe_plugin_api::{Effect, Effects, Formula, Op, RegisterFile};
 use smallvec::SmallVec;
 
@@ -19,42 +22,62 @@ impl Machine<'_> {
     pub fn enter(&mut self, call: &Instruction) {
         self.forget_shared_memory();
         if call.is(Flags::RETURN) {
-            self.cells.set(Cell::Left, 1);
+            self.cells.set(Cell::Left, (Value::ZERO, 0));
         }
         for operand in call.operands.iter() {
-            let &Operand::Mask(mask) = operand else { continue };
-            for index in 0..self.clobbers.get(mask as usize).map_or(0, Vec::len) {
-                let (root, kept) = self.clobbers[mask as usize][index];
-                let value = low(self.root(root), kept) | self.unknown().unbounded_shl(kept.into());
-                self.cells.set(Cell::Root(root), value);
+            if let &Operand::Mask(mask) = operand
+                && let Some(mask) = self.function.masks.get(mask as usize)
+            {
+                self.keep_only(mask);
             }
         }
         for (_, def) in call.defs().filter(|(_, def)| def.reg.is_physical()) {
             if self.registers[def.reg].root != self.registers.stack_pointer {
-                self.forget_root(def.reg);
+                self.keep(self.registers[def.reg].root, 0);
+            }
+        }
+    }
+
+    /// Does what the unwinder does before a landing pad.
+    pub fn unwind(&mut self) {
+        let mut restored = self.registers.unwound.clone();
+        restored.preserved.push(self.registers.frame_pointer);
+        restored.preserved.sort();
+        self.keep_only(&restored);
+    }
+
+    /// Gives new unknowns to all that `mask` does not preserve, but for the stack pointer.
+    fn keep_only(&mut self, mask: &RegMask) {
+        let registers = self.registers;
+        for index in 0..self.roots.len() {
+            let root = self.roots[index];
+            if root != registers.stack_pointer && !mask.preserves(root) {
+                let parts = registers[root].sub_registers.iter().filter(|&&it| mask.preserves(it));
+                let low = parts.map(|&part| &registers[part]).filter(|part| part.offset == 0);
+                self.keep(root, low.map(|part| part.bits).max().unwrap_or(0));
             }
         }
     }
 
     /// Runs an instruction that is not a call. Returns whether the stack pointer is still known.
     pub fn execute(&mut self, instruction: &Instruction) -> bool {
-        let mut writes: SmallVec<[(Reg, u128); 4]> = SmallVec::new();
-        let mut stores: SmallVec<[(u64, u8, Option<u128>); 2]> = SmallVec::new();
+        let mut writes: SmallVec<[(Reg, Value); 4]> = SmallVec::new();
+        let mut stores: SmallVec<[(u64, u8, Option<Value>); 2]> = SmallVec::new();
         for effect in self.effects(instruction).0.iter() {
             match effect {
                 Effect::Write { reg, bits, value } if reg.is_physical() => {
-                    let known = if *bits == 0 { 128 } else { *bits };
-                    let rest = self.unknown().unbounded_shl(known.into());
-                    writes
-                        .extend(self.evaluate(value).map(|value| (*reg, low(value, known) | rest)));
+                    let Some(mut value) = self.result(value) else { continue };
+                    if *bits != 0 {
+                        let rest = self.terms.unknown(self.registers[*reg].bits);
+                        value = self.terms.merged(rest, value, 0, *bits);
+                    }
+                    writes.push((*reg, value));
                 }
                 Effect::Store { address, bytes, value }
                     if self.is_in_frame(address, instruction) =>
                 {
-                    let value = self.evaluate(value);
-                    stores.extend(
-                        self.evaluate(address).map(|address| (address as u64, *bytes, value)),
-                    );
+                    let (address, value) = (self.evaluate(address), self.result(value));
+                    stores.extend(self.fixed(address).map(|address| (address, *bytes, value)));
                 }
                 _ => {}
             }
@@ -69,6 +92,14 @@ impl Machine<'_> {
         unknown.iter().for_each(|&reg| self.forget(reg));
         writes.into_iter().for_each(|(reg, value)| self.write(reg, value));
         unknown.iter().all(|&reg| self.registers[reg].root != self.registers.stack_pointer)
+    }
+
+    /// What a describer's formula gives, or `None` for a new unknown. The result of an undefined
+    /// operation stays [`Value::NOTHING`]: the path cannot be taken, so it must refute nothing.
+    fn result(&mut self, formula: &Formula) -> Option<Value> {
+        let value = self.evaluate(formula);
+        let reads_flags = formula.ops().iter().any(|op| matches!(op, Op::Test(_)));
+        (value != Value::NOTHING || !(reads_flags || formula.ops().is_empty())).then_some(value)
     }
 
     /// Whether a store's address is a fixed place in the frame. Any other might hit a private slot
@@ -103,7 +134,7 @@ impl Machine<'_> {
     fn undescribed_defs(
         &self,
         instruction: &Instruction,
-        writes: &[(Reg, u128)],
+        writes: &[(Reg, Value)],
     ) -> SmallVec<[Reg; 4]> {
         let defs = || instruction.defs().map(|(_, def)| def).filter(|def| def.reg.is_physical());
         let shares_bits = |reg: Reg, other: Reg| {
@@ -122,20 +153,24 @@ impl Machine<'_> {
     }
 }
 
-/// Each root register that `mask` does not wholly preserve, with the low bits that it does.
-pub fn clobbered_by(mask: &RegMask, registers: &RegisterFile) -> Vec<(Reg, u16)> {
-    let is_plain_root = |&reg: &Reg| {
-        reg != registers.stack_pointer
-            && registers[reg].root == reg
-            && registers[reg].sub_registers.iter().all(|&part| registers[part].root == reg)
-    };
-    let roots = (0..registers.registers.len()).map(Reg::new).filter(is_plain_root);
-    let kept = |root: Reg| {
-        let parts = registers[root]
-            .sub_registers
-            .iter()
-            .filter(|&&part| registers[part].offset == 0 && mask.preserves(part));
-        (root, parts.map(|&part| registers[part].bits).max().unwrap_or(0))
-    };
-    roots.filter(|&root| !mask.preserves(root)).map(kept).collect()
+/// The roots of the registers that any instruction of `function` names.
+pub fn named_roots(function: &Function, registers: &RegisterFile) -> Vec<Reg> {
+    let mut named = function.live_ins.to_vec();
+    for instruction in function.instructions.iter() {
+        named.extend(instruction.operands.iter().filter_map(Operand::reg).map(|it| it.reg));
+        let operands = match &instruction.kind {
+            InstKind::Value(value) => value.operands.as_slice(),
+            InstKind::Phi(phi) => std::slice::from_ref(&phi.place),
+            _ => &[],
+        };
+        named.extend(operands.iter().filter_map(|operand| match *operand {
+            DebugOperand::Reg(reg, _) => Some(reg),
+            _ => None,
+        }));
+    }
+    let physical = named.into_iter().filter(|reg| reg.is_physical());
+    let mut roots: Vec<_> = physical.map(|reg| registers[reg].root).collect();
+    roots.sort_unstable();
+    roots.dedup();
+    roots
 }

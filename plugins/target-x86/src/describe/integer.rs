@@ -1,6 +1,6 @@
 //! Instructions on general-purpose registers.
 
-use super::operands::{Place, carry, condition};
+use super::operands::{RegMemImm, carry, condition};
 use crate::IMPLIED;
 use mirpipe_plugin_api::describe::{Describer, constant, reverse_bytes, rotate_right, select};
 use mirpipe_plugin_api::{BinaryOp, Formula};
@@ -28,18 +28,18 @@ impl<'a> Opcode<'a> {
     }
 
     /// The place that the form's first letter names, if it starts at operand `index`.
-    fn first(self, index: usize) -> Place {
-        if self.memory { Place::Memory(index) } else { Place::Register(index) }
+    fn first(self, index: usize) -> RegMemImm {
+        if self.memory { RegMemImm::Memory(index) } else { RegMemImm::Register(index) }
     }
 
     /// The place that the rest of the form names.
-    fn after(self, first: Place) -> Option<Place> {
-        Place::parse(self.rest, first.end(), self.bits)
+    fn after(self, first: RegMemImm) -> Option<RegMemImm> {
+        RegMemImm::parse(self.rest, first.end(), self.bits)
     }
 
     /// The destination and first source of an instruction that updates its operand. MIR lists a
     /// register twice, and an address once.
-    fn updated(self) -> (Place, Place) {
+    fn updated(self) -> (RegMemImm, RegMemImm) {
         (self.first(0), self.first(if self.memory { 0 } else { 1 }))
     }
 }
@@ -83,7 +83,7 @@ pub fn describe(d: &mut Describer, op: Opcode) -> Option<()> {
         "SHLX" | "SHRX" | "SARX" | "RORX" => shift_into(d, op),
         "SHLD" | "SHRD" if !op.memory && op.rest == "ri8" && bits >= 32 => funnel(d, op),
         "CMOV" => {
-            let source = op.after(Place::Register(1))?;
+            let source = op.after(RegMemImm::Register(1))?;
             let holds = condition(d.imm(source.end())?)?;
             d.write(0, select(holds, source.read(d, bits)?, d.value(1)?))
         }
@@ -92,7 +92,7 @@ pub fn describe(d: &mut Describer, op: Opcode) -> Option<()> {
         "IMUL" if op.rest.len() == 1 => binary(d, op, |a, b| a * b),
         "IMUL" => {
             let (source, rest) = op.rest.split_at_checked(1)?;
-            let (a, b) = sources(d, Opcode { rest, ..op }, Place::parse(source, 1, bits)?)?;
+            let (a, b) = sources(d, Opcode { rest, ..op }, RegMemImm::parse(source, 1, bits)?)?;
             d.write(0, a * b)
         }
         "DIV" | "IDIV" if op.rest.is_empty() && bits >= 16 => divide(d, op),
@@ -100,7 +100,7 @@ pub fn describe(d: &mut Describer, op: Opcode) -> Option<()> {
     }
 }
 
-fn sources(d: &Describer, op: Opcode, first: Place) -> Option<(Formula, Formula)> {
+fn sources(d: &Describer, op: Opcode, first: RegMemImm) -> Option<(Formula, Formula)> {
     Some((first.read(d, op.bits)?, op.after(first)?.read(d, op.bits)?))
 }
 
@@ -126,8 +126,8 @@ fn logic(d: &mut Describer, op: Opcode, operator: BinaryOp) -> Option<()> {
     let source = op.after(from)?;
     // The shortest ways to set a place to 0 or -1 do not depend on what it held.
     let result = match (operator, source, d.imm(from.end())) {
-        (BinaryOp::And, Place::Immediate(..), Some(0)) => Some(constant(0)),
-        (BinaryOp::Or, Place::Immediate(..), Some(-1)) => Some(constant(-1)),
+        (BinaryOp::And, RegMemImm::Immediate(..), Some(0)) => Some(constant(0)),
+        (BinaryOp::Or, RegMemImm::Immediate(..), Some(-1)) => Some(constant(-1)),
         _ => sources(d, op, from).map(|(a, b)| a.binary(operator, b)),
     };
     if let Some(result) = &result {
@@ -139,7 +139,7 @@ fn logic(d: &mut Describer, op: Opcode, operator: BinaryOp) -> Option<()> {
 fn extend(d: &mut Describer, op: Opcode, widen: fn(Formula, u8) -> Formula) -> Option<()> {
     let (source, bits) = op.rest.split_at_checked(1)?;
     let bits = bits.parse().ok().filter(|bits| matches!(bits, 8 | 16 | 32))?;
-    d.write(0, widen(Place::parse(source, 1, bits)?.read(d, bits)?, bits))
+    d.write(0, widen(RegMemImm::parse(source, 1, bits)?.read(d, bits)?, bits))
 }
 
 pub fn shift_signed(value: Formula, count: Formula, bits: u8) -> Formula {
@@ -173,7 +173,7 @@ fn shift(d: &mut Describer, op: Opcode) -> Option<()> {
 fn shift_into(d: &mut Describer, op: Opcode) -> Option<()> {
     let source = match (op.mnemonic, op.rest) {
         ("RORX", "i") => op.first(1),
-        (_, rest) => Place::parse(rest, 1, op.bits)?,
+        (_, rest) => RegMemImm::parse(rest, 1, op.bits)?,
     };
     d.write(0, shifted(op, source.read(d, op.bits)?, d.value(source.end())?))
 }

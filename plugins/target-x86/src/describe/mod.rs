@@ -11,7 +11,7 @@ mod vector;
 use crate::IMPLIED;
 use mirpipe_plugin_api::Formula;
 use mirpipe_plugin_api::describe::{Describer, constant};
-use operands::{Place, immediate};
+use operands::{RegMemImm, immediate};
 
 /// Endings that choose an encoding or a register class, and change nothing that is computed.
 const VARIANTS: [&str; 8] = ["_REV", "_NOREX", "_DB", "_TC", "_alt", "_NT", "_REX", "_NOVLX"];
@@ -36,7 +36,7 @@ pub fn describe(d: &mut Describer) -> Option<()> {
         "LEA64r" => d.write(0, operands::address(d, 1)?),
         "LEA64_32r" | "LEA32r" => d.write(0, operands::effective_address(d, 1)?),
         "SETCCr" => d.write(0, operands::condition(d.imm(1)?)?),
-        "SETCCm" => Place::Memory(0).write(d, 8, d.imm(5).and_then(operands::condition)),
+        "SETCCm" => RegMemImm::Memory(0).write(d, 8, d.imm(5).and_then(operands::condition)),
         "SETB_C32r" | "SETB_C64r" => d.write(0, constant(0) - operands::carry()),
         "CWD" => spread_sign(d, 16),
         "CDQ" => spread_sign(d, 32),
@@ -45,7 +45,7 @@ pub fn describe(d: &mut Describer) -> Option<()> {
         "CWDE" => widen_accumulator(d, 16),
         "CDQE" => widen_accumulator(d, 32),
         "CALL64r" | "TAILJMPr64" | "TCRETURNri64" => d.call(d.value(0)?),
-        "CALL64m" | "TAILJMPm64" | "TCRETURNmi64" => d.call(Place::Memory(0).read(d, 64)?),
+        "CALL64m" | "TAILJMPm64" | "TCRETURNmi64" => d.call(RegMemImm::Memory(0).read(d, 64)?),
         _ if name.starts_with("PUSH") || name.starts_with("POP") || name == "LEAVE64" => {
             stack::describe(d, name)
         }

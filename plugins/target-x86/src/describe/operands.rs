@@ -14,15 +14,15 @@ const SEGMENT: usize = 4;
 
 /// A source or destination, by the index of its first operand.
 #[derive(Clone, Copy)]
-pub enum Place {
+pub enum RegMemImm {
     Register(usize),
     Memory(usize),
     /// With the width of its encoding.
     Immediate(usize, u8),
 }
 
-impl Place {
-    /// The place at `index` that the end of an opcode's form names, in an operation of `bits`.
+impl RegMemImm {
+    /// The operand at `index` that the end of an opcode's form names, in an operation of `bits`.
     pub fn parse(form: &str, index: usize, bits: u8) -> Option<Self> {
         Some(match form {
             "r" => Self::Register(index),

@@ -1,6 +1,6 @@
 //! Instructions that move the stack pointer without naming it.
 
-use super::operands::Place;
+use super::operands::RegMemImm;
 use crate::IMPLIED;
 use mirpipe_plugin_api::Formula;
 use mirpipe_plugin_api::describe::{Describer, constant};
@@ -8,9 +8,9 @@ use mirpipe_plugin_api::describe::{Describer, constant};
 pub fn describe(d: &mut Describer, name: &str) -> Option<()> {
     match name {
         "PUSH64r" | "PUSH64rmr" | "PUSHP64r" => push(d, [d.value(0)]),
-        "PUSH64i8" => push(d, [Place::Immediate(0, 8).read(d, 64)]),
-        "PUSH64i32" => push(d, [Place::Immediate(0, 32).read(d, 64)]),
-        "PUSH64rmm" => push(d, [Place::Memory(0).read(d, 64)]),
+        "PUSH64i8" => push(d, [RegMemImm::Immediate(0, 8).read(d, 64)]),
+        "PUSH64i32" => push(d, [RegMemImm::Immediate(0, 32).read(d, 64)]),
+        "PUSH64rmm" => push(d, [RegMemImm::Memory(0).read(d, 64)]),
         "PUSHF64" => push(d, [None]),
         "PUSH2" | "PUSH2P" => push(d, [d.value(0), d.value(1)]),
         "POP64r" | "POP64rmr" | "POPP64r" => pop(d, 1),

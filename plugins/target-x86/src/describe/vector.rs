@@ -1,8 +1,8 @@
 //! SSE and AVX: moves and zeroes. Formulas have no floating-point or lane-wise arithmetic.
 
 use super::operands::{address, load, pooled};
-use mirpipe_plugin_api::Formula;
 use mirpipe_plugin_api::describe::{Describer, constant};
+use mirpipe_plugin_api::{Formula, Op};
 
 /// The endings of a stem that give a vector's length in bytes.
 const LENGTHS: [(&str, u8); 4] = [("Z128", 16), ("Z256", 32), ("Y", 32), ("Z", 64)];
@@ -38,16 +38,21 @@ pub fn describe(d: &mut Describer, name: &str) -> Option<()> {
     }
 }
 
-/// Moves the low `bytes`, within or between the register banks and memory.
+/// Moves the low `bytes`, within or between the register banks and memory. The rest of an xmm
+/// register becomes zero.
 fn scalar(d: &mut Describer, form: &str, bytes: u8) -> Option<()> {
     let bits = 8 * bytes;
     match form {
-        "rr" => d.write_low(0, bits.into(), d.value(1)?.zero_extend(bits)),
-        // A load zeroes the rest, so a `float` can be described as an argument of 64 bits.
-        "rm" => d.write_low(0, 64, load(d, 1, bytes)?),
+        "rr" => d.write(0, low_bits(d.value(1)?, bits)),
+        "rm" => d.write(0, load(d, 1, bytes)?),
         "mr" => d.store(address(d, 0)?, bytes, d.value(5)),
         _ => None,
     }
+}
+
+/// A lone register would stand for all its bits, even above the 64th.
+fn low_bits(value: Formula, bits: u8) -> Formula {
+    value.then(Op::ZeroExtend(bits))
 }
 
 fn whole(d: &mut Describer, form: &str, bytes: u8) -> Option<()> {

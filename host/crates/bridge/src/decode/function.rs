@@ -55,6 +55,7 @@ impl Context<'_> {
     fn frame(&mut self, input: &mut Reader) -> Result<()> {
         use SlotKind::{Argument, Object, Spill, Unplaced};
         self.function.frame.stack_size = input.number()?;
+        self.function.frame.no_red_zone = input.flag()?;
         self.function.frame.objects = input.list(|input| {
             Ok(FrameObject {
                 kind: input.choice(&[Object, Spill, Argument, Unplaced])?,

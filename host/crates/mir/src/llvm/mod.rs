@@ -23,6 +23,8 @@ pub struct Ir<'a> {
     /// The text from each named type's definition on.
     types: FxHashMap<Cow<'a, str>, &'a str>,
     globals: FxHashMap<Cow<'a, str>, Global<'a>>,
+    /// The attributes of each group, by its name, such as `#0`.
+    attributes: FxHashMap<&'a str, &'a str>,
 }
 
 /// A global variable, alias or function.
@@ -82,6 +84,9 @@ impl<'a> Ir<'a> {
                     let definition = (!declared).then_some(cursor.rest);
                     ir.globals.insert(name, Global { keywords, definition, declared });
                 }
+                [b'a', b't', ..] => ir.attributes.extend(
+                    line.strip_prefix("attributes ").and_then(|rest| rest.split_once(" = ")),
+                ),
                 [b't', b'a', ..] if cursor.eat("target") && cursor.eat("triple") => {
                     cursor.rest =
                         text[..end_of(line, text)].get(start_of(cursor.rest, text)..).unwrap_or("");
@@ -97,6 +102,14 @@ impl<'a> Ir<'a> {
     /// Whether llc would generate code for any of its functions.
     pub fn emits_functions(&self) -> bool {
         self.globals.values().any(|global| global.definition.is_some() && global.linkage().0)
+    }
+
+    /// Whether a function's attributes or calling convention deny it the red zone.
+    pub fn lacks_red_zone(&self, function: Global<'a>) -> bool {
+        let header = function.definition.and_then(|text| text.lines().next()).unwrap_or_default();
+        let own = function.keywords.split_whitespace().chain(header.split_whitespace());
+        own.flat_map(|word| self.attributes.get(word).unwrap_or(&word).split_whitespace())
+            .any(|word| matches!(word, "noredzone" | "win64cc"))
     }
 
     pub fn global(&self, name: &str) -> Option<Global<'a>> {

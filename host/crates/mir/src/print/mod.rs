@@ -3,7 +3,7 @@
 mod instruction;
 
 use crate::expression::Shown;
-use crate::read::{LAYOUT_ORDER, Places};
+use crate::read::{LAYOUT_ORDER, SourceMap};
 use crate::recording;
 use crate::text::{quote, spell_name};
 use mirpipe_plugin_api::Target;
@@ -78,7 +78,7 @@ pub enum Style<'p> {
     /// By ids.
     Recording,
     /// As in the text that the function was read from.
-    Source(&'p Places<'p>),
+    Source(&'p SourceMap<'p>),
 }
 
 pub struct Printer<'p> {

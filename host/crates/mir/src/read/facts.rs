@@ -9,7 +9,7 @@ use crate::text::Cursor;
 use crate::yaml::Node;
 use mirpipe_plugin_api::Fact;
 use mirpipe_plugin_api::facts::{
-    Allocation, Assignment, PhiPosition, PhiTable, Positions, RecordKind, SourceBlock,
+    Allocation, Assignment, LayoutOrder, PhiPosition, PhiTable, Positions, RecordKind, SourceBlock,
     SourceFunction, SourceInstruction, SourceParameter, SourceRecord, SourceValue,
 };
 use mirpipe_plugin_api::ir::{Block, Expression, Inst, Label, Reg, Slot, SlotKind, Var};
@@ -58,6 +58,10 @@ impl<'a> Reader<'a, '_> {
                 })?,
             }),
             name => facts.set_encoded(name, hex_bytes(fact.require("bytes")?.scalar())?),
+        }
+        // The printers ask for this one, and have nobody to tell.
+        if let Err(error) = facts.decode::<LayoutOrder>() {
+            return fail(fact.text, error.to_string());
         }
         self.function.facts = facts;
         Ok(())

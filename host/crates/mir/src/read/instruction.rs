@@ -1,7 +1,7 @@
 //! One instruction: `definitions = flags OPCODE operands, attributes :: memory`.
 
 use super::register::is_register;
-use super::{FOR_CALL, InstPlace, Reader};
+use super::{FOR_CALL, InstText, Reader};
 use crate::error::{Parsed, expected};
 use crate::text::Cursor;
 use mirpipe_plugin_api::ir::{Flags, InstKind, Instruction, Loc, Operand, RegOperand, Sym};
@@ -54,6 +54,17 @@ pub fn ends_operand(byte: u8) -> bool {
     matches!(byte, 0 | b',' | b':' | b';' | b'{' | b'}')
 }
 
+/// Takes one operand of a debug instruction. A single colon in it brings a register's class.
+fn debug_operand_text<'a>(cursor: &mut Cursor<'a>) -> Parsed<&'a str> {
+    let start = *cursor;
+    let text = cursor.until(ends_operand)?;
+    if cursor.rest.starts_with("::") || !cursor.eat(":") {
+        return Ok(text);
+    }
+    cursor.until(ends_operand)?;
+    Ok(cursor.since(start).trim_ascii_end())
+}
+
 /// What stands between an opcode and the memory operands.
 #[derive(Default)]
 struct Items<'a> {
@@ -103,7 +114,7 @@ impl<'a> Reader<'a, '_> {
         }
         instruction.flags = items.exact_flags.unwrap_or(instruction.flags);
         self.function.instructions.push(instruction);
-        self.places.instructions.push(InstPlace {
+        self.places.instructions.push(InstText {
             line,
             text: cursor.since(start),
             head: items.after_operands.unwrap_or(after_opcode).since(start),
@@ -129,7 +140,7 @@ impl<'a> Reader<'a, '_> {
                 items.exact_flags = Some(Flags(cursor.number()?));
             } else {
                 if is_debug {
-                    items.debug_operands.push(cursor.until(ends_operand)?);
+                    items.debug_operands.push(debug_operand_text(cursor)?);
                 } else if opcode == "CFI_INSTRUCTION" && !self.recording {
                     items.operands.push(self.directive(cursor)?);
                 } else {

@@ -47,9 +47,9 @@ impl<'t> Names<'t> {
 
 /// Where the parts of a function are in the text, and how it spells them: what the writer needs.
 #[derive(Default)]
-pub struct Places<'a> {
+pub struct SourceMap<'a> {
     /// By `Inst`.
-    pub instructions: Vec<InstPlace<'a>>,
+    pub instructions: Vec<InstText<'a>>,
     /// The last line of each block.
     pub block_ends: Vec<&'a str>,
     /// The `offset` of each call site.
@@ -62,7 +62,7 @@ pub struct Places<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub struct InstPlace<'a> {
+pub struct InstText<'a> {
     /// Its line, with indentation and line ending.
     pub line: &'a str,
     /// Its text, without a brace or comment after it.
@@ -73,7 +73,7 @@ pub struct InstPlace<'a> {
     pub has_operands: bool,
 }
 
-impl InstPlace<'_> {
+impl InstText<'_> {
     /// Whether it is in a comment, where llc does not count it.
     pub fn is_hidden(&self) -> bool {
         self.line.trim_ascii_start().starts_with(HIDDEN)
@@ -90,7 +90,7 @@ pub struct Reader<'a, 'm> {
     recording: bool,
     function: Function,
     tables: Tables<'a, 'm>,
-    places: Places<'a>,
+    places: SourceMap<'a>,
     /// What the target said of each opcode met so far.
     opcodes: FxHashMap<Sym, Option<Flags>>,
     blocks: FxHashMap<u32, Block>,
@@ -117,7 +117,7 @@ impl<'a, 'm> Reader<'a, 'm> {
             recording: document.keys.get("recording").is_some(),
             function: Function { name: document.name.as_ref().into(), ..Function::default() },
             tables: Tables::new(ir, budget),
-            places: Places::default(),
+            places: SourceMap::default(),
             opcodes: FxHashMap::default(),
             blocks: FxHashMap::default(),
             slots: FxHashMap::default(),
@@ -127,7 +127,7 @@ impl<'a, 'm> Reader<'a, 'm> {
         }
     }
 
-    pub fn read(mut self, stage: Stage) -> Parsed<(Function, Places<'a>)> {
+    pub fn read(mut self, stage: Stage) -> Parsed<(Function, SourceMap<'a>)> {
         let read =
             if self.recording { self.recorded_function() } else { self.machine_function(stage) };
         let section = self.document.section;
@@ -156,6 +156,7 @@ impl<'a, 'm> Reader<'a, 'm> {
         self.registers()?;
         self.live_ins()?;
         self.frame()?;
+        self.function.frame.no_red_zone = global.is_some_and(|it| self.ir.lacks_red_zone(it));
         self.constant_pool()?;
         self.body()?;
         self.call_sites()?;

@@ -162,6 +162,7 @@ impl<'a, 'm> Reader<'a, 'm> {
     fn recorded_frame(&mut self) -> Parsed<()> {
         let keys = &self.document.keys;
         self.function.frame.stack_size = keys.number_or_zero("stackSize")?;
+        self.function.frame.no_red_zone = is_set(keys, "noRedZone")?;
         for entry in keys.list("stack")? {
             let Some(kind) = SLOT_KINDS.iter().find(|kind| kind.1 == entry.field("type")) else {
                 return expected("a type of stack object", entry.field("type"));

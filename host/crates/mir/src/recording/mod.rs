@@ -38,6 +38,7 @@ pub fn section(function: &Function, target: &dyn Target, triple: &str) -> String
     _ = writeln!(text, "debugInstrRef: {}", function.uses_instr_refs);
     _ = writeln!(text, "lastNumber: {}", function.last_number);
     _ = writeln!(text, "stackSize: {}", function.frame.stack_size);
+    text += if function.frame.no_red_zone { "noRedZone: true\n" } else { "" };
     tables(&mut text, &printer);
     frame(&mut text, &printer);
     registers_and_calls(&mut text, &printer);

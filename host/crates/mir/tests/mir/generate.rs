@@ -222,6 +222,7 @@ impl Generator {
     fn frame(&mut self) -> Frame {
         use SlotKind::{Argument, Object, Spill, Unplaced};
         Frame {
+            no_red_zone: self.0.bool(),
             objects: self.table(|g, index| FrameObject {
                 kind: [Object, Spill, Argument, Unplaced][g.id() as usize],
                 fixed: index % 2 == 0,
