@@ -23,6 +23,7 @@ impl Default for RiscV64 {
         // A call pushes nothing and there is no red zone, as the defaults say.
         registers.stack_pointer = sp;
         registers.frame_pointer = fp;
+        registers.unwound = registers.mask("csr_ilp32d_lp64d").cloned().unwrap_or_default();
         Self { tables, registers, zero: [zero] }
     }
 }

@@ -2,7 +2,8 @@
 
 use super::STATE;
 use mirpipe_plugin_api::ir::{Flags, Function, Instruction, Reg};
-use mirpipe_plugin_api::{BinaryOp, Effect, Effects, Formula, Op, Register, Target, WriteKind};
+use mirpipe_plugin_api::value::{Graph, Value};
+use mirpipe_plugin_api::{Effect, Effects, Formula, Op, Register, Target, WriteKind};
 use std::ops::Range;
 
 // A state is the general registers by DWARF number, the case's number, vectors, and memory.
@@ -13,50 +14,30 @@ pub const STATE_BYTES: usize = 1280;
 /// The address of `@g`.
 pub const SYMBOL: u64 = STATE + MEMORY.start as u64;
 
-#[derive(Clone)]
-enum Value {
-    /// Little-endian, with `None` for a byte that is unknown.
-    Bytes(Vec<Option<u8>>),
-    Comparison(i64, i64, u8),
-    Unknown,
-}
-
-impl Value {
-    fn of(number: Option<i64>) -> Self {
-        number.map_or(Self::Unknown, |number| Self::Bytes(number.to_le_bytes().map(Some).into()))
-    }
-
-    fn byte(&self, index: usize) -> Option<u8> {
-        let Self::Bytes(bytes) = self else { return None };
-        bytes.get(index).copied().unwrap_or(Some(0))
-    }
-
-    fn number(&self) -> Option<i64> {
-        (0..8).rev().try_fold(0, |number, index| Some(number << 8 | i64::from(self.byte(index)?)))
-    }
-}
+/// Little-endian, with `None` for a byte that is unknown.
+type Bytes = Vec<Option<u8>>;
 
 #[derive(Clone)]
 pub struct Model<'a> {
     target: &'a dyn Target,
     first_vector: u16,
-    state: Vec<Option<u8>>,
+    state: Bytes,
     flags: Value,
 }
 
 impl<'a> Model<'a> {
     pub fn new(target: &'a dyn Target, first_vector: u16, state: &[u8]) -> Self {
         let state = state.iter().copied().map(Some).collect();
-        Self { target, first_vector, state, flags: Value::Unknown }
+        Self { target, first_vector, state, flags: Value::NOTHING }
     }
 
     /// Whether the case's last instruction is described, and every known byte ends as `actual`.
     pub fn check(mut self, function: &Function, actual: &[u8]) -> Result<(), String> {
-        let mut effects = Effects::default();
+        let (mut effects, mut graph) = (Effects::default(), Graph::default());
         for (_, instruction) in function.insts().filter(|(_, it)| !it.is(Flags::RETURN)) {
             effects.0.clear();
             self.target.describe(function, instruction, &mut effects);
-            self.step(instruction, &effects);
+            self.step(&mut graph, instruction, &effects);
         }
         let changes =
             |effect: &Effect| matches!(effect, Effect::Write { .. } | Effect::Store { .. });
@@ -70,22 +51,28 @@ impl<'a> Model<'a> {
         }
     }
 
-    fn step(&mut self, instruction: &Instruction, effects: &Effects) {
+    fn step(&mut self, graph: &mut Graph, instruction: &Instruction, effects: &Effects) {
         let before = self.clone();
         let stores = effects.0.iter().any(|effect| matches!(effect, Effect::Store { .. }));
         if instruction.is(Flags::MAY_STORE) && !stores {
             self.state[MEMORY].fill(None);
         }
         for (_, def) in instruction.defs() {
-            self.write(def.reg, 0, Value::Unknown);
+            self.write(def.reg, 0, &[None; VECTOR_BYTES]);
         }
         for effect in &effects.0 {
             match effect {
-                Effect::Write { reg, bits, value } => self.write(*reg, *bits, before.value(value)),
+                Effect::Write { reg, value, .. } if self.is_flags(*reg) => {
+                    self.flags = before.value(graph, value.ops());
+                }
+                Effect::Write { reg, bits, value } => {
+                    self.write(*reg, *bits, &before.bytes(graph, value))
+                }
                 Effect::Store { address, bytes, value } => {
-                    let value = before.value(value);
-                    let place = memory(&before.value(address), *bytes);
-                    place.zip(0..).for_each(|(at, index)| self.state[at] = value.byte(index));
+                    let (address, value) =
+                        (before.value(graph, address.ops()), before.bytes(graph, value));
+                    self.state[memory(graph, address, *bytes)]
+                        .copy_from_slice(&value[..(*bytes).into()]);
                 }
                 Effect::Call { .. } => {}
                 other => panic!("{other:?} is not modelled"),
@@ -93,10 +80,14 @@ impl<'a> Model<'a> {
         }
     }
 
-    fn write(&mut self, reg: Reg, bits: u16, value: Value) {
+    fn is_flags(&self, reg: Reg) -> bool {
+        matches!(self.target.registers()[reg].name.as_str(), "eflags" | "nzcv")
+    }
+
+    fn write(&mut self, reg: Reg, bits: u16, value: &[Option<u8>]) {
         let register = &self.target.registers()[reg];
-        if matches!(register.name.as_str(), "eflags" | "nzcv") {
-            self.flags = value;
+        if self.is_flags(reg) {
+            self.flags = Value::NOTHING;
             return;
         }
         let Some((root, own)) = self.place(register) else { return };
@@ -106,8 +97,7 @@ impl<'a> Model<'a> {
             WriteKind::Unspecified => self.state[root].fill(None),
         }
         for (index, at) in own.enumerate() {
-            self.state[at] =
-                value.byte(index).filter(|_| bits == 0 || index < usize::from(bits / 8));
+            self.state[at] = value[index].filter(|_| bits == 0 || index < usize::from(bits / 8));
         }
     }
 
@@ -123,50 +113,51 @@ impl<'a> Model<'a> {
         Some((start..start + root, own..own + usize::from(register.bits / 8).min(root)))
     }
 
-    fn value(&self, formula: &Formula) -> Value {
-        let mut stack: Vec<Value> = Vec::new();
-        for &op in formula.ops() {
-            let mut pop = || stack.pop().expect("a formula is well formed");
-            let value = match op {
-                Op::Const(value) => Value::of(Some(value)),
-                Op::Symbol(_) => Value::of(Some(SYMBOL as i64)),
-                Op::Reg(reg) => match self.place(&self.target.registers()[reg]) {
-                    Some((_, own)) => Value::Bytes(self.state[own].into()),
-                    None => self.flags.clone(),
-                },
-                Op::Load(bytes) => Value::Bytes(self.state[memory(&pop(), bytes)].into()),
-                Op::ZeroExtend(bits) => Value::of(pop().number().map(|n| extend(n, bits, false))),
-                Op::SignExtend(bits) => Value::of(pop().number().map(|n| extend(n, bits, true))),
-                Op::Binary(op) => {
-                    let operands = pop().number().zip(pop().number());
-                    Value::of(operands.and_then(|(right, left)| op.apply(left, right)))
-                }
-                Op::Compare(bits) => {
-                    let (right, left) = pop().number().zip(pop().number()).expect("both are known");
-                    Value::Comparison(left, right, bits)
-                }
-                Op::Test(op) => test(op, &pop()),
-                _ => panic!("no case computes {op:?}"),
-            };
-            stack.push(value);
-        }
-        stack.pop().unwrap_or(Value::Unknown)
+    /// What `formula` gives, as wide as a vector. A lone register or load is copied byte by byte,
+    /// since it may be wider than any number, or only partly known.
+    fn bytes(&self, graph: &mut Graph, formula: &Formula) -> Bytes {
+        let mut bytes = match *formula.ops() {
+            [op @ Op::Reg(_)] => self.read(graph, op, Value::NOTHING),
+            [ref address @ .., op @ Op::Load(_)] => {
+                let address = self.value(graph, address);
+                self.read(graph, op, address)
+            }
+            ref ops => {
+                let value = self.value(graph, ops);
+                let number = graph.as_wide_constant(value);
+                number.map_or(vec![None; VECTOR_BYTES], |it| it.to_le_bytes().map(Some).into())
+            }
+        };
+        bytes.resize(VECTOR_BYTES, Some(0));
+        bytes
+    }
+
+    fn value(&self, graph: &mut Graph, ops: &[Op]) -> Value {
+        let placed = |&op| if matches!(op, Op::Symbol(_)) { Op::Const(SYMBOL as i64) } else { op };
+        graph.evaluate(&ops.iter().map(placed).collect::<Vec<_>>(), |graph, op, address| {
+            if matches!(op, Op::Reg(reg) if self.is_flags(reg)) {
+                assert_ne!(self.flags, Value::NOTHING, "the flags are undescribed");
+                return self.flags;
+            }
+            let bytes = self.read(graph, op, address);
+            let low =
+                bytes.iter().take(8).rev().try_fold(0, |low, &it| Some(low << 8 | i64::from(it?)));
+            low.map_or(Value::NOTHING, |low| graph.constant(low))
+        })
+    }
+
+    fn read(&self, graph: &Graph, op: Op, address: Value) -> Bytes {
+        let range = match op {
+            Op::Reg(reg) => self.place(&self.target.registers()[reg]).map(|(_, own)| own),
+            Op::Load(bytes) => Some(memory(graph, address, bytes)),
+            _ => panic!("no case reads {op:?}"),
+        };
+        range.map_or(vec![None; VECTOR_BYTES], |range| self.state[range].into())
     }
 }
 
-fn test(relation: BinaryOp, flags: &Value) -> Value {
-    let &Value::Comparison(left, right, bits) = flags else { panic!("the flags are undescribed") };
-    // Extending the sign keeps the unsigned order too.
-    Value::of(relation.apply(extend(left, bits, true), extend(right, bits, true)))
-}
-
-fn extend(number: i64, bits: u8, signed: bool) -> i64 {
-    let high = number << (64 - bits);
-    if signed { high >> (64 - bits) } else { (high as u64 >> (64 - bits)) as i64 }
-}
-
-fn memory(address: &Value, bytes: u8) -> Range<usize> {
-    let start = (address.number().expect("the address is known") as u64 - STATE) as usize;
+fn memory(graph: &Graph, address: Value, bytes: u8) -> Range<usize> {
+    let start = (graph.as_constant(address).expect("the address is known") as u64 - STATE) as usize;
     assert!(MEMORY.contains(&start), "the address is outside the memory");
     start..start + usize::from(bytes)
 }
