@@ -6,7 +6,7 @@
 use crate::machine::Machine;
 use mirpipe_plugin_api::BinaryOp::{self, *};
 use mirpipe_plugin_api::ir::{DebugForm, DebugValue, dw};
-use mirpipe_plugin_api::value::{Graph, Value};
+use mirpipe_plugin_api::value::{FloatOp, Format, Graph, Value};
 
 /// The low bits of a term.
 #[derive(Clone, Copy, Debug)]
@@ -14,17 +14,19 @@ pub struct Bits {
     pub value: Value,
     /// [`Self::ANY_WIDTH`] for a literal, which takes the width of what it meets.
     pub width: u16,
+    /// The floating-point format in which the next operator reads it.
+    float: Option<Format>,
 }
 
 impl Bits {
     const ANY_WIDTH: u16 = 0;
 
     pub fn literal(graph: &mut Graph, value: u64) -> Self {
-        Self { value: graph.constant(value as i64), width: Self::ANY_WIDTH }
+        Self { value: graph.constant(value as i64), width: Self::ANY_WIDTH, float: None }
     }
 
     pub fn new(value: Value, width: u16) -> Self {
-        Self { value, width: width.min(128) }
+        Self { value, width: width.min(128), float: None }
     }
 
     pub fn known(self) -> u16 {
@@ -95,9 +97,9 @@ fn apply(
             let bytes = arguments.first().map_or(8, |&bytes| bytes as u16);
             return Some(Bits::new(machine.load(pointer(stack.pop()?)?, bytes), bytes * 8));
         }
+        (dw::OVER, _) => return stack.get(stack.len().checked_sub(2)?).copied(),
         (dw::LLVM_CONVERT, &[width @ 1..=128, encoding]) => {
-            let (from, width, signed) = (stack.pop()?, width as u16, encoding == dw::ATE_SIGNED);
-            return Some(Bits::new(graph.resize(from.value, from.known(), width, signed), width));
+            return convert(graph, stack.pop()?, width as u16, encoding);
         }
         (dw::PLUS_UCONST, &[number]) => (Add, stack.pop()?, literal(number)),
         (dw::NOT, _) => (Xor, stack.pop()?, literal(u64::MAX)),
@@ -117,11 +119,34 @@ const OPERATORS: [(u64, BinaryOp); 17] = [
     (dw::EQ, Eq), (dw::NE, Ne), (dw::LT, Ult), (dw::LE, Ule), (dw::GT, Ugt), (dw::GE, Uge),
 ];
 
+fn convert(graph: &mut Graph, from: Bits, width: u16, encoding: u64) -> Option<Bits> {
+    let (format, signed) = (Format::floating(width.into()), encoding == dw::ATE_SIGNED);
+    let value = match (encoding, from.float) {
+        (dw::ATE_FLOAT_BITS, _) => {
+            return Some(Bits { float: Some(format?), ..Bits::new(from.value, width) });
+        }
+        (dw::ATE_FLOAT, Some(float)) => graph.convert(float, format?, from.value),
+        (dw::ATE_FLOAT, None) => graph.convert(Format::Signed, format?, pointer(from)?),
+        (_, Some(float)) if signed && width == 64 => {
+            graph.convert(float, Format::Signed, from.value)
+        }
+        (_, Some(_)) => return None,
+        (_, None) => graph.resize(from.value, from.known(), width, signed),
+    };
+    Some(Bits::new(value, width))
+}
+
 fn pointer(bits: Bits) -> Option<Value> {
     (bits.known() == 64).then_some(bits.value)
 }
 
 fn binary(graph: &mut Graph, op: BinaryOp, left: Bits, right: Bits) -> Option<Bits> {
+    if let Some(format) = right.float {
+        let all =
+            [(Add, FloatOp::Add), (Sub, FloatOp::Sub), (Mul, FloatOp::Mul), (SDiv, FloatOp::Div)];
+        let (_, op) = all.into_iter().find(|each| each.0 == op)?;
+        return Some(Bits::new(graph.float(op, format, left.value, right.value), format.bits()));
+    }
     let (width, widest) = (left.known().min(right.known()), left.width.max(right.width));
     let is_mixed = left.width != right.width && left.width.min(right.width) != Bits::ANY_WIDTH;
     let mut is_positive = |bits: Bits| {

@@ -197,3 +197,14 @@ fn a_value_that_differs_only_for_one_input_is_not_accepted() {
     let rarely = value("rdi").binary(mirpipe_plugin_api::BinaryOp::Eq, Formula::constant(12345));
     assert_eq!(range(body, Point::before(0), Place::Value(value("rdi") + rarely)), "undecided");
 }
+
+#[test]
+fn a_floating_point_sum_is_not_the_sum_of_the_bits() {
+    use mirpipe_plugin_api::value::{FloatOp, Format};
+    let body = "bb.0:
+        c = $rdi DW_OP_dup, DW_OP_LLVM_convert, 64, 255, DW_OP_plus, DW_OP_stack_value
+        RET64";
+    let sum = value("rdi").join(value("rdi"), Op::Float(FloatOp::Add, Format::Double));
+    assert_eq!(range(body, Point::before(0), Place::Value(sum)), "right");
+    assert_eq!(range(body, Point::before(0), Place::Value(value("rdi") + value("rdi"))), "wrong");
+}
