@@ -26,7 +26,7 @@ pub use results::{
 };
 pub use source::{
     Capture, CapturedCopy, Captures, ConstantArguments, ConstantParameters, Definition,
-    Definitions, EarlyValue, EarlyValues, RecordKind, SourceBlock, SourceFunction,
+    Definitions, EarlyValue, EarlyValues, MemoryUse, RecordKind, SourceBlock, SourceFunction,
     SourceInstruction, SourceParameter, SourceRecord, SourceValue,
 };
 

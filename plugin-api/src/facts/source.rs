@@ -145,6 +145,23 @@ pub struct SourceInstruction {
     pub blocks: Vec<Block>,
     /// At `pre-isel`: its index at `optimised`, if it was there with the same location.
     pub origin: Option<u32>,
+    /// Before `isel`: what it does with memory.
+    pub memory: MemoryUse,
+}
+
+/// What an instruction does with memory, as far as the optimiser can tell.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct MemoryUse {
+    /// Whether it may write any.
+    pub writes: bool,
+    /// The bytes that a store, `memset` or `memcpy` writes, or 0.
+    pub stored: u32,
+    /// Whether a call may read all memory whose address has escaped.
+    pub reads_escaped: bool,
+    /// A bit for each of a call's first arguments, through which it may read what is there now.
+    pub reads: u32,
+    /// A bit for each of them that it may keep, so that it has escaped.
+    pub keeps: u32,
 }
 
 /// An operand in the IR.
@@ -175,8 +192,11 @@ pub struct SourceRecord {
     pub expression: Expression,
     /// Its location.
     pub location: Loc,
-    /// The memory that a `#dbg_assign` is about, unless that is gone.
+    /// The memory that a `#dbg_assign` is about, unless that is gone. An address with an offset in
+    /// its expression is [`SourceValue::Other`].
     pub address: SourceValue,
+    /// Whether a `#dbg_assign` no longer follows its store.
+    pub is_detached: bool,
     /// Before `isel`: its index among the records that came from LLVM. A new one has none.
     pub origin: Option<u32>,
 }
@@ -190,7 +210,15 @@ impl SourceRecord {
         location: Loc,
     ) -> Self {
         let operands = operands.into_iter().collect();
-        Self { kind, operands, expression, location, address: SourceValue::Undef, origin: None }
+        Self {
+            kind,
+            operands,
+            expression,
+            location,
+            address: SourceValue::Undef,
+            is_detached: false,
+            origin: None,
+        }
     }
 }
 

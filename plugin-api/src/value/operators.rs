@@ -97,6 +97,10 @@ pub enum FloatOp {
 }
 
 impl FloatOp {
+    pub(super) fn commutes(self) -> bool {
+        matches!(self, Self::Add | Self::Mul)
+    }
+
     /// The result's bits, or `None` unless `format` is a floating-point one.
     pub fn apply(self, format: Format, left: i64, right: i64) -> Option<i64> {
         let (a, b) = (format.float(left)?, format.float(right)?);
@@ -144,6 +148,12 @@ impl Format {
             }
             _ => to.of_float(self.float(word)?),
         }
+    }
+
+    /// The inverse of `word`, if it is a power of two whose inverse is a normal number too.
+    pub(super) fn exact_inverse(self, word: i64) -> Option<i64> {
+        let number = self.float(word).filter(|it| it.to_bits() << 12 == 0)?;
+        self.of_float(number.recip()).filter(|_| (1e-30..1e30).contains(&number.abs()))
     }
 
     fn float(self, word: i64) -> Option<f64> {

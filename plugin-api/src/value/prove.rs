@@ -217,7 +217,10 @@ impl<'a> Prover<'a> {
             Node::Binary(op, a, b) if op.is_comparison() => vec![self.comparison(op, a, b)],
             Node::Binary(op, a, b) => self.binary(value, op, [a, b], count),
             Node::Float(op, format, a, b) => {
-                let operands = [a, b].map(|operand| self.bits(operand, 64));
+                let mut operands = [a, b].map(|operand| self.bits(operand, 64));
+                if op.commutes() {
+                    operands.sort();
+                }
                 self.unknown(Unknown::Float(op, format, operands), count)
             }
             Node::Convert(from, to, inner) => {

@@ -121,7 +121,8 @@ impl Graph {
             (AShr, ..) if self.width(left) < 64 => self.binary(LShr, left, right),
             (URem, _, Some(c)) if c.count_ones() == 1 => self.low(left, c.trailing_zeros() as u16),
             (Ne, _, Some(0)) | (Eq, _, Some(1)) if self.width(left) <= 1 => left,
-            (Sub | Xor | Ult, ..) if left == right => Value::ZERO,
+            (Sub | Xor, ..) if left == right => Value::ZERO,
+            _ if op.is_comparison() && left == right => self.number(op.apply(0, 0)),
             (And | Or, ..) if left == right => self.low(left, 64),
             _ => self.irreducible(op, left, right),
         }
@@ -191,9 +192,18 @@ impl Graph {
         match (self.as_constant(left), self.as_constant(right)) {
             _ if left == Value::NOTHING || right == Value::NOTHING => Value::NOTHING,
             (Some(a), Some(b)) => self.number(op.apply(format, a, b)),
-            _ if matches!(op, FloatOp::Add | FloatOp::Mul) && left > right => {
-                self.float(op, format, right, left)
+            (None, Some(b))
+                if op == FloatOp::Div
+                    && let Some(inverse) = format.exact_inverse(b) =>
+            {
+                let inverse = self.constant(inverse);
+                self.float(FloatOp::Mul, format, left, inverse)
             }
+            (None, Some(b)) if op == FloatOp::Sub => {
+                let negated = self.constant(b ^ 1 << (format.bits() - 1));
+                self.float(FloatOp::Add, format, left, negated)
+            }
+            _ if op.commutes() && left > right => self.float(op, format, right, left),
             _ => self.intern(Node::Float(op, format, left, right), format.bits(), None),
         }
     }

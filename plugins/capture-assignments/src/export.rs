@@ -1,18 +1,20 @@
 //! Writes out the terms that the variables need, in a form that outlasts the function's own ids.
 
-use crate::units::Solved;
 use mirpipe_analysis::source::{
-    Assignments, Counter, Leaf, LeafKind, Loops, Site, Step, Term, TermId, Terms, Unit, is_call,
-    is_position,
+    Assignments, Counter, Leaf, LeafKind, Loops, Reaching, Site, Step, Term, TermId, Terms, Unit,
+    is_call, is_position,
 };
 use mirpipe_plugin_api::facts::SourceValue;
-use mirpipe_plugin_api::ir::{Block, Location, Reg, Sym};
+use mirpipe_plugin_api::ir::{Block, Fragment, Location, Reg, Sym, Var};
 use mirpipe_plugin_api::value::{BinaryOp, Formula, Node, Op, Value};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 
+/// A variable or a fragment, and its values.
+type Solved = (Var, Option<Fragment>, Reaching);
+
 pub struct Exporter<'a> {
-    terms: Terms<'a>,
+    pub terms: Terms<'a>,
     loops: Loops,
     has_origins: bool,
     /// The values to write, by their number.
@@ -39,7 +41,7 @@ impl<'a> Exporter<'a> {
     }
 
     /// The fact, and the leaves that need a shadow.
-    pub fn export(mut self, units: Vec<Solved>) -> (Assignments, Vec<(TermId, SourceValue)>) {
+    pub fn export(mut self, units: Vec<Solved>) -> (Assignments, FxHashMap<SourceValue, TermId>) {
         let unit = |(var, fragment, values): Solved| Unit {
             var,
             fragment,
@@ -48,10 +50,11 @@ impl<'a> Exporter<'a> {
         let units = units.into_iter().map(unit).collect();
         let sites = (0..self.terms.body.count() as u32).map(|index| self.site(index)).collect();
         let result = self.result();
-        let (mut terms, mut leaves) = (Vec::new(), Vec::new());
+        let stored = if self.has_origins { Vec::new() } else { crate::memory::export(&mut self) };
+        let (mut terms, mut leaves) = (Vec::new(), FxHashMap::default());
         while let Some(&value) = self.wanted.get(terms.len()) {
             let leaf = self.terms.leaf(value);
-            leaves.extend(leaf.map(|leaf| (terms.len() as TermId, leaf)));
+            leaves.extend(leaf.map(|leaf| (leaf, terms.len() as TermId)));
             terms.push(match leaf {
                 Some(leaf) => Term::Leaf(self.leaf(value, leaf)),
                 None => Term::Computed(self.last_step(value)),
@@ -64,6 +67,7 @@ impl<'a> Exporter<'a> {
                 has_origins,
                 terms,
                 units,
+                stored,
                 sites,
                 scopes,
                 loops: self.loops.tree,
@@ -74,7 +78,7 @@ impl<'a> Exporter<'a> {
         )
     }
 
-    fn number(&mut self, value: Value) -> Option<TermId> {
+    pub fn number(&mut self, value: Value) -> Option<TermId> {
         (value != Value::NOTHING).then(|| {
             *self.numbers.entry(value).or_insert_with(|| {
                 self.wanted.push(value);
@@ -198,7 +202,7 @@ impl<'a> Exporter<'a> {
     }
 
     /// Where an instruction is in the captured text. Inlined code that is not captured is at its call.
-    fn own_location(&self, index: u32) -> Option<Location> {
+    pub fn own_location(&self, index: u32) -> Option<Location> {
         let metadata = self.terms.body.metadata;
         let own = self.terms.body.instruction(index).location.get();
         let outwards =

@@ -10,13 +10,15 @@
 //! paths, or where a `phi` or a branch's condition tells which did.
 
 mod export;
-mod units;
+mod memory;
 
 use export::Exporter;
-use mirpipe_analysis::source::{Assignments, Body, Terms};
-use mirpipe_plugin_api::facts::{RecordKind, SourceFunction, SourceRecord};
-use mirpipe_plugin_api::ir::{Expression, Function, Loc};
+use mirpipe_analysis::is_inlined;
+use mirpipe_analysis::source::{Assignments, Body, TermId, Terms, units, value_records};
+use mirpipe_plugin_api::facts::{RecordKind, SourceFunction, SourceRecord, SourceValue};
+use mirpipe_plugin_api::ir::{Expression, Function, Loc, Var};
 use mirpipe_plugin_api::{Options, Output, Pass, PassInfo, Result, Stage, Target};
+use rustc_hash::FxHashMap;
 
 /// The pass.
 pub struct CaptureAssignments;
@@ -40,20 +42,20 @@ impl Pass for CaptureAssignments {
         let body = Body::new(&source, &function.metadata);
         let mut terms = Terms::new(&body);
         let has_origins = function.stage != Stage::Source;
-        let captured = units::captured(&body, has_origins);
-        let units = units::solve(&mut terms, &captured);
+        let (mut captured, mut solved) =
+            (vec![false; function.metadata.variables.len()], Vec::new());
+        for (records, var) in value_records(&body).into_iter().zip((0..).map(Var)) {
+            // Only an origin tells where an instruction is in a function that was inlined already.
+            let is_placed = has_origins || !is_inlined(function, function.metadata[var].scope);
+            if let Some(records) = records.filter(|records| is_placed && !records.is_empty()) {
+                captured[var.index()] = true;
+                let units = units(&mut terms, var, &records, &[]).into_iter();
+                solved.extend(units.map(|(fragment, values)| (var, fragment, values)));
+            }
+        }
         output.count("variables captured", captured.iter().filter(|&&is| is).count());
-        let (assignments, leaves) = Exporter::new(terms, has_origins).export(units);
-        let shadows = leaves.into_iter().filter_map(|(number, leaf)| {
-            let shadow = SourceRecord::new(
-                RecordKind::Shadow(number),
-                [leaf],
-                Expression::default(),
-                Loc::NONE,
-            );
-            Some((body.place_after(leaf)?, shadow))
-        });
-        let shadows = shadows.collect();
+        let (assignments, leaves) = Exporter::new(terms, has_origins).export(solved);
+        let shadows = shadows(&body, &leaves);
         let is_kept = |record: &SourceRecord| match record.kind {
             RecordKind::Shadow(_) => false,
             kind => kind.var().is_none_or(|var| !captured[var.index()]),
@@ -63,4 +65,32 @@ impl Pass for CaptureAssignments {
         output.publish(&assignments);
         Ok(())
     }
+}
+
+/// A shadow just after each leaf. LLVM drops the records of a block that it empties, so there is
+/// another wherever a different block assigns a `phi` to a variable.
+fn shadows(body: &Body, leaves: &FxHashMap<SourceValue, TermId>) -> Vec<(u32, SourceRecord)> {
+    let mut places: Vec<_> = leaves
+        .iter()
+        .filter_map(|(&leaf, &number)| Some((body.place_after(leaf)?, number, leaf)))
+        .collect();
+    for index in body.instructions() {
+        for record in &body.instruction(index).records {
+            if let [leaf @ SourceValue::Instruction(defined)] = record.operands[..]
+                && body.opcode(defined) == "phi"
+                && body.block(defined) != body.block(index)
+            {
+                places.extend(leaves.get(&leaf).map(|&number| (index, number, leaf)));
+            }
+        }
+    }
+    places.sort_unstable_by_key(|place| (place.0, place.1));
+    places.dedup();
+    let shadow = |(before, number, leaf)| {
+        (
+            before,
+            SourceRecord::new(RecordKind::Shadow(number), [leaf], Expression::default(), Loc::NONE),
+        )
+    };
+    places.into_iter().map(shadow).collect()
 }

@@ -1,31 +1,32 @@
 //! The copies of captured functions that make up this one, and where an instruction is in each.
 
+use crate::position::Position;
 use mirpipe_analysis::source::{Assignments, Body, Site, Step, is_call, is_position};
 use mirpipe_plugin_api::facts::{Captures, SourceValue};
 use mirpipe_plugin_api::ir::{Loc, Scope, ScopeKind, Var};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
-
-/// More sites than this are taken together with all that lies between them.
-const MAX_APART: usize = 8;
 
 /// A position in [`Copies::all`].
 pub type CopyId = usize;
-/// The steps of a captured function that an instruction may stand for.
-pub type Position = SmallVec<[RangeInclusive<Step>; 2]>;
 
 /// The function itself, or one that was inlined into it.
 pub struct Copy<'a> {
     pub assignments: &'a Assignments,
     pub globals: &'a [SourceValue],
-    /// What the captured variables are called here.
-    pub variables: &'a [Var],
+    variables: &'a [Var],
     pub scope: Scope,
     /// The copy that it was inlined into, and the one call there that it can stem from.
     pub call: Option<(CopyId, u32)>,
     capture: usize,
+}
+
+impl Copy<'_> {
+    /// What a captured variable is called here, or [`Var::NONE`].
+    pub fn variable(&self, captured: Var) -> Var {
+        self.variables.get(captured.index()).copied().unwrap_or_default()
+    }
 }
 
 /// A captured function's sites, by line and column.
@@ -180,14 +181,14 @@ impl<'a> Copies<'a> {
         let has_line = metadata[self.body.instruction(instruction).location].line != 0;
         let is_seen = is_call(self.body, instruction) || (has_line && !assignments.has_origins);
         if !sites.is_empty() || !is_seen {
-            return position(sites.into_iter().map(|site| self.site(copy, site)));
+            return Position::of(sites.into_iter().map(|site| self.site(copy, site).step));
         }
         let line = metadata[metadata[location].scope].line;
         match assignments.scopes.binary_search_by_key(&line, |scope| scope.0) {
             Ok(at) if metadata[location].line == 0 => {
-                [assignments.scopes[at].1..=assignments.scopes[at].2].into_iter().collect()
+                Position::between(assignments.scopes[at].1, assignments.scopes[at].2)
             }
-            _ => [0..=Step::MAX - 1].into_iter().collect(),
+            _ => Position::between(0, Step::MAX - 1),
         }
     }
 
@@ -223,13 +224,4 @@ fn index(assignments: &Assignments) -> Index {
         }
     }
     index
-}
-
-fn position<'a>(sites: impl Iterator<Item = &'a Site>) -> Position {
-    let mut steps: SmallVec<[Step; 4]> = sites.map(|site| site.step).collect();
-    steps.sort_unstable();
-    match steps[..] {
-        [first, .., last] if steps.len() > MAX_APART => [first..=last].into_iter().collect(),
-        _ => steps.into_iter().map(|step| step..=step).collect(),
-    }
 }

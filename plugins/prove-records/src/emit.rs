@@ -1,27 +1,35 @@
-//! Walks the dominator tree, and writes a record wherever a variable's value or its home changes.
+//! Walks the dominator tree, and describes a variable anew wherever its value or its home changes.
 
-use crate::copies::{CopyId, Position};
+use crate::copies::CopyId;
 use crate::homes::Homes;
+use crate::memory::{Content, Lagging};
+use crate::position::Position;
+use crate::promoted::Promoted;
 use crate::resolve::Resolver;
-use mirpipe_analysis::source::{Body, Step, Timeline, Unit, as_debug_value, spell, unit_bits};
-use mirpipe_plugin_api::Output;
+use crate::track::{Description, Track, absent};
+use mirpipe_analysis::source::{Body, Step, TermId, Unit, as_debug_value, spell, unit_bits};
 use mirpipe_plugin_api::facts::{RecordKind, SourceRecord, SourceValue};
-use mirpipe_plugin_api::ir::{Block, Constant, DebugOperand, Expression, Loc, Reg, Scope, Var};
+use mirpipe_plugin_api::ir::{
+    Block, Constant, DebugOperand, Expression, Fragment, Loc, Reg, Scope, Var,
+};
 use mirpipe_plugin_api::value::{Formula, Value};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use std::ops::Range;
 
-/// One unit of one copy.
-struct Track<'a> {
-    copy: CopyId,
-    unit: &'a Unit,
-    var: Var,
-    /// Its records so far, each with the instruction that it stands before.
-    records: Vec<(u32, SourceRecord)>,
-    /// Those of them that dominate the present step, with where that ends.
-    open: Vec<(Step, usize)>,
-    /// The latest record serves these steps of the captured function, up to this step of ours.
+/// What a track follows.
+#[derive(Clone, Copy)]
+enum Subject<'a> {
+    Unit(CopyId, &'a Unit),
+    Promoted(&'a Promoted<'a>),
+    /// By its position among the lagging variables.
+    Memory(usize),
+}
+
+struct Followed<'a> {
+    subject: Subject<'a>,
+    track: Track,
+    /// Its description serves these steps of the captured function, up to this step of ours.
     serves: (Range<Step>, Step),
 }
 
@@ -29,69 +37,61 @@ struct Emitter<'a> {
     resolver: Resolver<'a>,
     body: &'a Body<'a>,
     homes: Homes,
-    tracks: Vec<Track<'a>>,
-    /// By scope, its tracks.
+    lagging: Vec<Lagging<'a>>,
+    followed: Vec<Followed<'a>>,
+    /// By scope, the positions in `followed` of its variables.
     by_scope: Vec<Vec<usize>>,
-    lost: usize,
 }
 
 /// The new records, each with the instruction that it goes before.
-pub fn records(
-    mut resolver: Resolver,
-    for_selection: bool,
-    output: &mut Output,
+pub fn records<'a>(
+    mut resolver: Resolver<'a>,
+    lagging: Vec<Lagging<'a>>,
+    promoted: &'a [Promoted<'a>],
 ) -> Vec<(u32, SourceRecord)> {
     let (body, homes) = (resolver.terms.body, Homes::new(&mut resolver.terms));
     let by_scope = vec![Vec::new(); body.metadata.scopes.len()];
-    let mut emitter = Emitter { resolver, body, homes, tracks: Vec::new(), by_scope, lost: 0 };
-    emitter.add_tracks();
+    let mut emitter = Emitter { resolver, body, homes, lagging, followed: Vec::new(), by_scope };
+    emitter.follow_all(promoted);
     emitter.enter_function();
     body.instructions().for_each(|index| emitter.visit(index));
-    output.count("assignments that LLVM's IR passes lost", emitter.lost);
-    let mut all: Vec<_> =
-        emitter.tracks.into_iter().flat_map(|track| restated(body, track.records)).collect();
-    output.count("records written", all.len());
-    if for_selection {
-        all.extend(pointers(body, &all));
-    }
-    all
+    emitter.followed.into_iter().flat_map(|followed| followed.track.records(body)).collect()
 }
 
 impl<'a> Emitter<'a> {
-    fn add_tracks(&mut self) {
-        for (copy, info) in self.resolver.copies.all.iter().enumerate() {
-            for unit in &info.assignments.units {
-                let Some(var) = info.variables.get(unit.var.index()).and_then(|var| var.get())
-                else {
-                    continue;
-                };
-                self.by_scope[self.body.metadata[var].scope.index()].push(self.tracks.len());
-                self.tracks.push(Track {
-                    copy,
-                    unit,
-                    var,
-                    records: Vec::new(),
-                    open: Vec::new(),
-                    serves: (0..0, 0),
-                });
-            }
+    fn follow_all(&mut self, promoted: &'a [Promoted<'a>]) {
+        let units = self.resolver.copies.all.iter().enumerate().flat_map(|(id, copy)| {
+            let units = copy.assignments.units.iter();
+            units.map(move |unit| (Subject::Unit(id, unit), copy.variable(unit.var), unit.fragment))
+        });
+        let lagging = self.lagging.iter().enumerate();
+        let lagging =
+            lagging.map(|(at, it)| (Subject::Memory(at), it.resident.var, it.resident.fragment));
+        let promoted = promoted.iter().map(|it| (Subject::Promoted(it), it.var, it.fragment));
+        for (subject, var, fragment) in
+            units.chain(lagging).chain(promoted).filter(|each| each.1 != Var::NONE)
+        {
+            self.by_scope[self.body.metadata[var].scope.index()].push(self.followed.len());
+            self.followed.push(Followed {
+                subject,
+                track: Track::new(var, fragment),
+                serves: (0..0, 0),
+            });
         }
     }
 
     /// The parameters have their first values from the prologue on.
     fn enter_function(&mut self) -> Option<()> {
-        let copies = self.resolver.copies;
-        let own =
-            copies.all.iter().find(|copy| self.body.metadata[copy.scope].parent == Scope::NONE)?;
-        let first = own.assignments.entry?;
-        let index = self.body.first_position(Block(0))?;
-        self.update(own.scope, &[first..=first].into_iter().collect(), index);
+        let mut copies = self.resolver.copies.all.iter();
+        let own = copies.find(|copy| self.body.metadata[copy.scope].parent == Scope::NONE)?;
+        let (first, index) = (own.assignments.entry?, self.body.first_position(Block(0))?);
+        self.update(own.scope, &Position::between(first, first), index);
         Some(())
     }
 
     fn visit(&mut self, index: u32) {
         let copies = self.resolver.copies;
-        let mut latest = (Loc::NONE, Position::new());
+        let mut latest = (Loc::NONE, Position::default());
         for (scope, location) in copies.scopes(index) {
             let Some(copy) = copies.of(scope).filter(|_| !self.by_scope[scope.index()].is_empty())
             else {
@@ -100,79 +100,130 @@ impl<'a> Emitter<'a> {
             if latest.0 != location {
                 latest = (location, copies.position(copy, index, location));
             }
-            self.update(scope, &latest.1, index);
+            if !latest.1.is_empty() {
+                self.update(scope, &latest.1, index);
+            }
         }
     }
 
     /// Gives the variables of `scope` their values at `position`, from the instruction `index` on.
     fn update(&mut self, scope: Scope, position: &Position, index: u32) {
-        let Some((first, last)) = position.first().zip(position.last()) else { return };
-        let (first, last, step) = (*first.start(), *last.end(), self.body.step(index));
+        let step = self.body.step(index);
         for at in 0..self.by_scope[scope.index()].len() {
-            let track = self.by_scope[scope.index()][at];
-            let (served, until) = &self.tracks[track].serves;
-            if step >= *until || first < served.start || last >= served.end {
-                self.restate(track, position, index);
+            let at = self.by_scope[scope.index()][at];
+            let Followed { subject, track: Track { var, fragment, .. }, ref serves } =
+                self.followed[at];
+            if step < serves.1 && position.is_within(&serves.0) {
+                continue;
+            }
+            self.homes.until = self.body.dominated(step).end;
+            let (description, served) = match subject {
+                Subject::Unit(copy, unit) => {
+                    let (term, served) = position.at(&unit.values);
+                    let value = self.value(copy, term, step);
+                    ([self.record(var, fragment, value, step)].into(), served)
+                }
+                Subject::Promoted(promoted) => {
+                    let (value, served) = self.promoted(promoted, position, step);
+                    ([self.record(var, fragment, value, step)].into(), served)
+                }
+                Subject::Memory(lagging) => (self.in_memory(lagging, position, index), 0..0),
+            };
+            self.followed[at].serves = (served, self.homes.until);
+            self.followed[at].track.describe(self.body, index, description);
+        }
+    }
+
+    fn value(&mut self, copy: CopyId, term: Option<TermId>, step: Step) -> Value {
+        let Some(term) = term else { return Value::NOTHING };
+        let (value, steps) = self.resolver.resolve(copy, term, step);
+        self.homes.until = self.homes.until.min(steps.end);
+        value
+    }
+
+    /// The value of a promoted piece, and the steps of the source that it serves.
+    fn promoted(
+        &mut self,
+        promoted: &Promoted,
+        position: &Position,
+        step: Step,
+    ) -> (Value, Range<Step>) {
+        let (term, served) =
+            promoted.cell.map_or((None, 0..Step::MAX), |(cell, _)| position.at(&cell.values));
+        if let Some((_, offset)) = promoted.cell.filter(|_| term.is_some() || served.is_empty()) {
+            let bits = unit_bits(&self.body.metadata[promoted.var], promoted.fragment);
+            let cell = self.value(promoted.copy, term, step);
+            return (self.resolver.terms.graph.field(cell, offset as u16, bits), served);
+        }
+        let (value, steps) = promoted.recorded.at(step);
+        self.homes.until = self.homes.until.min(steps.end);
+        (value.unwrap_or(Value::NOTHING), served)
+    }
+
+    /// A variable's memory where that is up to date, and elsewhere the values that were stored.
+    fn in_memory(&mut self, lagging: usize, position: &Position, index: u32) -> Description {
+        let (lagging, step) = (&mut self.lagging[lagging], self.body.step(index));
+        let contents = lagging.contents(self.body, position, index);
+        let (resident, whole) = (lagging.resident, lagging.resident.bits(self.body));
+        let mut parts = SmallVec::<[(Range<u64>, Option<Value>); 4]>::new();
+        for (piece, content) in lagging.pieces.iter().zip(contents) {
+            let value = match content {
+                Content::Memory => None,
+                Content::Term(term) => {
+                    let cell = self.resolver.value(lagging.copy, term, step);
+                    let (offset, bits) = (
+                        piece.bits.start - piece.cell.bits.start,
+                        piece.bits.end - piece.bits.start,
+                    );
+                    Some(self.resolver.terms.graph.field(cell, offset as u16, bits as u16))
+                }
+            };
+            match parts.last_mut() {
+                Some(last) if last.1 == value && value.is_none_or(|it| it == Value::NOTHING) => {
+                    last.0.end = piece.bits.end
+                }
+                _ => parts.push((piece.bits.clone(), value)),
             }
         }
+        let record = |(bits, value): (Range<u64>, Option<Value>)| {
+            let part = Fragment { offset: bits.start, bits: bits.end - bits.start };
+            let value = value.unwrap_or_else(|| {
+                let terms = &mut self.resolver.terms;
+                let (object, _) = terms.of(resident.object);
+                let address = terms.graph.offset(object, ((bits.start - whole.start) / 8) as i64);
+                terms.graph.load(address, part.bits.div_ceil(8).min(u8::MAX.into()) as u8)
+            });
+            self.record(
+                resident.var,
+                if bits == whole { resident.fragment } else { Some(part) },
+                value,
+                step,
+            )
+        };
+        parts.into_iter().map(record).collect()
     }
 
-    fn restate(&mut self, track: usize, position: &Position, index: u32) {
-        let (Track { copy, unit, .. }, step) = (&self.tracks[track], self.body.step(index));
-        let (term, served) = unit.values.at(*position[0].start());
-        let agrees = |steps: &std::ops::RangeInclusive<Step>| {
-            let (own, lasts) = unit.values.at(*steps.start());
-            own == term && lasts.contains(steps.end())
-        };
-        let is_one = position.iter().all(agrees);
-        let term = term.filter(|_| is_one);
-        let (value, steps) = term.map_or((Value::NOTHING, 0..Step::MAX), |term| {
-            self.resolver.resolve(*copy, term, step)
-        });
-        let dominated = self.body.dominated(step).end;
-        self.homes.until = steps.end.min(dominated);
-        let record = self.record(track, value, step);
-        let track = &mut self.tracks[track];
-        track.serves = (if is_one { served } else { 0..0 }, self.homes.until);
-        while track.open.pop_if(|open| open.0 <= step).is_some() {}
-        let is_new = match track.open.last() {
-            Some(&(_, shown)) => track.records[shown].1 != record,
-            None => record.operands[..] != [SourceValue::Undef],
-        };
-        if is_new {
-            self.lost += usize::from(term.is_some() && record.operands[..] == [SourceValue::Undef]);
-            track.open.push((dominated, track.records.len()));
-            track.records.push((index, record));
-        }
-    }
-
-    fn record(&mut self, track: usize, value: Value, step: Step) -> SourceRecord {
+    fn record(
+        &mut self,
+        var: Var,
+        fragment: Option<Fragment>,
+        value: Value,
+        step: Step,
+    ) -> SourceRecord {
         let Self { resolver: Resolver { terms, .. }, homes, body, .. } = self;
-        let (var, fragment) = (self.tracks[track].var, self.tracks[track].unit.fragment);
         let bits = unit_bits(&body.metadata[var], fragment);
         let mut operands = SmallVec::<[(SourceValue, u16); 4]>::new();
-        let place = spell(terms, value, bits, &mut |terms, part, bits| {
-            let home = homes.find(terms, part, bits, step)?;
+        let place = spell(terms, value, bits, &mut |terms, part, wanted| {
+            let home = homes.find(terms, part, wanted, step)?;
             let width = terms.of(home).1;
             // An expression can read only a word of its operands.
-            (width <= 64
-                || (part == value && bits > 64)
-                || terms.graph.agree(part, value, bits.max(64)))
-            .then_some(())?;
+            (width <= 64 || terms.graph.agree(part, value, bits)).then_some(())?;
             let known =
                 operands.iter().position(|operand| operand.0 == home).unwrap_or(operands.len());
             operands.extend((known == operands.len()).then_some((home, width)));
             Some(Formula::reg(Reg::new(known)))
         });
-        let (kind, location) = (RecordKind::Value(var), body.metadata[var].location);
-        let Some(place) = place else {
-            return SourceRecord::new(
-                kind,
-                [SourceValue::Undef],
-                Expression::default().with_fragment(fragment),
-                location,
-            );
-        };
+        let Some(place) = place else { return absent(body.metadata, var, fragment) };
         let raised = as_debug_value((var, fragment, bits), place, |reg| operands[reg.index()].1);
         let operands = raised.operands.iter().map(|operand| match *operand {
             DebugOperand::Reg(reg, _) => operands[reg.index()].0,
@@ -185,44 +236,18 @@ impl<'a> Emitter<'a> {
             DebugOperand::Symbol(name, offset) => SourceValue::Global(name, offset),
             _ => SourceValue::Undef,
         });
-        SourceRecord::new(kind, operands, raised.expression.clone(), location)
+        SourceRecord::new(
+            RecordKind::Value(var),
+            operands,
+            raised.expression.clone(),
+            body.metadata[var].location,
+        )
     }
-}
-
-/// One unit's `records`, which follow the dominator tree, with the dominator's value said again
-/// wherever paths with other values join.
-fn restated(body: &Body, mut records: Vec<(u32, SourceRecord)>) -> Vec<(u32, SourceRecord)> {
-    let steps: Vec<Step> = records.iter().map(|record| body.step(record.0)).collect();
-    let nearest = Timeline::nearest(body, steps.iter().copied());
-    let mut again = Vec::new();
-    for join in body.joins(steps.iter().copied()) {
-        if body
-            .first_position(join)
-            .is_some_and(|first| steps.binary_search(&body.step(first)).is_ok())
-        {
-            continue;
-        }
-        let record = match nearest.at(body.start(join)).0 {
-            Some(dominating) => records[dominating].1.clone(),
-            None => {
-                let SourceRecord { kind, expression, location, .. } = &records[0].1;
-                SourceRecord::new(
-                    *kind,
-                    [SourceValue::Undef],
-                    Expression::default().with_fragment(expression.fragment()),
-                    *location,
-                )
-            }
-        };
-        again.extend(body.first_place(join).map(|first| (first, record)));
-    }
-    again.append(&mut records);
-    again
 }
 
 /// A shadow just after each operand of `records`. Instruction selection finds a value's register
 /// only for a record in the value's own block, and only for all of a record's operands or none.
-fn pointers(body: &Body, records: &[(u32, SourceRecord)]) -> Vec<(u32, SourceRecord)> {
+pub fn pointers(body: &Body, records: &[(u32, SourceRecord)]) -> Vec<(u32, SourceRecord)> {
     let is_found = |(index, record): &(u32, SourceRecord)| match record.operands[..] {
         [SourceValue::Instruction(only)] => {
             (body.block(only) == body.block(*index)).then_some(SourceValue::Instruction(only))

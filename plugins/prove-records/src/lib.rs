@@ -15,15 +15,21 @@ mod copies;
 mod emit;
 mod homes;
 mod lapses;
+mod memory;
 mod phis;
+mod position;
+mod promoted;
 mod resolve;
+mod track;
 
 use copies::Copies;
+use memory::Lagging;
 use mirpipe_analysis::source::{Assignments, Body, Terms};
-use mirpipe_plugin_api::facts::{Captures, RecordKind, SourceFunction};
-use mirpipe_plugin_api::ir::Function;
+use mirpipe_plugin_api::facts::{Captures, RecordKind, SourceFunction, SourceRecord};
+use mirpipe_plugin_api::ir::{Fragment, Function, Var};
 use mirpipe_plugin_api::{Options, Output, Pass, PassInfo, Result, Stage, Target};
 use resolve::Resolver;
+use rustc_hash::FxHashMap;
 
 /// The pass.
 pub struct ProveRecords;
@@ -56,8 +62,26 @@ impl Pass for ProveRecords {
         let copies = Copies::new(&body, &captures, &assignments);
         let mut resolver = Resolver::new(Terms::new(&body), &copies);
         phis::check(&mut resolver, output);
-        let records = emit::records(resolver, function.stage == Stage::PreIsel, output);
-        source.edit_records(|record| !matches!(record.kind, RecordKind::Shadow(_)), records);
+        let lagging = memory::lagging(&body, &copies);
+        output.count("variables whose memory lags", lagging.len());
+        let mut replaced = FxHashMap::<Var, Vec<_>>::default();
+        for Lagging { resident, .. } in &lagging {
+            replaced.entry(resident.var).or_default().push(resident.fragment);
+        }
+        let promoted = promoted::promoted(&mut resolver.terms, &copies);
+        replaced.extend(promoted.iter().map(|piece| (piece.var, vec![None])));
+        let mut records = emit::records(resolver, lagging, &promoted);
+        output.count("records written", records.len());
+        if function.stage == Stage::PreIsel {
+            records.extend(emit::pointers(&body, &records));
+        }
+        let is_replaced = |record: &SourceRecord| {
+            let mut parts =
+                record.kind.var().and_then(|var| replaced.get(&var)).into_iter().flatten();
+            matches!(record.kind, RecordKind::Shadow(_))
+                || parts.any(|&part| Fragment::overlap(part, record.expression.fragment()))
+        };
+        source.edit_records(|record| !is_replaced(record), records);
         output.publish(&source);
         Ok(())
     }

@@ -9,7 +9,7 @@ use crate::resolve::Resolver;
 use mirpipe_analysis::source::{Counter, Leaf, LeafKind, Step, TermId};
 use mirpipe_plugin_api::Output;
 use mirpipe_plugin_api::facts::SourceValue;
-use mirpipe_plugin_api::value::{BinaryOp, Graph, Node, Value};
+use mirpipe_plugin_api::value::{BinaryOp, Graph, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -59,6 +59,14 @@ pub fn check(resolver: &mut Resolver, output: &mut Output) {
     resolver.forget();
 }
 
+/// The values that a `phi` may take at one step.
+#[derive(Default)]
+struct Inputs {
+    known: SmallVec<[Value; 8]>,
+    has_undefined: bool,
+    has_lost_load: bool,
+}
+
 struct Check<'r, 'a> {
     resolver: &'r mut Resolver<'a>,
     copy: CopyId,
@@ -70,51 +78,41 @@ struct Check<'r, 'a> {
 impl Check<'_, '_> {
     fn holds(&mut self, claim: Value, step: Step, depth: u32) -> bool {
         self.edges = self.edges.saturating_sub(1);
-        let mut allowed = SmallVec::<[Value; 8]>::new();
-        allowed.push(self.resolver.value(self.copy, Some(self.phi), step));
-        let may_be_undefined = self.inputs(self.phi, step, MAX_DEPTH, &mut allowed);
-        let graph = &mut self.resolver.terms.graph;
-        if claim == Value::NOTHING || allowed.iter().any(|&it| graph.agree(claim, it, self.bits)) {
-            return claim != Value::NOTHING || may_be_undefined;
+        let mut inputs = Inputs::default();
+        inputs.known.push(self.resolver.value(self.copy, Some(self.phi), step));
+        self.gather(self.phi, step, MAX_DEPTH, &mut inputs);
+        let (terms, bits) = (&mut self.resolver.terms, self.bits);
+        if claim == Value::NOTHING {
+            return inputs.has_undefined;
         }
-        let is_leaf = graph.node(claim) == Node::Opaque;
-        let proved = |check: &mut Self| {
-            allowed.iter().any(|&it| check.resolver.terms.proves_equal(claim, it, check.bits))
-        };
-        let splits = |check: &mut Self| {
-            depth > 0
-                && check.edges > 0
-                && (check.on_each_edge(claim, depth - 1)
-                    || check.in_each_case(claim, step, depth - 1))
-        };
-        if is_leaf { splits(self) || proved(self) } else { proved(self) || splits(self) }
+        let (base, offset) = terms.graph.strip(claim, bits);
+        let is_load =
+            |leaf| matches!(leaf, SourceValue::Instruction(at) if terms.body.opcode(at) == "load");
+        // LLVM merges the loads of two edges into one, and their shadows go with them.
+        let replaces_load =
+            inputs.has_lost_load && offset == 0 && terms.leaf(base).is_some_and(is_load);
+        replaces_load
+            || inputs.known.iter().any(|&input| terms.proves_equal(claim, input, bits))
+            || (depth > 0
+                && self.edges > 0
+                && (self.on_each_edge(claim, depth - 1)
+                    || self.in_each_case(claim, step, depth - 1)))
     }
 
-    /// Adds the values that `phi` may take to `found`, and says whether one of them is undefined.
-    fn inputs(
-        &mut self,
-        phi: TermId,
-        step: Step,
-        depth: u32,
-        found: &mut SmallVec<[Value; 8]>,
-    ) -> bool {
-        let Some(Leaf { kind: LeafKind::Phi { inputs, .. }, .. }) =
-            self.resolver.leaf(self.copy, phi)
-        else {
-            return false;
+    /// Adds what `phi` may take to `found`. In place of a `phi` that is lost, it may take its inputs.
+    fn gather(&mut self, phi: TermId, step: Step, depth: u32, found: &mut Inputs) {
+        let inputs = match self.resolver.leaf(self.copy, phi).map(|leaf| &leaf.kind) {
+            Some(LeafKind::Phi { inputs, .. }) if depth > 0 => inputs,
+            Some(LeafKind::Load(_)) => return found.has_lost_load = true,
+            _ => return,
         };
-        let mut undefined = false;
         for &input in inputs {
             match (input, self.resolver.value(self.copy, input, step)) {
-                (None, _) => undefined = true,
-                (Some(inner), Value::NOTHING) if depth > 0 => {
-                    undefined |= self.inputs(inner, step, depth - 1, found)
-                }
-                (_, value) if !found.contains(&value) => found.push(value),
-                _ => {}
+                (None, _) => found.has_undefined = true,
+                (Some(lost), Value::NOTHING) => self.gather(lost, step, depth - 1, found),
+                (_, value) => found.known.push(value),
             }
         }
-        undefined
     }
 
     /// Whether the claim holds on each edge into the block of its latest leaf, which is a `phi`.

@@ -197,7 +197,7 @@ impl<'a> Resolver<'a> {
             );
             claims.sort_unstable();
         }
-        Reaching::solve(&mut self.terms, &claims, leaf.bits)
+        Reaching::of_values(&mut self.terms, &claims, leaf.bits)
     }
 
     /// What the other side of an inlined call says of a parameter or a result. Inlining points its

@@ -107,6 +107,12 @@ impl Homes {
                 continue;
             }
             let theirs = insts.iter().filter_map(|&inst| function[inst].debug_value());
+            if let ([source], Some([slot @ DebugOperand::Slot(_)])) =
+                (&value.operands[..], theirs.clone().next().map(|theirs| &theirs.operands[..]))
+                && is_byval(context, *source)
+            {
+                self.learn(context, *source, *slot);
+            }
             for theirs in theirs.filter(|theirs| is_verbatim(value, theirs)) {
                 for (&source, &operand) in value.operands.iter().zip(theirs.operands.iter()) {
                     // What another block computes again is not there on every path.
@@ -205,6 +211,12 @@ impl Homes {
             }
         }
     }
+}
+
+/// Whether `value` is the address of a parameter's copy on the stack. LLVM describes that by what is
+/// in the copy, as it would a parameter that was passed there.
+pub fn is_byval(context: &Context, value: SourceValue) -> bool {
+    matches!(value, SourceValue::Parameter(at) if context.dag.source.parameters[at as usize].byval)
 }
 
 pub fn is_argument_register(operand: DebugOperand) -> bool {

@@ -2,7 +2,7 @@
 
 use crate::arguments;
 use crate::entries::{self, Entry};
-use crate::homes::{Homes, is_argument_register};
+use crate::homes::{Homes, is_argument_register, is_byval};
 use crate::restore::express;
 use crate::selected::{Selected, is_verbatim};
 use mirpipe_analysis::expressions::computation;
@@ -123,7 +123,8 @@ impl Emitter<'_> {
     fn keep_argument(&mut self, index: usize, place: Spot, output: &mut Output) -> bool {
         let Context { function, dag, layout, .. } = self.context;
         let value = &dag.values[index];
-        if !matches!(value.operands[..], [SourceValue::Parameter(_)]) {
+        if !matches!(value.operands[..], [only @ SourceValue::Parameter(_)] if !is_byval(self.context, only))
+        {
             return false;
         }
         let mut any = false;
@@ -211,7 +212,10 @@ impl Emitter<'_> {
             return smallvec![ours];
         }
         let narrow = value.operands.iter().any(|&operand| (1..32).contains(&dag.bits(operand)));
-        let suspect = value.operands.iter().any(|&operand| self.homes.is_suspect(operand));
+        let suspect = value
+            .operands
+            .iter()
+            .any(|&operand| self.homes.is_suspect(operand) || is_byval(self.context, operand));
         let reliable = !theirs.is_empty()
             && !suspect
             && (!narrow || theirs.iter().all(|each| ignores_width(each)));

@@ -6,6 +6,7 @@
 #include <llvm/IR/Function.h>
 #include <llvm/IR/GetElementPtrTypeIterator.h>
 #include <llvm/IR/Instructions.h>
+#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Module.h>
 
 using namespace llvm;
@@ -64,6 +65,35 @@ void SourceWriter::instruction(Instruction &I) {
   addressing(I);
   blocks(I);
   Out.id(Origins.lookup_or(&I, None));
+  memory(I);
+}
+
+void SourceWriter::memory(const Instruction &I) {
+  uint64_t Stored = 0, Reads = 0, Keeps = 0;
+  if (const auto *Store = dyn_cast<StoreInst>(&I)) {
+    TypeSize Size = Layout.getTypeStoreSize(Store->getValueOperand()->getType());
+    Stored = Size.isScalable() ? 0 : Size.getFixedValue();
+  } else if (const auto *Fill = dyn_cast<MemIntrinsic>(&I)) {
+    Stored = Fill->getLengthInBytes().value_or(APInt()).getLimitedValue();
+  }
+  const auto *Call = isBeforeSelection() ? dyn_cast<CallBase>(&I) : nullptr;
+  MemoryEffects Effects = Call ? Call->getMemoryEffects() : MemoryEffects::none();
+  for (unsigned Index = 0; Call && Index < std::min(Call->arg_size(), 32U); ++Index) {
+    if (!Call->getArgOperand(Index)->getType()->isPointerTy())
+      continue;
+    bool Ignores = !isRefSet(Effects.getModRef(IRMemLocation::ArgMem)) ||
+                   Call->onlyWritesMemory(Index) ||
+                   Call->paramHasAttr(Index, Attribute::Initializes);
+    Reads |= uint64_t{!Ignores} << Index;
+    bool MayKeep = !Effects.onlyReadsMemory() &&
+                   capturesFullProvenance(Call->getCaptureInfo(Index).getOtherComponents());
+    Keeps |= uint64_t{MayKeep} << Index;
+  }
+  Out.number(I.mayWriteToMemory());
+  Out.number(Stored > UINT32_MAX ? 0 : Stored);
+  Out.number(isRefSet(Effects.getModRef(IRMemLocation::Other)));
+  Out.number(Reads);
+  Out.number(Keeps);
 }
 
 void SourceWriter::blocks(const Instruction &I) {
@@ -142,7 +172,21 @@ void SourceWriter::record(DbgRecord &Each) {
     values(Variable.location_ops());
   writeExpression(Out, Variable.getExpression());
   if (Variable.isDbgAssign())
-    value(Variable.getAddress());
+    assignment(Variable);
+}
+
+void SourceWriter::assignment(const DbgVariableRecord &Record) {
+  if (!Record.isKillAddress() && Record.getAddressExpression()->getNumElements())
+    Out.tag(SourceValue::Other);
+  else
+    value(Record.getAddress());
+  const Instruction *Previous = Record.getInstruction()->getPrevNode();
+  const MDNode *Link = Record.getRawAssignID() ? cast<MDNode>(Record.getRawAssignID()) : nullptr;
+  auto IsLinked = [&](const Value *Each) {
+    const auto *I = dyn_cast_or_null<Instruction>(Each);
+    return I && I->getMetadata(LLVMContext::MD_DIAssignID) == Link;
+  };
+  Out.number(!IsLinked(Previous) && !IsLinked(Record.getAddress()));
 }
 
 template <typename Range> void SourceWriter::values(const Range &All) {

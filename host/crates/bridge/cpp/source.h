@@ -43,7 +43,9 @@ private:
   Id opcode(const llvm::Instruction &I);
   void addressing(const llvm::Instruction &I);
   void blocks(const llvm::Instruction &I);
+  void memory(const llvm::Instruction &I);
   void record(llvm::DbgRecord &Each);
+  void assignment(const llvm::DbgVariableRecord &Record);
   template <typename Range> void values(const Range &All);
   bool constant(const llvm::Value &Of, unsigned Bits);
 

@@ -1,9 +1,10 @@
 //! What `capture-assignments` hands to `prove-records`.
 
-use super::{Loop, LoopTree, Step, Timeline};
+use super::{Body, Loop, LoopTree, Step, Timeline};
 use mirpipe_plugin_api::ir::{Fragment, Var};
 use mirpipe_plugin_api::{Fact, Formula};
 use serde::{Deserialize, Serialize};
+use std::ops::Range;
 
 /// A position in [`Assignments::terms`]. A leaf's is also the number of its shadow.
 pub type TermId = u32;
@@ -18,6 +19,8 @@ pub struct Assignments {
     pub terms: Vec<Term>,
     /// The variables.
     pub units: Vec<Unit>,
+    /// The variables that live in memory.
+    pub stored: Vec<Stored>,
     /// By instruction, where it stands, unless its location says nothing.
     pub sites: Vec<Option<Site>>,
     /// For each scope with calls: its first line, and the steps of its first and last call.
@@ -107,4 +110,73 @@ pub struct Site {
     pub inside: Option<Loop>,
     /// For a call, its arguments if it may be inlined.
     pub call: Option<Vec<Option<TermId>>>,
+}
+
+/// The most cells into which the stores may cut one variable.
+pub const MAX_CELLS: usize = 64;
+
+/// A variable, or a part of one, that lives in memory.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Stored {
+    /// The variable, as the function numbered it at the capture.
+    pub var: Var,
+    /// Whether the caller fills it.
+    pub is_passed: bool,
+    /// The lines and columns of the stores that [`Stores`] number, in order.
+    pub regular: Vec<(u32, u32)>,
+    /// Those of the other stores, such as one to an element with a variable index.
+    pub irregular: Vec<(u32, u32)>,
+    /// Its pieces, in order. No regular store writes just a part of one.
+    pub cells: Vec<Cell>,
+}
+
+/// A piece of a variable in memory.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Cell {
+    /// Its bits of the variable.
+    pub bits: Range<u64>,
+    /// The stores that may have been the last one, at each step.
+    pub stores: Timeline<Stores>,
+    /// Its value, at the steps where nothing else can have changed it.
+    pub values: Timeline<TermId>,
+}
+
+/// A set of a variable's regular stores.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stores(u64);
+
+impl Stores {
+    /// How many stores can be told apart.
+    pub const MAX: usize = 62;
+    /// No store yet: the memory is as the function got it.
+    pub const FIRST: Self = Self(1 << Self::MAX);
+    /// Something that the source does not have.
+    pub const UNKNOWN: Self = Self(2 << Self::MAX);
+
+    /// The store `number` alone.
+    pub fn one(number: usize) -> Self {
+        Self(1 << number)
+    }
+
+    /// Whether it has all of `others`.
+    pub fn contains(self, others: Self) -> bool {
+        self.0 & others.0 == others.0
+    }
+
+    /// All that is in any of `sets`.
+    pub fn union(sets: impl Iterator<Item = Self>) -> Self {
+        Self(sets.fold(0, |all, set| all | set.0))
+    }
+
+    /// Which of `first` and the `stores`, which are in order, may be the last at each step.
+    pub fn reaching(
+        body: &Body,
+        first: Self,
+        stores: impl Iterator<Item = (Step, Self)>,
+    ) -> Timeline<Self> {
+        let all: Vec<_> = [(0, first)].into_iter().chain(stores).collect();
+        Timeline::solve(body, &all, Self::UNKNOWN, |_, edges| {
+            Self::union(edges.iter().map(|edge| edge.1))
+        })
+    }
 }

@@ -143,6 +143,11 @@ impl<'a> Body<'a> {
         step..self.blocks[self.block_at(step).index()].1.end
     }
 
+    /// The blocks that `block` leads to.
+    pub fn successors(&self, block: Block) -> &'a [Block] {
+        self.source.blocks[block.index()].instructions.last().map_or(&[], |last| &last.blocks)
+    }
+
     /// The `phi`s of `block`.
     pub fn phis(&self, block: Block) -> impl Iterator<Item = u32> + use<'_, 'a> {
         self.instructions_of(block).take_while(|&index| self.opcode(index) == "phi")

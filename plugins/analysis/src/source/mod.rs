@@ -4,17 +4,23 @@
 mod assignments;
 mod body;
 mod loops;
+mod objects;
 mod operation;
 mod reaching;
 mod record;
 mod spell;
 mod terms;
+mod units;
 
-pub use assignments::{Assignments, Counter, Leaf, LeafKind, Site, Term, TermId, Unit};
+pub use assignments::{
+    Assignments, Cell, Counter, Leaf, LeafKind, MAX_CELLS, Site, Stored, Stores, Term, TermId, Unit,
+};
 pub use body::{Body, Step, is_call, is_position};
 pub use loops::{Loop, LoopTree, Loops};
+pub use objects::{Objects, Resident, Store, Uses, bits_of, pieces};
 pub use operation::{Sized, constant, operation};
 pub use reaching::{Reaching, Timeline};
 pub use record::{as_debug_value, meaning, unit_bits};
 pub use spell::spell;
 pub use terms::{OPAQUE_BITS, Terms};
+pub use units::{units, value_records};

@@ -1,13 +1,14 @@
 //! Which of the assignments to one thing reaches each step, as in SSA construction.
 
 use super::{Body, Step, Terms};
+use mirpipe_plugin_api::ir::Block;
 use mirpipe_plugin_api::value::Value;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use std::ops::Range;
 
 /// How often a join may change its value before it gives up.
-const MAX_CHANGES: u8 = 4;
+const MAX_CHANGES: u8 = 8;
 
 /// What holds from each step on, in order. Nothing holds before the first.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -34,12 +35,26 @@ impl<T: Copy> Timeline<T> {
 pub type Reaching = Timeline<Value>;
 
 impl Reaching {
-    /// From `assignments` of `bits` each, which are in order. One holds from the step after its own.
-    ///
-    /// A loop header first assumes the value that enters the loop. The result stands only once
-    /// each join is what its edges merge to, which makes it right by induction.
-    pub fn solve(terms: &mut Terms, assignments: &[(Step, Value)], bits: u16) -> Self {
+    /// From `assignments` of `bits` each, as in [`Self::solve`].
+    pub fn of_values(terms: &mut Terms, assignments: &[(Step, Value)], bits: u16) -> Self {
         let body = terms.body;
+        let merge = |join, edges: &[_]| terms.merged(join, edges, bits);
+        Self::solve(body, assignments, Value::NOTHING, merge)
+    }
+}
+
+impl<T: Copy + PartialEq> Timeline<T> {
+    /// From `assignments`, which are in order. One holds from the step after its own, and `merge`
+    /// says what holds at a join. Nothing holds where that is `unknown`.
+    ///
+    /// A loop header first assumes what enters the loop. The result stands only once each join is
+    /// what its edges merge to, which makes it right by induction.
+    pub fn solve(
+        body: &Body,
+        assignments: &[(Step, T)],
+        unknown: T,
+        mut merge: impl FnMut(Block, &[(Block, T)]) -> T,
+    ) -> Self {
         let mut joins = body.joins(assignments.iter().map(|each| each.0));
         joins.sort_unstable_by_key(|&join| body.cfg.rank(join));
         let starts = joins.iter().map(|&join| body.start(join));
@@ -50,22 +65,20 @@ impl Reaching {
         let (mut changes, mut is_settled) = (vec![0; joins.len()], false);
         while !std::mem::replace(&mut is_settled, true) {
             for (index, &join) in joins.iter().enumerate() {
-                let leaving = |from| {
-                    nearest.at(body.end(from)).0.map_or(Some(Value::NOTHING), |at| values[at])
-                };
+                let leaving =
+                    |from| nearest.at(body.end(from)).0.map_or(Some(unknown), |at| values[at]);
                 let from = body.cfg.predecessors(join).iter();
                 let edges: SmallVec<[_; 4]> =
                     from.filter_map(|&from| Some((from, leaving(from)?))).collect();
                 let gives_up = changes[index] >= MAX_CHANGES || edges.is_empty();
-                let merged =
-                    if gives_up { Value::NOTHING } else { terms.merged(join, &edges, bits) };
+                let merged = if gives_up { unknown } else { merge(join, &edges) };
                 if values[index].replace(merged) != Some(merged) {
                     changes[index] += 1;
                     is_settled = false;
                 }
             }
         }
-        nearest.map(|at| values[at].filter(|&value| value != Value::NOTHING))
+        nearest.map(|at| values[at].filter(|&value| value != unknown))
     }
 }
 

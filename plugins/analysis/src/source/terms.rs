@@ -207,6 +207,9 @@ impl<'a> Terms<'a> {
         let (condition, _) = self.of(condition);
         let splits = yes.len() + no.len() == edges.len() && !yes.is_empty() && !no.is_empty();
         (splits && self.is_ready(condition, start)).then_some(())?;
+        if let Some(taken) = self.graph.as_constant(condition) {
+            return self.gated(join, if taken == 0 { &no } else { &yes });
+        }
         let (yes, no) = (self.gated(join, &yes)?, self.gated(join, &no)?);
         Some(self.graph.select(condition, yes, no)).filter(|&value| value != Value::NOTHING)
     }

@@ -5,8 +5,8 @@ use crate::records::Kept;
 use crate::wire::{Reader, Result};
 use mirpipe_plugin_api::Stage;
 use mirpipe_plugin_api::facts::{
-    Capture, CapturedCopy, Captures, RecordKind, SourceBlock, SourceFunction, SourceInstruction,
-    SourceParameter, SourceRecord, SourceValue,
+    Capture, CapturedCopy, Captures, MemoryUse, RecordKind, SourceBlock, SourceFunction,
+    SourceInstruction, SourceParameter, SourceRecord, SourceValue,
 };
 use mirpipe_plugin_api::ir::{Block, Label, Scope, Var};
 
@@ -85,6 +85,13 @@ impl Source<'_> {
             strides: input.list(|input| input.integer())?,
             blocks: input.list(|input| input.id(self.blocks).map(Block))?,
             origin: Some(input.optional_id(usize::MAX)?).filter(|&origin| origin != u32::MAX),
+            memory: MemoryUse {
+                writes: input.flag()?,
+                stored: input.small()?,
+                reads_escaped: input.flag()?,
+                reads: input.small()?,
+                keeps: input.small()?,
+            },
         })
     }
 
@@ -102,9 +109,19 @@ impl Source<'_> {
             RecordKind::Label(_) => Default::default(),
             _ => (input.short_list(|input| self.value(input))?, expression(input)?),
         };
-        let address =
-            if let RecordKind::Assign(_) = kind { self.value(input)? } else { SourceValue::Undef };
-        Ok(SourceRecord { kind, operands, expression, location, address, origin: None })
+        let (address, is_detached) = match kind {
+            RecordKind::Assign(_) => (self.value(input)?, input.flag()?),
+            _ => (SourceValue::Undef, false),
+        };
+        Ok(SourceRecord {
+            kind,
+            operands,
+            expression,
+            location,
+            address,
+            is_detached,
+            origin: None,
+        })
     }
 
     fn value(&self, input: &mut Reader) -> Result<SourceValue> {

@@ -9,8 +9,8 @@ use crate::text::Cursor;
 use crate::yaml::Node;
 use mirpipe_plugin_api::Fact;
 use mirpipe_plugin_api::facts::{
-    Allocation, Assignment, LayoutOrder, PhiPosition, PhiTable, Positions, RecordKind, SourceBlock,
-    SourceFunction, SourceInstruction, SourceParameter, SourceRecord, SourceValue,
+    Allocation, Assignment, LayoutOrder, MemoryUse, PhiPosition, PhiTable, Positions, RecordKind,
+    SourceBlock, SourceFunction, SourceInstruction, SourceParameter, SourceRecord, SourceValue,
 };
 use mirpipe_plugin_api::ir::{Block, Expression, Inst, Label, Reg, Slot, SlotKind, Var};
 use rustc_hash::FxHashMap;
@@ -148,11 +148,23 @@ impl<'a> Reader<'a, '_> {
                         recorded_id(it.text, block_count, "block").map(Block)
                     })?,
                     origin: entry.get("origin").map(Node::number).transpose()?,
+                    memory: MemoryUse {
+                        writes: is_set(entry, "writes")?,
+                        stored: entry.number_or_zero("stored")?,
+                        reads_escaped: is_set(entry, "readsEscaped")?,
+                        reads: entry.number_or_zero("reads")?,
+                        keeps: entry.number_or_zero("keeps")?,
+                    },
                 });
             } else if entry.get("dbg").is_some() {
                 let address = entry.get("address").map(|it| self.source_value(it, counts));
                 let address = address.transpose()?.unwrap_or(SourceValue::Undef);
-                records.push(SourceRecord { address, ..self.source_record(entry, operands)? });
+                let is_detached = is_set(entry, "detached")?;
+                records.push(SourceRecord {
+                    address,
+                    is_detached,
+                    ..self.source_record(entry, operands)?
+                });
             } else {
                 let selected = each(entry, "selected", |number| self.recorded_block(number))?;
                 blocks.push(SourceBlock {

@@ -6,8 +6,8 @@ use crate::llvm::constant;
 use crate::print::Printer;
 use mirpipe_plugin_api::Fact;
 use mirpipe_plugin_api::facts::{
-    Allocation, PhiTable, Positions, RecordKind, SourceFunction, SourceInstruction, SourceRecord,
-    SourceValue,
+    Allocation, MemoryUse, PhiTable, Positions, RecordKind, SourceFunction, SourceInstruction,
+    SourceRecord, SourceValue,
 };
 use mirpipe_plugin_api::ir::Var;
 use std::fmt::Write;
@@ -97,7 +97,14 @@ fn instruction(printer: &Printer, instruction: &SourceInstruction, id: u32) -> S
     let entry = entry.optional("slot", slot).optional("offset", instruction.offset);
     let blocks = Some(&instruction.blocks).filter(|blocks| !blocks.is_empty());
     let entry = entry.optional("blocks", blocks.map(|all| sequence(all.iter().map(|it| it.0))));
-    entry.optional("strides", strides).optional("origin", instruction.origin).end()
+    let entry = entry.optional("strides", strides).optional("origin", instruction.origin);
+    let MemoryUse { writes, stored, reads_escaped, reads, keeps } = instruction.memory;
+    let entry = entry.nonzero("writes", writes).nonzero("stored", stored);
+    entry
+        .nonzero("readsEscaped", reads_escaped)
+        .nonzero("reads", reads)
+        .nonzero("keeps", keeps)
+        .end()
 }
 
 fn record(printer: &Printer, record: &SourceRecord) -> String {
@@ -118,6 +125,7 @@ fn record(printer: &Printer, record: &SourceRecord) -> String {
     let entry = entry.field("operands", values(printer, &record.operands));
     let address = Some(record.address).filter(|&address| address != SourceValue::Undef);
     let entry = entry.optional("address", address.map(|address| value(printer, address)));
+    let entry = entry.nonzero("detached", record.is_detached);
     entry.optional("expression", expression).location(record.location).end()
 }
 

@@ -258,6 +258,7 @@ impl Generator {
         use RecordKind::{Assign, Declare, Value};
         SourceInstruction {
             blocks: Vec::new(),
+            memory: Default::default(),
             origin: Some(self.id()).filter(|&origin| origin > 0),
             records: self.some(|g| {
                 let var = Var(g.id());
@@ -266,6 +267,7 @@ impl Generator {
                 SourceRecord {
                     kind,
                     address: SourceValue::Undef,
+                    is_detached: g.id() == 0,
                     origin: None,
                     operands: g.some(Self::source_value),
                     expression: g.expression(),

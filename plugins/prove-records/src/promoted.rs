@@ -1,0 +1,44 @@
+//! The variables that were in memory at the capture, and that the optimiser has since put in registers.
+//!
+//! The source says what was last stored. After inlined code has written through a pointer, only
+//! LLVM's records know the value.
+
+use crate::copies::{Copies, CopyId};
+use mirpipe_analysis::source::{Cell, Reaching, Terms, bits_of, units, value_records};
+use mirpipe_plugin_api::ir::{Fragment, Var};
+
+/// A piece of such a variable.
+pub struct Promoted<'a> {
+    pub copy: CopyId,
+    pub var: Var,
+    pub fragment: Option<Fragment>,
+    /// The cell that it lies in, and how far into that.
+    pub cell: Option<(&'a Cell, u64)>,
+    /// What LLVM's records say.
+    pub recorded: Reaching,
+}
+
+pub fn promoted<'a>(terms: &mut Terms, copies: &Copies<'a>) -> Vec<Promoted<'a>> {
+    let (body, mut all) = (terms.body, Vec::new());
+    let records = std::cell::LazyCell::new(|| value_records(body));
+    for (id, copy) in copies.all.iter().enumerate() {
+        for parts in copy.assignments.stored.chunk_by(|a, b| a.var == b.var) {
+            let (var, cells) =
+                (copy.variable(parts[0].var), || parts.iter().flat_map(|part| &part.cells));
+            let is_informative =
+                cells().any(|cell| cell.values.0.iter().any(|change| change.1.is_some()));
+            let Some(Some(records)) = is_informative.then(|| records.get(var.index())).flatten()
+            else {
+                continue;
+            };
+            let cuts: Vec<_> = cells().map(|cell| cell.bits.clone()).collect();
+            for (fragment, recorded) in units(terms, var, records, &cuts) {
+                let start = bits_of(body, var, fragment).start;
+                let cell = cells().find(|cell| cell.bits.contains(&start));
+                let cell = cell.map(|cell| (cell, start - cell.bits.start));
+                all.push(Promoted { copy: id, var, fragment, cell, recorded });
+            }
+        }
+    }
+    all
+}
