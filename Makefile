@@ -6,7 +6,7 @@ CLANG := clang-22 -O2 -g -fPIC -S -emit-llvm -fdebug-compilation-dir=.
 SHELL_SCRIPTS = $(shell git grep -l --untracked -E '^.!(/usr/bin/env |/bin/)(ba)?sh' -- ':!*.rs' ':!*.md')
 OWN_WORKSPACES := $(dir $(wildcard examples/*/Cargo.toml)) fuzz
 PAGE_SCRIPT := host/crates/report/page/page.js
-CXX_SOURCES = $(shell find host/crates/bridge tools -name '*.cpp' -o -name '*.h')
+CXX_SOURCES = $(shell find host/crates/bridge -name '*.cpp' -o -name '*.h')
 PYTHON_SCRIPTS = $(wildcard tests/runtime/*.py)
 JUDGE := $(CARGO) run --quiet --locked -p mirpipe-tests --bin judge -- --mirpipe $(MIRPIPE)
 
@@ -97,11 +97,10 @@ sample: toolchain
 
 # Regenerates the targets' registers and opcodes from LLVM.
 tables:
-	tools/target-tables/generate \
-		x86_64-linux-gnu plugins/target-x86/src/tables.txt \
-		aarch64-linux-gnu plugins/target-aarch64/src/tables.txt
-	tools/target-tables/generate --omit PseudoV \
-		riscv64-linux-gnu examples/target-riscv64/src/tables.txt
+	$(CARGO) build --locked -p mirpipe
+	$(BUILD)/debug/mirpipe target-tables x86_64-linux-gnu -o plugins/target-x86/src/tables.txt
+	$(BUILD)/debug/mirpipe target-tables aarch64-linux-gnu -o plugins/target-aarch64/src/tables.txt
+	$(BUILD)/debug/mirpipe target-tables riscv64-linux-gnu --omit PseudoV -o examples/target-riscv64/src/tables.txt
 
 toolchain:
 	@command -v $(CARGO) >/dev/null || { echo "Rust 1.95 or later is needed: see https://rustup.rs" >&2; exit 1; }

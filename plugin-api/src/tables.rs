@@ -1,4 +1,4 @@
-//! Reads the tables that `tools/target-tables/generate` derives from LLVM.
+//! Reads the tables that `mirpipe target-tables` derives from LLVM.
 
 use crate::ir::{Flags, Reg, RegMask, SubReg};
 use crate::{Register, RegisterFile, SubRegIndex};

@@ -1,4 +1,4 @@
-//! `mirpipe plugins`, `mirpipe pipelines` and `mirpipe doctor`
+//! `mirpipe plugins`, `mirpipe pipelines`, `mirpipe target-tables` and `mirpipe doctor`
 
 use super::Status;
 use crate::pipeline::{SHIPPED, Spec, shipped_text};
@@ -25,6 +25,11 @@ pub fn plugins(pipeline: Option<&Path>, plugins: &[PathBuf]) -> Result<Status> {
         describe_origin(&mut text, origin);
     }
     output::print(text).map(|()| Status::Success)
+}
+
+pub fn target_tables(triple: &str, omitted: Option<&str>, file: &Path) -> Result<Status> {
+    let tables = mirpipe_bridge::Toolchain::find()?.target_tables(triple, omitted.unwrap_or(""))?;
+    output::write(file, tables).map(|()| Status::Success)
 }
 
 fn describe_origin(text: &mut String, origin: &Origin) {

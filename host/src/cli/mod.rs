@@ -65,6 +65,17 @@ enum Command {
         /// The pipeline to print
         name: Option<String>,
     },
+    /// Generate the tables of registers and opcodes that a target plugin starts from
+    TargetTables {
+        /// The LLVM target, such as riscv64-linux-gnu
+        triple: String,
+        /// Leave out the opcodes that start with this, which passes then treat as unknown
+        #[arg(long, value_name = "PREFIX")]
+        omit: Option<String>,
+        /// Write them to this file
+        #[arg(short, long, value_name = "FILE", default_value = "-")]
+        output: PathBuf,
+    },
     /// Check LLVM, the bridge and the plugins
     Doctor,
     /// Print the completion script for a shell
@@ -114,6 +125,9 @@ fn dispatch(Cli { command, verbose, plugins }: Cli) -> Result<u8> {
         Command::Audit { program } => audit::run(&program),
         Command::Plugins { pipeline } => inspect::plugins(pipeline.as_deref(), &plugins),
         Command::Pipelines { name } => inspect::pipelines(name.as_deref()),
+        Command::TargetTables { triple, omit, output } => {
+            inspect::target_tables(&triple, omit.as_deref(), &output)
+        }
         Command::Doctor => inspect::doctor(&plugins),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -4,9 +4,8 @@ use mirpipe_plugin_api::ir::{Flags, Reg};
 use mirpipe_plugin_api::{Register, Target, WriteKind};
 use mirpipe_target_aarch64::AArch64;
 use mirpipe_target_x86::X86;
-use mirpipe_tests::{root, run};
+use mirpipe_tests::{mirpipe, root, run};
 use std::fs::read_to_string;
-use std::process::Command;
 
 const X86_TABLES: &str = "plugins/target-x86/src/tables.txt";
 const AARCH64_TABLES: &str = "plugins/target-aarch64/src/tables.txt";
@@ -28,20 +27,27 @@ pub fn opcodes() -> [(&'static dyn Target, Vec<String>); 2] {
 
 #[test]
 fn regenerating_changes_nothing() {
-    let scratch = tempfile::tempdir().unwrap();
     let tables = [
         ("x86_64-linux-gnu", X86_TABLES),
         ("aarch64-linux-gnu", AARCH64_TABLES),
         ("riscv64-linux-gnu", "examples/target-riscv64/src/tables.txt"),
     ];
-    // Only RISC-V has such opcodes, so one run serves all three.
-    let mut command = Command::new(root().join("tools/target-tables/generate"));
-    command.args(["--omit", "PseudoV"]).current_dir(&scratch);
-    run(command.args(tables.iter().flat_map(|(triple, _)| [triple; 2]))).unwrap();
     for (triple, path) in tables {
-        let fresh = read_to_string(scratch.path().join(triple)).unwrap();
+        // Only RISC-V has such opcodes.
+        let fresh = run(mirpipe().args(["target-tables", "--omit", "PseudoV", triple])).unwrap();
         assert!(fresh == read_to_string(root().join(path)).unwrap(), "run `make tables`: {path}");
     }
+}
+
+#[test]
+fn an_unknown_target_leaves_the_old_tables() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, "old").unwrap();
+    let output =
+        mirpipe().args(["target-tables", "abacus", "-o"]).arg(file.path()).output().unwrap();
+    let message = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.code() == Some(2) && message.contains("abacus"), "{message}");
+    assert_eq!(read_to_string(&file).unwrap(), "old");
 }
 
 #[test]

@@ -18,6 +18,9 @@ pub enum Error {
     /// The C++ compiler rejected the bridge.
     #[error("cannot build the bridge for LLVM {LLVM_VERSION}:\n{0}")]
     Build(String),
+    /// LLVM has no tables for a target.
+    #[error("cannot generate the target's tables: {0}")]
+    Tables(String),
     /// The built bridge does not run.
     #[error("llc cannot load {}\n{messages}", path.display())]
     Load {

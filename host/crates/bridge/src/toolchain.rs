@@ -48,6 +48,8 @@ const SOURCES: &[(&str, &str)] = sources![
     "hooks.cpp"
 ];
 
+const TARGET_TABLES: &str = include_str!("../cpp/target-tables.cpp");
+
 /// One installation of LLVM. Finding it starts no process.
 #[derive(Clone, Debug)]
 pub struct Toolchain {
@@ -92,18 +94,42 @@ impl Toolchain {
 
     /// Where the bridge is, or will be once it is built.
     pub fn bridge_path(&self) -> Result<PathBuf> {
+        Ok(self.cached("bridge", SOURCES)?.with_extension("so"))
+    }
+
+    /// The tables of the target `triple`, without the opcodes that start with `omitted`.
+    pub fn target_tables(&self, triple: &str, omitted: &str) -> Result<String> {
+        let program = self.cached("target-tables", TARGET_TABLES)?;
+        cache::ensure(&program, |scratch, output| self.build(TARGET_TABLES, &[], scratch, output))?;
+        let mut command = Command::new(program);
+        command.args([triple, omitted]);
+        let exit = Process::start(command)?.wait()?;
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        if !exit.status.success() {
+            return Err(Error::Tables(text(&exit.messages).trim().into()));
+        }
+        Ok(text(&exit.output))
+    }
+
+    /// The place in the cache of what is built from `sources`.
+    fn cached(&self, name: &str, sources: impl Hash) -> Result<PathBuf> {
         // An upgrade of LLVM changes its library, and with it the name.
         let library = fs::canonicalize(self.library()).unwrap_or_else(|_| self.program.clone());
         let about = fs::metadata(&library).ok();
         let mut hasher = FxHasher::default();
-        (SOURCES, &library, about.map(|about| (about.len(), about.mtime()))).hash(&mut hasher);
-        Ok(cache::folder()?.join(format!("bridge-{LLVM_VERSION}-{:016x}.so", hasher.finish())))
+        (sources, &library, about.map(|about| (about.len(), about.mtime()))).hash(&mut hasher);
+        Ok(cache::folder()?.join(format!("{name}-{LLVM_VERSION}-{:016x}", hasher.finish())))
     }
 
     /// The bridge, which the first call builds.
     pub fn bridge(&self) -> Result<PathBuf> {
         let path = self.bridge_path()?;
-        cache::ensure(&path, |scratch, output| self.build(scratch, output)).map(|()| path)
+        let build = |scratch: &Path, output: &Path| {
+            tracing::info!("building the bridge for LLVM {LLVM_VERSION}; this happens once");
+            let options = ["-O2", "-fPIC", "-shared", "-fvisibility=hidden"];
+            self.build(&amalgamation(), &options, scratch, output)
+        };
+        cache::ensure(&path, build).map(|()| path)
     }
 
     /// Like [`Self::bridge`], and checks that llc can load it.
@@ -135,17 +161,16 @@ impl Toolchain {
         self.library().exists()
     }
 
-    fn build(&self, scratch: &Path, output: &Path) -> Result<()> {
+    fn build(&self, text: &str, options: &[&str], scratch: &Path, output: &Path) -> Result<()> {
         let flags = self.flags()?;
         let own = Some(self.beside("clang++")).filter(|path| path.exists());
         let compiler = own.or_else(|| search_path("c++".as_ref()));
         let missing = Error::Missing { what: "a C++ compiler".into(), packages: "g++".into() };
-        tracing::info!("building the bridge for LLVM {LLVM_VERSION}; this happens once");
         let source = scratch.join("bridge.cpp");
-        fs::write(&source, amalgamation()).map_err(Error::io("write the bridge's source"))?;
+        fs::write(&source, text).map_err(Error::io("write the bridge's source"))?;
         let mut command = with_descendants(&compiler.ok_or(missing)?);
         command.args(flags.split_whitespace());
-        command.args(["-O2", "-DNDEBUG", "-w", "-fPIC", "-shared", "-fvisibility=hidden"]);
+        command.args(options).args(["-DNDEBUG", "-w"]);
         command.args(["-fno-rtti", "-pthread", "-pipe"]).arg(source).arg("-o").arg(output);
         // GNU ld loads the bridge before it has any LLVM.
         if let Ok(library) = fs::canonicalize(self.library()) {

@@ -1,5 +1,5 @@
-// Prints one LLVM target's registers and opcodes in the format that plugin-api's `TargetTables`
-// reads and documents.
+// A program of its own, behind `mirpipe target-tables`. It prints one LLVM target's registers and
+// opcodes in the format that plugin-api's `TargetTables` reads and documents.
 
 #include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/StringExtras.h"
@@ -156,7 +156,7 @@ void printOpcodes(const TargetInstrInfo &TII, StringRef Omitted) {
 
 int main(int Count, char **Arguments) {
   if (Count != 3) {
-    errs() << "usage: dump TRIPLE OMITTED-OPCODE-PREFIX\n";
+    errs() << "usage: target-tables TRIPLE OMITTED-OPCODE-PREFIX\n";
     return 2;
   }
   InitializeAllTargetInfos();
@@ -166,7 +166,7 @@ int main(int Count, char **Arguments) {
   std::string Error;
   const Target *TheTarget = TargetRegistry::lookupTarget(TheTriple, Error);
   if (TheTarget == nullptr) {
-    errs() << "error: " << Error << '\n';
+    errs() << Error << '\n';
     return 1;
   }
   const std::unique_ptr<TargetMachine> Machine(
@@ -180,7 +180,7 @@ int main(int Count, char **Arguments) {
   const TargetSubtargetInfo &Subtarget = *Machine->getSubtargetImpl(*Probe);
 
   outs() << "mirpipe-target-tables 1\n# Generated from LLVM " << LLVM_VERSION_MAJOR << " for "
-         << Arguments[1] << " by tools/target-tables/generate. Do not edit.\n";
+         << Arguments[1] << " by `mirpipe target-tables`. Do not edit.\n";
   printRegisterFile(*Subtarget.getRegisterInfo());
   printOpcodes(*Subtarget.getInstrInfo(), Arguments[2]);
   return 0;
