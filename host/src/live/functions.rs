@@ -52,17 +52,10 @@ impl Client for Passes<'_> {
 
 /// What the passes' results would be wrong or incomplete for.
 fn obstacle(function: &Function) -> Option<&'static str> {
-    let Function { metadata, frame, instructions, .. } = function;
+    let Function { frame, instructions, .. } = function;
     let values = instructions.iter().filter_map(|each| Some(&each.debug_value()?.expression));
     let mut expressions = frame.variables.iter().map(|each| &each.expression).chain(values);
-    // The outliner deletes the debug instructions of what it moves, and hides its stores.
-    if metadata.symbols.iter().any(|each| metadata[each.name].starts_with("OUTLINED_FUNCTION_")) {
-        Some("outlined code")
-    } else if expressions.any(|expression| expression.has(dw::LLVM_TAG_OFFSET)) {
-        Some("variables in tagged memory")
-    } else {
-        None
-    }
+    expressions.any(|it| it.has(dw::LLVM_TAG_OFFSET)).then_some("variables in tagged memory")
 }
 
 /// Only what totals need, given the addresses. Every function of the module is held at once.

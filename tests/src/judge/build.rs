@@ -26,6 +26,7 @@ pub enum Level {
     O2,
     O3,
     Os,
+    Oz,
     Og,
     /// Only promotion to registers, forced inlining and the marking of tail calls run on the IR
     #[value(name = "exact")]

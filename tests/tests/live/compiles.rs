@@ -44,7 +44,12 @@ fn what_mirpipe_cannot_improve_is_stocks_object() -> Result<()> {
         (Target::Aarch64, &["-gline-tables-only"], &[], ""),
         (Target::X86_64, &[], &["-x86-pad-max-prefix-size=5"], "padding"),
         (Target::X86_64, &[], &["-regalloc=basic"], "allocator"),
-        (Target::Aarch64, &["-Oz"], &[], "outlined code; the report shows results that the object"),
+        (
+            Target::X86_64,
+            &["-gdwarf-3"],
+            &[],
+            "version 3; the report shows results that the object",
+        ),
     ];
     for (target, clang_arguments, llc_arguments, why) in cases {
         let project = project(target, clang_arguments)?;

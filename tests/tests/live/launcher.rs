@@ -161,7 +161,6 @@ fn what_cannot_gain_passes_through() -> Result<()> {
         ("-c --target=x86_64-apple-macos13", "not ELF"),
         ("-c --target=powerpc64le-linux-gnu", "unknown target"),
         ("-c -mbranches-within-32B-boundaries -mpad-max-prefix-size=5", "padding"),
-        ("-c --target=aarch64-linux-gnu -Oz", "outlined code"),
         ("-c --target=aarch64-linux-gnu -fsanitize=hwaddress", "tagged memory"),
     ];
     for (arguments, why) in cases {

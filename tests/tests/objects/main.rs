@@ -60,7 +60,7 @@ impl Build {
         let mut command = if compiler == "gcc" { self.target.gnu("gcc") } else { tool("clang-22") };
         if compiler == "mirpipe" {
             command = mirpipe();
-            command.args(["cc", "clang-22"]);
+            command.args(["cc", "--strict", "clang-22"]);
         }
         command.args((compiler != "gcc").then(|| format!("--target={}-linux-gnu", self.target)));
         command
@@ -231,6 +231,39 @@ fn a_section_for_each_block() -> Result<()> {
     let llc = ["-basic-block-sections=all", "-function-sections"];
     check_program(&[], &llc)?;
     check_program(&["-gdwarf-4"], &llc).map(drop)
+}
+
+/// The first stop is reached through the outlined code, in which `step` changes.
+#[test]
+fn outlined_code() -> Result<()> {
+    let build = Build::new(Target::Aarch64)?;
+    let ours = build.cc("mirpipe", "outlined.c", &["-Oz"], "a.o")?;
+    assert_same_code(&build.cc("clang", "outlined.c", &["-Oz"], "b.o")?, &ours)?;
+    verify_dwarf(&ours)?;
+    let shown = [
+        ("backtrace", "in OUTLINED_FUNCTION_"),
+        ("frame function first", "in first (kept="),
+        ("print step", "$1 = <optimized out>"),
+        ("continue", ""),
+        ("up", ""),
+        ("print step", "$2 = 3"),
+        ("print made", "$3 = 486"),
+        ("print kept", "$4 = 4"),
+    ];
+    build.expect(&[&ours], &shown)
+}
+
+/// The profile names symbols by relocations, which a new local symbol renumbers.
+#[test]
+fn a_call_graph_profile_keeps_its_functions() -> Result<()> {
+    let build = Build::new(Target::X86_64)?;
+    let header = build.path("profile.h");
+    fs::write(&header, r#"__asm__(".cg_profile main, relay, 70");"#)?;
+    let object =
+        build.cc("mirpipe", "program.c", &["-include", &header.to_string_lossy()], "a.o")?;
+    let profile = run(tool("llvm-readobj-22").arg("--cg-profile").arg(&object))?;
+    assert!(profile.contains("From: main") && profile.contains("To: relay"), "{profile}");
+    build.expect(&[&object], &IN_PROGRAM)
 }
 
 #[test]

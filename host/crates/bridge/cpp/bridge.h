@@ -1,6 +1,7 @@
 // The bridge encodes a function for the host and applies its edits. It chooses no location.
 #pragma once
 
+#include "outlined.h"
 #include "tables.h"
 #include "wire.h"
 
@@ -80,7 +81,7 @@ struct Printing;
 /// Makes a printer that has not started report addresses.
 std::shared_ptr<Printing> watchPrinter(llvm::AsmPrinter &Printer);
 /// Asks for the addresses of the function that is printed next, and of its globals.
-void expectFunction(Printing &State, const Snapshot &Function);
+void expectFunction(Printing &State, const Snapshot &Function, StandIns Outlined);
 /// Only after the object has been written.
 void writeLayout(Writer &Out, const Printing &State);
 

@@ -17,14 +17,16 @@
 using namespace llvm;
 
 namespace mirpipe {
-namespace {
 
-Session &sessionOf(const MachineFunction &MF) { return Session::of(*MF.getFunction().getParent()); }
+static Session &sessionOf(const MachineFunction &MF) {
+  return Session::of(*MF.getFunction().getParent());
+}
 
-/// Whether the host is to see the function.
 bool describesVariables(const MachineFunction &MF) {
   return hasVariables(MF.getFunction()) && !MF.empty() && sessionOf(MF).isServed();
 }
+
+namespace {
 
 template <Stage At> class Hook final : public MachineFunctionPass {
 public:
@@ -57,6 +59,8 @@ public:
       return false;
     const Request &Wanted = *Request::get();
     Carried &State = Current.carried(MF);
+    if (At == Stage::Final)
+      State.Outlining.expand(MF);
     Snapshot Function(MF, State.Names);
     Writer Body;
     writeFunction(Body, Function, At);
@@ -66,7 +70,7 @@ public:
       if (Wanted.LeavesMarkers)
         leaveMarkers(Function, Current.NextMarker);
       Current.NextMarker += State.Names.Variables.size();
-      expectFunction(*Current.Printer, Function);
+      expectFunction(*Current.Printer, Function, State.Outlining.collapse());
       Current.forget(MF);
     } else if (At == Stage::PreRegalloc && Wanted.Collects) {
       removeDebugInstructions(Function);
@@ -127,22 +131,23 @@ public:
   }
 };
 
+bool isGiven(StringRef Name) {
+  const cl::Option *Option = cl::getRegisteredOptions().lookup(Name);
+  return Option && Option->getNumOccurrences();
+}
+
 /// What rules out rewriting this compile's debug info, or nothing.
 StringRef obstacle(const TargetMachine &TM) {
   if (!TM.getTargetTriple().isOSBinFormatELF())
     return "the object is not ELF";
   if (TM.getOptLevel() == CodeGenOptLevel::None)
     return "the code is not optimised";
-  auto Given = [](StringRef Name) {
-    const cl::Option *Option = cl::getRegisteredOptions().lookup(Name);
-    return Option && Option->getNumOccurrences();
-  };
-  if (Given("x86-pad-max-prefix-size") || Given("x86-pad-for-align"))
+  if (isGiven("x86-pad-max-prefix-size") || isGiven("x86-pad-for-align"))
     return "padding with prefixes depends on LLVM's own debug labels";
-  if (Given("regalloc") || Given("optimize-regalloc"))
+  if (isGiven("regalloc") || isGiven("optimize-regalloc"))
     return "the register allocator is not LLVM's default";
   for (StringRef Name : {"start-before", "start-after", "stop-before", "stop-after"})
-    if (Given(Name))
+    if (isGiven(Name))
       return "only part of LLVM's pipeline runs";
   return "";
 }
@@ -175,6 +180,9 @@ void configure(TargetMachine &TM, PassManagerBase &Passes, TargetPassConfig *Con
     hideDebugInstructions(Passes, *Config, describesVariables);
   if (Wanted.wants(Stage::Final))
     Hook<Stage::Final>::insertAfter(*Config, &UnpackMachineBundlesID, "mirpipe-final");
+  if (Wanted.LeavesMarkers &&
+      (TM.Options.SupportsDefaultOutlining || isGiven("enable-machine-outliner")))
+    watchOutliner(*Config);
 }
 
 RegisterTargetPassConfigCallback Callback(configure);

@@ -49,6 +49,7 @@ struct PrintedFunction {
   const MachineFunction *Pending;
   std::vector<Extent> Code;
   std::vector<PrintedGlobal> Globals;
+  StandIns Outlined;
 };
 
 /// The addresses, encoded with sections numbered by their place in `Sections`.
@@ -139,8 +140,8 @@ public:
   }
 
   void beginInstruction(const MachineInstr *MI) override {
-    // The members of a bundle share its extent.
-    Members = emitsCode(*MI);
+    // The members of a bundle share its extent, and so does the code that a call stands for.
+    Members = Current ? Current->Outlined.lookup_or(MI, emitsCode(*MI)) : 0;
     for (; MI->isBundledWithSucc(); MI = MI->getNextNode())
       Members += emitsCode(*MI->getNextNode());
     Open.First = Streamer.getCurrentFragment();
@@ -180,9 +181,9 @@ std::shared_ptr<Printing> watchPrinter(AsmPrinter &Printer) {
   return State;
 }
 
-void expectFunction(Printing &State, const Snapshot &Function) {
+void expectFunction(Printing &State, const Snapshot &Function, StandIns Outlined) {
   auto &Printed = State.Printed;
-  Printed.push_back({&Function.MF, {}, {}});
+  Printed.push_back({&Function.MF, {}, {}, std::move(Outlined)});
   for (const auto &Global : Function.Names.Globals)
     Printed.back().Globals.push_back(
         {Function.MF.getTarget().getSymbol(Global.second), floatParameters(*Global.second)});

@@ -32,6 +32,7 @@ struct Carried {
   Tables Names;
   unsigned Number;
   SentPositions Positions;
+  Outlined Outlining;
 };
 
 /// One module's conversation with the host. Only the thread that works on the module uses it.
@@ -67,6 +68,8 @@ public:
   std::map<Stage, const llvm::Pass *> Active;
   /// No constant of a real location is taken for a marker.
   uint64_t NextMarker = uint64_t{1} << 32;
+  /// Whether the pipeline has LLVM's outliner.
+  bool Outlines = false;
   /// Set while code is generated.
   std::shared_ptr<Printing> Printer;
 
@@ -90,6 +93,10 @@ inline bool hasVariables(const llvm::Function &F) {
   return Subprogram && Subprogram->getUnit() &&
          Subprogram->getUnit()->getEmissionKind() == llvm::DICompileUnit::FullDebug;
 }
+
+// hooks.cpp
+/// Whether the host is to see the function.
+bool describesVariables(const llvm::MachineFunction &MF);
 
 // courier.cpp
 /// Adds the pass that takes the object to the host and back, or tells it of the `Obstacle`.

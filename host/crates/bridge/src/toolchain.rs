@@ -21,6 +21,7 @@ macro_rules! sources {
 const SOURCES: &[(&str, &str)] = sources![
     "wire.h",
     "tables.h",
+    "outlined.h",
     "bridge.h",
     "source.h",
     "session.h",
@@ -45,6 +46,7 @@ const SOURCES: &[(&str, &str)] = sources![
     "hiding.cpp",
     "markers.cpp",
     "layout.cpp",
+    "outlined.cpp",
     "hooks.cpp"
 ];
 

@@ -6,7 +6,8 @@ use mirpipe_plugin_api::ir::{Sym, Var};
 /// Where a function's code is in the object, and which DIEs are its variables.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Placement {
-    /// The bytes of each instruction that emits code, by ordinal.
+    /// The bytes of each instruction that emits code, by ordinal. Neighbours have the same bytes if
+    /// one call of outlined code stands for them all.
     pub code: Vec<Extent>,
     /// The constant that LLVM was given as each variable's value. It is unique in the object, and
     /// at least 2³², so that nothing else is taken for it. It may reach the DIE as
@@ -93,11 +94,27 @@ impl Placement {
         runs.scan(0, part).collect()
     }
 
-    /// Where a range that starts or ends at `point` of `part` does. Padding counts with the
-    /// instruction after it, since the one before it has already done its clobbering.
-    pub(crate) fn bound(&self, point: Point, part: Span) -> Option<Bound> {
+    /// Whether the instruction `ordinal` has the same bytes as the next one.
+    pub(crate) fn is_continued(&self, ordinal: u32) -> bool {
+        let own = self.instruction(ordinal).filter(|it| it.start < it.end);
+        own.is_some() && own == self.instruction(ordinal + 1)
+    }
+
+    /// The start and the end of what `span` covers of `part`. It covers instructions that share
+    /// their bytes only if it covers them all.
+    pub(crate) fn bounds(&self, span: Span, part: Span) -> Option<[Bound; 2]> {
+        let (start, end) = (span.start.max(part.start), span.end.min(part.end));
+        Some([self.bound(start, part, Extent::after)?, self.bound(end, part, Extent::first)?])
+    }
+
+    /// Padding counts with the instruction after it, since the one before it has already done its
+    /// clobbering. A point among shared bytes moves to their `edge`.
+    fn bound(&self, point: Point, part: Span, edge: fn(Extent) -> Address) -> Option<Bound> {
         let ordinal = point.ordinal();
-        Some(if point.is_in_call() {
+        let continues = ordinal > 0 && self.is_continued(ordinal - 1);
+        Some(if continues || (point.is_in_call() && self.is_continued(ordinal)) {
+            Bound::at(edge(self.instruction(ordinal)?))
+        } else if point.is_in_call() {
             Bound { edge: self.instruction(ordinal)?.after(), is_in_call: true }
         } else if point == part.start {
             Bound::at(self.instruction(ordinal)?.first())

@@ -104,7 +104,9 @@ impl Writer<'_> {
         let mut sites = Vec::new();
         for (owner, function) in functions.iter().enumerate() {
             let Some(subprogram) = function.die else { continue };
-            for call in function.encoded.calls.iter().flatten() {
+            // A call within outlined code has its site there.
+            let calls = function.encoded.calls.iter().flatten();
+            for call in calls.filter(|it| !function.placement.is_continued(it.ordinal)) {
                 let code = function.placement.instruction(call.ordinal);
                 let code = code.ok_or_else(|| function.mismatch())?;
                 let return_address = code.after();

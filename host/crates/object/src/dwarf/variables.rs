@@ -141,11 +141,8 @@ impl Writer<'_> {
             let parts =
                 &function.parts[function.parts.partition_point(|it| it.end <= span.start)..];
             for &part in parts.iter().take_while(|part| part.start < span.end) {
-                let bound = |point| {
-                    function.placement.bound(point, part).ok_or_else(|| function.mismatch())
-                };
-                let (start, end) =
-                    (bound(span.start.max(part.start))?, bound(span.end.min(part.end))?);
+                let [start, end] =
+                    function.placement.bounds(*span, part).ok_or_else(|| function.mismatch())?;
                 let part = function.start(part);
                 let previous = list.entries.last_mut().filter(|it| it.part == part);
                 let reached =
