@@ -15,7 +15,9 @@ NOINLINE void use(long number) { out = number; }
     stop();                                                                                        \
     step = 3;                                                                                      \
     use(last);                                                                                     \
+    in = last + 1;                                                                                 \
     stop();                                                                                        \
+    in = last + 2;                                                                                 \
     return kept + made * last;                                                                     \
   }
 
