@@ -241,8 +241,8 @@ fn outlined_code() -> Result<()> {
     assert_same_code(&build.cc("clang", "outlined.c", &["-Oz"], "b.o")?, &ours)?;
     verify_dwarf(&ours)?;
     let shown = [
-        ("backtrace", "in OUTLINED_FUNCTION_"),
-        ("frame function first", "in first (kept="),
+        ("up", "in first (kept="),
+        ("x/i $pc - 4", "<OUTLINED_FUNCTION_0>"),
         ("print step", "$1 = <optimized out>"),
         ("continue", ""),
         ("up", ""),

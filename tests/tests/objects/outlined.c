@@ -1,29 +1,30 @@
 // The outliner takes the same code out of each function, with the assignments and a call in it.
-#define NOINLINE __attribute__((noinline))
-
+#ifdef NAME
+__attribute__((noinline)) long NAME(long kept) {
+  int step = 1;
+  long made = (kept * 77 ^ in) + (in >> 1) * 91;
+  step = 2;
+  out = made;
+  stop();
+  step = 3;
+  use(__COUNTER__ + 10);
+  stop();
+  use(__COUNTER__ + 10);
+  return kept + made;
+}
+#undef NAME
+#else
 volatile long in = 4, out;
 
-NOINLINE void stop(void) { __asm__ volatile("" ::: "memory"); }
-NOINLINE void use(long number) { out = number; }
+__attribute__((noinline)) void stop(void) { __asm__ volatile("" ::: "memory"); }
+__attribute__((noinline)) void use(long number) { out = number; }
 
-#define FUNCTION(name, last)                                                                       \
-  NOINLINE long name(long kept) {                                                                  \
-    int step = 1;                                                                                  \
-    long made = (kept * 77 ^ in) + (in >> 1) * 91;                                                 \
-    step = 2;                                                                                      \
-    out = made;                                                                                    \
-    stop();                                                                                        \
-    step = 3;                                                                                      \
-    use(last);                                                                                     \
-    in = last + 1;                                                                                 \
-    stop();                                                                                        \
-    in = last + 2;                                                                                 \
-    return kept + made * last;                                                                     \
-  }
+#define NAME first
+#include "outlined.c"
+#define NAME second
+#include "outlined.c"
+#define NAME third
+#include "outlined.c"
 
-FUNCTION(first, 11)
-FUNCTION(second, 13)
-FUNCTION(third, 19)
-FUNCTION(fourth, 23)
-
-int main(void) { return first(in) + second(in) + third(in) + fourth(in) == 0; }
+int main(void) { return first(in) + second(in) + third(in) == 0; }
+#endif

@@ -145,10 +145,10 @@ public:
 
 private:
   void surround(Pass *Next, StringRef Name) {
-    bool ReadsDebug =
-        is_contained({"mirpipe-isel", "mirpipe-pre-regalloc", "mirpipe-post-regalloc",
-                      "mirpipe-final", "removeredundantdebugvalues", "livedebugvalues"},
-                     Name);
+    bool ReadsDebug = is_contained({"mirpipe-isel", "mirpipe-pre-regalloc", "mirpipe-post-regalloc",
+                                    "mirpipe-unoutlined", "mirpipe-outlined", "mirpipe-final",
+                                    "removeredundantdebugvalues", "livedebugvalues"},
+                                   Name);
     bool MergesSlots = Name == "stack-coloring" || Name == "stack-slot-coloring";
     // LLVM's `livedebugvars` runs on behalf of the allocator, and takes whatever there is.
     bool Allocates = Name == "greedy";
