@@ -63,11 +63,7 @@ type Edit = (&'static str, &'static str, &'static str);
 /// A new function in the root table and in the targets' table, and a new manifest key.
 const ADDITIONS: &[Edit] = &[
     ("abi/tables.rs", "Answer<RawTarget>,\n}", "Answer<RawTarget>, pub added: u32 }"),
-    (
-        "abi/tables.rs",
-        "&mut Effects) -> Answer<()>,\n}",
-        "&mut Effects) -> Answer<()>, pub added: u32 }",
-    ),
+    ("abi/tables.rs", "ROption<Relocations>>,\n}", "ROption<Relocations>>, pub added: u32 }"),
     ("abi/export.rs", "Root { manifest", "Root { added: 1, manifest"),
     ("abi/export.rs", "TargetTable { supports", "TargetTable { added: 1, supports"),
     ("pass.rs", "pub struct PassInfo {", "pub struct PassInfo { pub added: Vec<u32>,"),
