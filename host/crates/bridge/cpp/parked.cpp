@@ -215,9 +215,11 @@ bool Function::keepsSuccessors(const Block &Old, const MachineBasicBlock &Now) c
 
 bool Function::matches(const Block &Old) const {
   auto Next = Old.Code.begin();
-  for (const MachineInstr &MI : Old.MBB->instrs())
-    if (Next == Old.Code.end() || *Next++ != &MI || isNew(&MI))
+  for (const MachineInstr &MI : Old.MBB->instrs()) {
+    if (Next == Old.Code.end() || *Next != &MI || isNew(&MI))
       return false;
+    ++Next;
+  }
   return Next == Old.Code.end() && keepsSuccessors(Old, *Old.MBB) &&
          (!Old.RegisterDigest || Old.RegisterDigest == registerDigest(*Old.MBB));
 }

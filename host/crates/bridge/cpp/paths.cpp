@@ -204,7 +204,9 @@ private:
                  return Other.To != Each.To && is_contained(Other.To->Successors, Each.To->MBB);
                });
       });
-      if (Arm == Open.end() && (Arm = find_if(Open, IsLoose)) == Open.end())
+      if (Arm == Open.end())
+        Arm = find_if(Open, IsLoose);
+      if (Arm == Open.end())
         break;
       // The code of a conditional block now runs on every path, or on none.
       Edge Taken = std::move(*Arm);
