@@ -5,8 +5,8 @@
 
 use object::read::elf::{ElfFile64, ElfSection64, ElfSymbol64, SectionHeader};
 use object::{
-    Endianness, Object, ObjectComdat, ObjectSection, ObjectSymbol, RelocationTarget, SectionIndex,
-    SymbolIndex, SymbolKind, elf,
+    Endianness, Object, ObjectComdat, ObjectSection, ObjectSymbol, RelocationTarget, SymbolIndex,
+    SymbolKind, elf,
 };
 use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, HashSet};
@@ -56,8 +56,7 @@ impl Code {
             }
         }
         let mut outside = Vec::new();
-        // A section's symbol is there whenever debug info, or anything else, relocates against it.
-        for symbol in file.symbols().filter(|it| it.kind() != SymbolKind::Section) {
+        for symbol in file.symbols().filter(|symbol| !is_anchor(symbol)) {
             let read = Symbol {
                 offset: symbol.address(),
                 size: symbol.size(),
@@ -189,11 +188,25 @@ fn significant_symbols(file: &File, list: &[u8]) -> object::Result<Vec<u8>> {
     Ok(names.join(" ").into_bytes())
 }
 
+/// Whether a symbol is there only because something relocates against it, as debug info may. Where
+/// the linker relaxes code, that takes a label in place of the section's symbol. A constant's
+/// label is not one, since its place depends on the other functions' constants.
+fn is_anchor(symbol: &ElfSymbol64<Endianness>) -> bool {
+    let is_label = symbol.size() == 0
+        && symbol.name_bytes().is_ok_and(|it| it.starts_with(b".L") && !it.starts_with(b".LCPI"));
+    symbol.kind() == SymbolKind::Section || (symbol.is_local() && is_label)
+}
+
+/// A symbol's name, or an anchor's place.
 fn name(file: &File, symbol: &ElfSymbol64<Endianness>) -> String {
-    let of_section = |index: SectionIndex| file.section_by_index(index)?.name_bytes();
-    let name = match (symbol.kind(), symbol.section_index()) {
-        (SymbolKind::Section, Some(section)) => of_section(section),
-        _ => symbol.name_bytes(),
+    let text = |name: object::Result<&[u8]>| {
+        String::from_utf8_lossy(name.unwrap_or_default()).into_owned()
     };
-    String::from_utf8_lossy(name.unwrap_or_default()).into_owned()
+    match symbol.section_index().filter(|_| is_anchor(symbol)) {
+        Some(index) => {
+            let section = file.section_by_index(index).and_then(|section| section.name_bytes());
+            format!("{}+{}", text(section), symbol.address())
+        }
+        None => text(symbol.name_bytes()),
+    }
 }
