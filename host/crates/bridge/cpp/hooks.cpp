@@ -158,7 +158,7 @@ void configure(TargetMachine &TM, PassManagerBase &Passes, TargetPassConfig *Con
   const Request &Wanted = *Request::get();
   StringRef Obstacle = obstacle(TM);
   addCourier(TM, Passes, Obstacle);
-  if (!Obstacle.empty())
+  if (!Obstacle.empty() || !Wanted.Stages)
     return;
   if (Wanted.ReplacesValues) {
     UnlessServed<LiveDebugValuesPass>::substitute(*Config, &LiveDebugValuesID, "mirpipe-values");
