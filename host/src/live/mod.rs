@@ -84,12 +84,15 @@ impl Llc<'_> {
     fn serve(&self, mut session: Session, recorder: Option<&Recorder>) -> Result<Report, Stop> {
         let plugin = module::target(self.runner, &session.greeting.triple).map_err(Stop::Failed)?;
         let target = plugin.name().to_owned();
-        let (served, object) = match module::serve(&mut session, self.runner, recorder, plugin) {
+        let (mut served, object) = match module::serve(&mut session, self.runner, recorder, plugin)
+        {
             Err(Stop::Obstacle(why)) => {
                 return Ok(Report { target, functions: Vec::new(), obstacle: Some(why) });
             }
             served => served?.ok_or(Stop::Closed)?,
         };
+        // With line tables alone there is nothing to write, or to stamp as ours.
+        served.has_markers &= session.greeting.is_optimised || !served.functions.is_empty();
         let (rewriter, unreported) = served.split();
         let obstacle = match rewriter.rewrite(object, &self.runner.pipeline.name) {
             Ok(object) => session.deliver(&object).map(|()| None)?,

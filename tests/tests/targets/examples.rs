@@ -86,7 +86,11 @@ fn relaxed_code_keeps_its_ranges(plugin: &Path, folder: &Path) -> Result<()> {
     let clang = ["clang-22", "--target=riscv64-linux-gnu", "-O2", "-g"];
     for version in ["-gdwarf-4", "-gdwarf-5"] {
         let mut compile = mirpipe();
-        compile.env("MIRPIPE_PLUGIN_PATH", plugin).args(["cc", "--strict"]).args(clang).args([version, "-c"]);
+        compile
+            .env("MIRPIPE_PLUGIN_PATH", plugin)
+            .args(["cc", "--strict"])
+            .args(clang)
+            .args([version, "-c"]);
         run(compile.arg(root().join("tests/tests/targets/relaxed.c")).arg("-o").arg(&object))?;
         run(tool(clang[0])
             .args(&clang[1..])
