@@ -13,6 +13,9 @@ use mirpipe_tests::{
 use std::fs;
 use std::path::{Path, PathBuf};
 
+/// A debugger's name, and the value that it shows for each of some variables.
+type Shown = (&'static str, Vec<Option<String>>);
+
 /// A scratch folder for one target's files.
 struct Build {
     folder: tempfile::TempDir,
@@ -72,7 +75,7 @@ impl Build {
     }
 
     /// What gdb and, on this machine, lldb show of `names` in the caller of `stop`.
-    fn shown(&self, program: &Path, names: &[&str]) -> Result<Vec<(&str, Vec<Option<String>>)>> {
+    fn shown(&self, program: &Path, names: &[&str]) -> Result<Vec<Shown>> {
         let mut dumps =
             vec![("gdb", gdb(self.target, program, "stop", &["up", "info args", "info locals"])?)];
         if self.target == Target::X86_64 {
