@@ -14,6 +14,7 @@ use mirpipe_prove_records as _;
 use mirpipe_recover_numbers as _;
 use mirpipe_restore_values as _;
 use mirpipe_sdag_labels as _;
+use mirpipe_source_order as _;
 use mirpipe_target_aarch64 as _;
 use mirpipe_target_x86 as _;
 use mirpipe_verify_substitutions as _;

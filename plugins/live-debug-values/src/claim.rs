@@ -36,6 +36,7 @@ pub enum Cause {
     NotYetComputed,
     Overwritten,
     Released,
+    Moved,
 }
 
 impl Cause {
@@ -50,6 +51,7 @@ impl Cause {
             Self::Join => "no place holds the value on every path to a join",
             Self::NotYetComputed => "no register or slot holds the value here",
             Self::Overwritten => "the last copy of the value was overwritten",
+            Self::Moved => "LLVM moved this instruction past an assignment",
             Self::Released => "the stack frame does not exist here",
         }
     }

@@ -5,6 +5,7 @@ use crate::claim::{Cause, Claim, Position};
 use crate::flow::{Flow, Solver};
 use crate::locate::locate;
 use crate::losses::Gaps;
+use crate::moved::{Home, Moved};
 use crate::states::States;
 use crate::timeline::{Presence, Writes, presence_changes};
 use crate::watch::Watch;
@@ -76,10 +77,11 @@ impl Emitter<'_, '_> {
         let mut writes = all_writes.all().iter().copied();
         let mut changes =
             presence_changes(function, scopes, &self.assignments.units).into_iter().peekable();
-        let mut ordinal = 0;
+        let (mut moved, mut ordinal) = (Moved::new(function), 0);
         for block in function.block_ids() {
             self.write(writes.by_ref().take(all_writes.at_start[block.index()]), Inst::NONE);
             self.enter(block);
+            moved.enter(function, self.assignments, block);
             let insts = function[block].insts.as_slice();
             for (index, &inst) in insts.iter().enumerate() {
                 while let Some((_, unit, presence)) = changes.next_if(|change| change.0 <= ordinal)
@@ -92,7 +94,8 @@ impl Emitter<'_, '_> {
                 if let Some((unit, claim)) = self.assignments.by_inst[inst.index()] {
                     self.assign(unit, claim, inst, block, Here { anchor: after, point });
                 } else if function[inst].emits_code() {
-                    self.flush(Here { anchor: Anchor::Before(inst), point });
+                    let claims = self.claims_at_home(&moved, inst, index as u32 + 1);
+                    self.flush_with(claims, inst, Here { anchor: Anchor::Before(inst), point });
                     if function[inst].is(Flags::CALL) {
                         let clobbers = self.trace.call_clobbers(inst).len();
                         self.write(writes.by_ref().take(clobbers), inst);
@@ -106,6 +109,51 @@ impl Emitter<'_, '_> {
         }
         let units = 0..self.assignments.units.len() as u32;
         units.for_each(|unit| self.gaps.end(unit, Point::before(ordinal)));
+    }
+
+    /// The claims that differ at the place from which `inst` was moved to position `index`.
+    fn claims_at_home(&self, moved: &Moved, inst: Inst, index: u32) -> Vec<(u32, Claim)> {
+        let units = &self.assignments.units;
+        let mut claims: Vec<_> = match moved.home(&self.trace.machine.function[inst], index) {
+            Home::Here => return Vec::new(),
+            Home::Across(at, passed) => {
+                let touched = passed.iter().flat_map(|it| {
+                    units[it.unit as usize].overlaps.iter().copied().chain([it.unit])
+                });
+                let claim = |unit: usize| {
+                    self.flows[unit].before(&self.solver.dominators, &units[unit].steps, at)
+                };
+                touched.map(|unit| (unit, claim(unit as usize))).collect()
+            }
+            Home::Elsewhere(own, present) => {
+                let differs = |&&unit: &&u32| moved.differs(units[unit as usize].var, own, present);
+                self.present
+                    .iter()
+                    .filter(differs)
+                    .map(|&unit| (unit, Claim::Lost(Cause::Moved)))
+                    .collect()
+            }
+        };
+        claims.retain(|&(unit, claim)| {
+            self.states[unit].presence == Presence::InScope && self.states[unit].claim != claim
+        });
+        claims.sort_unstable_by_key(|claim| claim.0);
+        claims.dedup();
+        claims
+    }
+
+    /// States the places for `inst`, with `claims` in force for that instruction alone.
+    fn flush_with(&mut self, mut claims: Vec<(u32, Claim)>, inst: Inst, here: Here) {
+        let mut exchange = |states: &mut States| {
+            for (unit, claim) in &mut claims {
+                std::mem::swap(&mut states[*unit].claim, claim);
+                states[*unit].blame = inst;
+                states.touch(*unit);
+            }
+        };
+        exchange(&mut self.states);
+        self.flush(here);
+        exchange(&mut self.states);
     }
 
     fn during_call(&mut self, call: Inst, here: Here) {

@@ -21,12 +21,14 @@ mod locate;
 mod losses;
 mod meaning;
 mod merge;
+mod moved;
 mod references;
 mod states;
 mod timeline;
 mod twins;
 mod watch;
 
+use mirpipe_analysis::source::SourceOrder;
 use mirpipe_analysis::values::{Sources, Trace, TracedCalls};
 use mirpipe_analysis::{Cfg, Scopes};
 use mirpipe_plugin_api::facts::{ConstantArguments, Definitions, LayoutOrder, Losses};
@@ -56,6 +58,7 @@ impl Pass for LiveDebugValues {
         .option("recompute", true, "Compute a lost value from those still held")
         .uses::<ConstantArguments>()
         .uses::<Definitions>()
+        .uses::<SourceOrder>()
         .provides::<LayoutOrder>()
         .provides::<Losses>()
         .provides::<TracedCalls>()

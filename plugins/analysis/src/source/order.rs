@@ -1,0 +1,23 @@
+//! What `source-order` hands to `live-debug-values`.
+
+use super::{Step, Timeline};
+use mirpipe_plugin_api::Fact;
+use mirpipe_plugin_api::ir::{Loc, Sym};
+use serde::{Deserialize, Serialize};
+
+/// The order that a function's IR had at instruction selection.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct SourceOrder {
+    /// The location and step of each instruction, sorted.
+    pub instructions: Vec<(Loc, Step)>,
+    /// Those of each value record, sorted. No two have the same location.
+    pub records: Vec<(Loc, Step)>,
+    /// The first step and the name of each block, in order.
+    pub blocks: Vec<(Step, Sym)>,
+    /// By variable, which assignment or join it was last changed by.
+    pub assignments: Vec<Timeline<usize>>,
+}
+
+impl Fact for SourceOrder {
+    const NAME: &'static str = "source-order";
+}

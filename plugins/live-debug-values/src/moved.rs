@@ -1,0 +1,114 @@
+//! Finds the instructions that LLVM has moved past assignments.
+//!
+//! A debugger that stops at such an instruction names its line, so the variables must have the values
+//! of that line there, and not those of the debug instructions around it. A call is never moved.
+
+use crate::assignments::Assignments;
+use crate::claim::Position;
+use mirpipe_analysis::source::{SourceOrder, Step};
+use mirpipe_plugin_api::ir::{Block, Flags, Function, Instruction, Loc, Sym, Var};
+use rustc_hash::FxHashMap;
+
+/// An assignment in the present block.
+#[derive(Clone, Copy)]
+pub struct Placed {
+    pub unit: u32,
+    /// Its position in the block.
+    index: u32,
+    step: Step,
+}
+
+/// Where an instruction belongs.
+pub enum Home<'a> {
+    Here,
+    /// At this position of its block, on the other side of these assignments.
+    Across(Position, &'a [Placed]),
+    /// At the first step, in another block. The code around it is at the second.
+    Elsewhere(Step, Step),
+}
+
+pub struct Moved {
+    order: SourceOrder,
+    /// By name, the first step of each IR block.
+    starts: FxHashMap<Sym, Step>,
+    block: Block,
+    start: Option<Step>,
+    placed: Vec<Placed>,
+}
+
+impl Moved {
+    pub fn new(function: &Function) -> Self {
+        let order: SourceOrder = function.fact().unwrap_or_default();
+        let starts = order.blocks.iter().map(|&(start, name)| (name, start)).collect();
+        Self { order, starts, block: Block::NONE, start: None, placed: Vec::new() }
+    }
+
+    pub fn enter(&mut self, function: &Function, assignments: &Assignments, block: Block) {
+        self.block = block;
+        self.start = function[block].name.get().and_then(|name| self.starts.get(&name)).copied();
+        self.placed.clear();
+        self.placed.extend(function.block_insts(block).zip(1..).filter_map(
+            |((inst, instruction), index)| {
+                let (unit, _) = assignments.by_inst[inst.index()]?;
+                let &(_, step) = steps(&self.order.records, instruction.location).first()?;
+                Some(Placed { unit, index, step })
+            },
+        ));
+    }
+
+    /// Where the `instruction` at position `index` of the present block belongs.
+    pub fn home(&self, instruction: &Instruction, index: u32) -> Home<'_> {
+        let own = steps(&self.order.instructions, instruction.location);
+        if own.is_empty() || instruction.is(Flags::CALL | Flags::FRAME_SETUP) {
+            return Home::Here;
+        }
+        let (before, after) =
+            self.placed.split_at(self.placed.partition_point(|it| it.index < index));
+        let (previous, next) =
+            (before.last().map(|it| it.step + 1), after.first().map(|it| it.step));
+        let Some(present) = previous.or(self.start).or(next) else { return Home::Here };
+        // Of the copies that unrolling has made, it is taken for the nearest.
+        let split = own.partition_point(|it| it.1 < present);
+        let (earlier, later) = (own[..split].last().map(|it| it.1), own.get(split).map(|it| it.1));
+        let is_near = |&step: &Step| {
+            [Some(present), next].into_iter().flatten().any(|it| self.share_block(step, it))
+        };
+        let distance = |step: Step| {
+            next.map_or(0, |next| step.saturating_sub(next)) + present.saturating_sub(step)
+        };
+        let near =
+            earlier.into_iter().chain(later).filter(is_near).min_by_key(|&step| distance(step));
+        let Some(step) = near else {
+            return earlier.or(later).map_or(Home::Here, |step| Home::Elsewhere(step, present));
+        };
+        let early = before
+            .iter()
+            .rev()
+            .take_while(|it| it.step > step && self.share_block(it.step, step))
+            .count();
+        let late =
+            after.iter().take_while(|it| it.step < step && self.share_block(it.step, step)).count();
+        let at = |index| Position { block: self.block, index };
+        match (&before[before.len() - early..], &after[..late]) {
+            (passed @ [first, ..], _) => Home::Across(at(first.index), passed),
+            (_, passed @ [.., last]) => Home::Across(at(last.index + 1), passed),
+            _ => Home::Here,
+        }
+    }
+
+    fn share_block(&self, a: Step, b: Step) -> bool {
+        let next = self.order.blocks.partition_point(|block| block.0 <= a.min(b));
+        self.order.blocks.get(next).is_none_or(|block| a.max(b) < block.0)
+    }
+
+    /// Whether `var` may have been assigned between two steps.
+    pub fn differs(&self, var: Var, a: Step, b: Step) -> bool {
+        self.order.assignments.get(var.index()).is_some_and(|own| own.at(a).0 != own.at(b).0)
+    }
+}
+
+/// The entries of a sorted `table` that have `location`.
+fn steps(table: &[(Loc, Step)], location: Loc) -> &[(Loc, Step)] {
+    let rest = &table[table.partition_point(|it| it.0 < location)..];
+    &rest[..rest.partition_point(|it| it.0 == location)]
+}
