@@ -289,6 +289,8 @@ pub struct EarlyValue {
     pub block: Block,
     /// The next instruction that is not a debug instruction, or [`Inst::NONE`].
     pub before: Inst,
+    /// Its location.
+    pub location: Loc,
     /// The variable.
     pub var: Var,
     /// The expression, in the form of a list.

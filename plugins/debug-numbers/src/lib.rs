@@ -14,7 +14,7 @@ mod definitions;
 use mirpipe_analysis::{References, Ssa};
 use mirpipe_plugin_api::facts::{Definitions, EarlyValue, EarlyValues};
 use mirpipe_plugin_api::ir::{
-    Block, DebugForm, DebugOperand, DebugValue, Fragment, Function, Inst, Var, dw,
+    Block, DebugForm, DebugOperand, DebugValue, Fragment, Function, Inst, Loc, Var, dw,
 };
 use mirpipe_plugin_api::{Anchor, Options, Output, Pass, PassInfo, Result, Stage, Target};
 use rustc_hash::FxHashMap;
@@ -55,7 +55,13 @@ impl Pass for DebugNumbers {
                 let next = rest.get(length).copied().unwrap_or(Inst::NONE);
                 for &inst in &rest[..length] {
                     let Some(value) = function[inst].debug_value() else { continue };
-                    let key = (block, next, value.var, value.expression.fragment());
+                    let key = (
+                        block,
+                        next,
+                        function[inst].location,
+                        value.var,
+                        value.expression.fragment(),
+                    );
                     let meant = if value.is_undef() { early.remove(&key) } else { None };
                     let source = meant.as_ref().or(is_convertible(value).then_some(value));
                     let Some(new) =
@@ -109,12 +115,13 @@ fn convert(
     }
 }
 
-type Place = (Block, Inst, Var, Option<Fragment>);
+type Key = (Block, Inst, Loc, Var, Option<Fragment>);
 
-fn early_values(function: &Function) -> FxHashMap<Place, DebugValue> {
+fn early_values(function: &Function) -> FxHashMap<Key, DebugValue> {
     let all = function.fact::<EarlyValues>().unwrap_or_default().0;
     let entry = |early: EarlyValue| {
-        let place = (early.block, early.before, early.var, early.expression.fragment());
+        let place =
+            (early.block, early.before, early.location, early.var, early.expression.fragment());
         (place, DebugValue::new(early.var, DebugForm::List, early.expression, early.operands))
     };
     all.into_iter().map(entry).collect()

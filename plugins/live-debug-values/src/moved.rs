@@ -7,7 +7,7 @@ use crate::assignments::Assignments;
 use crate::claim::Position;
 use mirpipe_analysis::source::{SourceOrder, Step};
 use mirpipe_plugin_api::ir::{Block, Flags, Function, Instruction, Loc, Sym, Var};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// An assignment in the present block.
 #[derive(Clone, Copy)]
@@ -54,6 +54,9 @@ impl Moved {
                 Some(Placed { unit, index, step })
             },
         ));
+        // A record may be said again once its value exists, which is out of its turn.
+        let mut seen = FxHashSet::default();
+        self.placed.retain(|placed| seen.insert((placed.step, placed.unit)));
     }
 
     /// Where the `instruction` at position `index` of the present block belongs.

@@ -32,6 +32,7 @@ pub fn insert(context: &Context, mut entries: Vec<Entry>, output: &mut Output) -
                 early.push(EarlyValue {
                     block: at.block,
                     before: at.inst,
+                    location,
                     var: value.var,
                     expression: rewrite_arguments(&value, |_, _| {}),
                     operands: value.operands.to_vec(),

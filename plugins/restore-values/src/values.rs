@@ -171,9 +171,9 @@ impl Emitter<'_> {
         track.entries.retain(|&mut earlier| {
             let entry = &mut self.entries[earlier];
             let part = entry.value.expression.fragment();
-            entry.superseded = (entry.point > point && Fragment::overlap(part, fragment))
-                || (entry.point == point && part == fragment);
-            !entry.superseded && entry.point >= point
+            // One that is overwritten at once stays, for an instruction that LLVM moves from between.
+            entry.superseded = entry.point > point && Fragment::overlap(part, fragment);
+            !entry.superseded && entry.point > point
         });
         let pieces = self.pieces(index);
         let location = value.record.location;
