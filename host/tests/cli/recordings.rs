@@ -31,7 +31,7 @@ fn the_embedded_sample_runs_every_pass_and_each_changes_its_report() {
 
     let runs = || report.functions().flat_map(|function| &function.runs);
     let passes: std::collections::BTreeSet<_> = runs().map(|run| run.pass.as_str()).collect();
-    assert_eq!(passes.len(), 12);
+    assert_eq!(passes.len(), 13);
     // The sample has no value that only a virtual register names, and the allocator drops no number.
     let unneeded = ["note-readers", "recover-numbers"];
     let passes: Vec<_> = passes.into_iter().filter(|pass| !unneeded.contains(pass)).collect();

@@ -95,7 +95,7 @@ fn completions_load_in_bash_and_the_doctor_is_content() {
     let complete = "source <(mirpipe completions bash); COMP_WORDS=(mirpipe run --verify); \
                     COMP_CWORD=2; _mirpipe mirpipe --verify run; echo \"${COMPREPLY[@]}\"";
     scratch.ok(complete).prints(&["--verify-each"]);
-    scratch.ok("mirpipe doctor").prints(&["pipeline o2-debug: 12 passes", "LLVM", "bridge"]);
+    scratch.ok("mirpipe doctor").prints(&["pipeline o2-debug: 13 passes", "LLVM", "bridge"]);
 }
 
 #[test]

@@ -24,7 +24,7 @@ pub struct Assignments {
     /// By instruction, the unit that it assigns and its claim.
     pub by_inst: Vec<Option<(u32, Claim)>>,
     /// By variable, its units.
-    by_var: Vec<SmallVec<[u32; 1]>>,
+    pub by_var: Vec<SmallVec<[u32; 1]>>,
 }
 
 impl Assignments {

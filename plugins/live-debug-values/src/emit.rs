@@ -115,7 +115,7 @@ impl Emitter<'_, '_> {
     fn claims_at_home(&self, moved: &Moved, inst: Inst, index: u32) -> Vec<(u32, Claim)> {
         let units = &self.assignments.units;
         let mut claims: Vec<_> = match moved.home(&self.trace.machine.function[inst], index) {
-            Home::Here => return Vec::new(),
+            Home::Here => Vec::new(),
             Home::Across(at, passed) => {
                 let touched = passed.iter().flat_map(|it| {
                     units[it.unit as usize].overlaps.iter().copied().chain([it.unit])
@@ -134,11 +134,16 @@ impl Emitter<'_, '_> {
                     .collect()
             }
         };
+        for var in moved.out_of_step(&self.trace.machine.function[inst], index) {
+            let in_memory = |&&unit: &&u32| matches!(self.states[unit].claim, Claim::Memory(_));
+            let own = self.assignments.by_var[var.index()].iter().filter(in_memory);
+            claims.splice(..0, own.map(|&unit| (unit, Claim::Lost(Cause::Moved))));
+        }
         claims.retain(|&(unit, claim)| {
             self.states[unit].presence == Presence::InScope && self.states[unit].claim != claim
         });
-        claims.sort_unstable_by_key(|claim| claim.0);
-        claims.dedup();
+        claims.sort_by_key(|claim| claim.0);
+        claims.dedup_by_key(|claim| claim.0);
         claims
     }
 

@@ -34,13 +34,22 @@ pub struct Moved {
     block: Block,
     start: Option<Step>,
     placed: Vec<Placed>,
+    /// The stores of the present block to variables in memory, by position, with their steps.
+    stores: Vec<(u32, Step, Var)>,
 }
 
 impl Moved {
     pub fn new(function: &Function) -> Self {
         let order: SourceOrder = function.fact().unwrap_or_default();
         let starts = order.blocks.iter().map(|&(start, name)| (name, start)).collect();
-        Self { order, starts, block: Block::NONE, start: None, placed: Vec::new() }
+        Self {
+            order,
+            starts,
+            block: Block::NONE,
+            start: None,
+            placed: Vec::new(),
+            stores: Vec::new(),
+        }
     }
 
     pub fn enter(&mut self, function: &Function, assignments: &Assignments, block: Block) {
@@ -50,10 +59,22 @@ impl Moved {
         self.placed.extend(function.block_insts(block).zip(1..).filter_map(
             |((inst, instruction), index)| {
                 let (unit, _) = assignments.by_inst[inst.index()]?;
-                let &(_, step) = steps(&self.order.records, instruction.location).first()?;
+                let &(_, step) = entries(&self.order.records, instruction.location).first()?;
                 Some(Placed { unit, index, step })
             },
         ));
+        self.stores.clear();
+        for ((_, store), index) in
+            function.block_insts(block).zip(1..).filter(|it| it.0.1.is(Flags::MAY_STORE))
+        {
+            if let [(_, step)] = *entries(&self.order.instructions, store.location) {
+                self.stores.extend(
+                    entries(&self.order.stores, store.location)
+                        .iter()
+                        .map(|it| (index, step, it.1)),
+                );
+            }
+        }
         // A record may be said again once its value exists, which is out of its turn.
         let mut seen = FxHashSet::default();
         self.placed.retain(|placed| seen.insert((placed.step, placed.unit)));
@@ -61,7 +82,7 @@ impl Moved {
 
     /// Where the `instruction` at position `index` of the present block belongs.
     pub fn home(&self, instruction: &Instruction, index: u32) -> Home<'_> {
-        let own = steps(&self.order.instructions, instruction.location);
+        let own = entries(&self.order.instructions, instruction.location);
         if own.is_empty() || instruction.is(Flags::CALL | Flags::FRAME_SETUP) {
             return Home::Here;
         }
@@ -99,6 +120,21 @@ impl Moved {
         }
     }
 
+    /// The variables whose memory is early or late at the `instruction` at position `index`, since a
+    /// store has changed places with it.
+    pub fn out_of_step(&self, instruction: &Instruction, index: u32) -> impl Iterator<Item = Var> {
+        let own = match *entries(&self.order.instructions, instruction.location) {
+            [(_, only)] if !instruction.is(Flags::CALL | Flags::FRAME_SETUP) => Some(only),
+            _ => None,
+        };
+        let is_swapped = move |&&(at, step, _): &&(u32, Step, Var)| {
+            own.is_some_and(|own| {
+                step != own && (at < index) != (step < own) && self.share_block(step, own)
+            })
+        };
+        self.stores.iter().filter(is_swapped).map(|store| store.2)
+    }
+
     fn share_block(&self, a: Step, b: Step) -> bool {
         let next = self.order.blocks.partition_point(|block| block.0 <= a.min(b));
         self.order.blocks.get(next).is_none_or(|block| a.max(b) < block.0)
@@ -111,7 +147,7 @@ impl Moved {
 }
 
 /// The entries of a sorted `table` that have `location`.
-fn steps(table: &[(Loc, Step)], location: Loc) -> &[(Loc, Step)] {
+fn entries<T>(table: &[(Loc, T)], location: Loc) -> &[(Loc, T)] {
     let rest = &table[table.partition_point(|it| it.0 < location)..];
     &rest[..rest.partition_point(|it| it.0 == location)]
 }

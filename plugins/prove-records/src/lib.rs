@@ -20,6 +20,7 @@ mod phis;
 mod position;
 mod promoted;
 mod resolve;
+mod shadows;
 mod track;
 
 use copies::Copies;

@@ -2,12 +2,12 @@
 
 use crate::copies::{Copies, CopyId};
 use crate::lapses::Lapses;
+use crate::shadows::{self, Claims};
 use mirpipe_analysis::source::{
-    Leaf, LeafKind, Reaching, Step, Term, TermId, Terms, Timeline, is_call, meaning,
+    Leaf, LeafKind, Reaching, Step, Term, TermId, Terms, Timeline, is_call,
 };
-use mirpipe_plugin_api::facts::{RecordKind, SourceRecord, SourceValue};
+use mirpipe_plugin_api::facts::SourceValue;
 use mirpipe_plugin_api::value::{Op, Value};
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::ops::Range;
 
@@ -17,10 +17,9 @@ const MAX_DEPTH: u32 = 200;
 /// A value, and the steps at which it is the answer.
 pub type Resolved = (Value, Range<Step>);
 
-#[derive(Clone, Default)]
 struct State {
     /// For a leaf, what each of its shadows claims.
-    claims: SmallVec<[(Step, Value); 1]>,
+    claims: Claims,
     reaching: Option<Box<Reaching>>,
     latest: Option<Resolved>,
 }
@@ -28,70 +27,18 @@ struct State {
 pub struct Resolver<'a> {
     pub terms: Terms<'a>,
     pub copies: &'a Copies<'a>,
-    pub lapses: Lapses<'a>,
+    lapses: Lapses<'a>,
     /// By copy and term.
     states: Vec<Vec<State>>,
     depth: u32,
 }
 
 impl<'a> Resolver<'a> {
-    pub fn new(terms: Terms<'a>, copies: &'a Copies<'a>) -> Self {
-        let body = terms.body;
-        let states = copies
-            .all
-            .iter()
-            .map(|copy| vec![State::default(); copy.assignments.terms.len()])
-            .collect();
-        let mut resolver =
-            Self { terms, copies, lapses: Lapses::new(body, copies), states, depth: 0 };
-        for (step, record) in body.records() {
-            resolver.note_shadow(step, record);
-        }
-        resolver.prefer_survivors();
-        resolver
-    }
-
-    fn note_shadow(&mut self, step: Step, record: &SourceRecord) -> Option<()> {
-        let RecordKind::Shadow(term) = record.kind else { return None };
-        let copy = self.copies.of(self.terms.body.metadata[record.location.get()?].scope)?;
-        let bits = self.leaf(copy, term)?.bits;
-        let operands: SmallVec<[_; 2]> =
-            record.operands.iter().map(|&each| self.terms.of(each)).collect();
-        // LLVM leaves a record as it is when it finds that the upper bits are not read.
-        let is_narrowed = record.expression.0.is_empty() && operands.iter().any(|it| it.1 < bits);
-        let is_valid =
-            !is_narrowed && operands.iter().all(|operand| self.terms.is_ready(operand.0, step));
-        let claim = match is_valid {
-            true => meaning(&mut self.terms.graph, record, &operands, (bits, false)),
-            false => Value::NOTHING,
-        };
-        self.states[copy][term as usize].claims.push((step, claim));
-        Some(())
-    }
-
-    /// A load that is still there is its own value, whatever LLVM has pointed its shadow at.
-    fn prefer_survivors(&mut self) {
-        let body = self.terms.body;
-        let Some(copy) = self.copies.all.iter().position(|copy| copy.assignments.has_origins)
-        else {
-            return;
-        };
-        let mut loads = FxHashMap::default();
-        for index in body.instructions().filter(|&index| body.opcode(index) == "load") {
-            let only = body.instruction(index).origin.map(|origin| loads.entry(origin));
-            only.map(|only| only.and_modify(|twice| *twice = None).or_insert(Some(index)));
-        }
-        for (term, state) in
-            self.copies.all[copy].assignments.terms.iter().zip(&mut self.states[copy])
-        {
-            if let Term::Leaf(Leaf { kind: LeafKind::Load(origin), bits, .. }) = term
-                && let Some(&Some(index)) = loads.get(origin)
-                && let (value, own) = self.terms.of(SourceValue::Instruction(index))
-                && own == *bits
-            {
-                state.claims = [(body.step(index), value)].into();
-            }
-        }
+    pub fn new(mut terms: Terms<'a>, copies: &'a Copies<'a>) -> Self {
+        let state = |claims| State { claims, reaching: None, latest: None };
+        let claims = shadows::claims(&mut terms, copies).into_iter();
+        let states = claims.map(|copy| copy.into_iter().map(state).collect()).collect();
+        Self { lapses: Lapses::new(terms.body, copies), terms, copies, states, depth: 0 }
     }
 
     pub fn leaf(&self, copy: CopyId, term: TermId) -> Option<&'a Leaf> {

@@ -160,11 +160,18 @@ impl Emitter<'_> {
     fn record(&mut self, block: usize, index: usize, place: Spot) {
         let Context { dag, layout, .. } = self.context;
         let value = &dag.values[index];
-        // LLVM knows each instruction's order exactly, so its place is better wherever it is in time.
+        // Among the instructions of one location, as in a macro, only LLVM knows the order.
+        let location = dag.nodes[value.order as usize].source.location;
+        let is_among_them = |&at: &usize| {
+            (place.earliest..place.point).contains(&at)
+                && layout.points[at]
+                    .inst
+                    .get()
+                    .is_some_and(|inst| self.context.function[inst].location == location)
+        };
         let theirs =
             self.selected.by_value[index].last().and_then(|&inst| layout.after(inst, block));
-        let point =
-            theirs.filter(|&at| at >= place.earliest).map_or(place.point, |at| at.min(place.point));
+        let point = theirs.filter(is_among_them).unwrap_or(place.point);
         let track = self.variables.entry(value.var).or_default();
         track.point = track.point.max(point);
         let (point, fragment) = (track.point, value.record.expression.fragment());

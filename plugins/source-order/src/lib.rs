@@ -7,7 +7,7 @@
 //!
 //! **Sound** because it only reports that order, and only if each record has a location of its own.
 
-use mirpipe_analysis::source::{Body, SourceOrder, Timeline};
+use mirpipe_analysis::source::{Body, Objects, SourceOrder, Timeline};
 use mirpipe_plugin_api::facts::{RecordKind, SourceFunction};
 use mirpipe_plugin_api::ir::Function;
 use mirpipe_plugin_api::{Options, Output, Pass, PassInfo, Result, Stage, Target};
@@ -31,7 +31,7 @@ impl Pass for NoteSourceOrder {
     fn run(&self, function: &Function, _: &dyn Target, output: &mut Output) -> Result<()> {
         let Some(source) = function.fact::<SourceFunction>() else { return Ok(()) };
         let order = order(&Body::new(&source, &function.metadata));
-        if !order.records.is_empty() && order.records.is_sorted_by(|a, b| a.0 < b.0) {
+        if order.records.is_sorted_by(|a, b| a.0 < b.0) {
             output.count("records ordered", order.records.len());
             output.publish(&order);
         }
@@ -60,6 +60,15 @@ fn order(body: &Body) -> SourceOrder {
         Timeline::nearest(body, joins.chain(steps))
     };
     order.assignments = assignments.into_iter().map(changes).collect();
+    let objects = Objects::new(body);
+    for resident in &objects.residents {
+        let stores = objects.uses(resident).stores.iter();
+        order
+            .stores
+            .extend(stores.map(|store| (body.instruction(store.index).location, resident.var)));
+    }
+    order.stores.sort_unstable();
+    order.stores.dedup();
     order.records.sort_unstable();
     order.instructions.sort_unstable();
     order

@@ -1,8 +1,9 @@
 //! What a function does with the memory of its own stack objects and pointer parameters.
 
 use super::Body;
+use crate::expressions::{computation, computes};
 use mirpipe_plugin_api::facts::{RecordKind, SourceRecord, SourceValue};
-use mirpipe_plugin_api::ir::{Fragment, Var};
+use mirpipe_plugin_api::ir::{Fragment, Var, dw};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
@@ -141,7 +142,12 @@ impl Objects {
 fn resident(body: &Body, record: &SourceRecord) -> Option<Resident> {
     let (var, object) = match record.kind {
         RecordKind::Assign(var) => (var, record.address),
-        RecordKind::Declare(var) if !crate::expressions::computes(&record.expression) => {
+        RecordKind::Declare(var) if !computes(&record.expression) => {
+            (var, *record.operands.first()?)
+        }
+        RecordKind::Value(var)
+            if computation(&record.expression).map(|op| op.code).eq([dw::DEREF]) =>
+        {
             (var, *record.operands.first()?)
         }
         _ => return None,

@@ -2,7 +2,7 @@
 
 use super::{Step, Timeline};
 use mirpipe_plugin_api::Fact;
-use mirpipe_plugin_api::ir::{Loc, Sym};
+use mirpipe_plugin_api::ir::{Loc, Sym, Var};
 use serde::{Deserialize, Serialize};
 
 /// The order that a function's IR had at instruction selection.
@@ -16,6 +16,8 @@ pub struct SourceOrder {
     pub blocks: Vec<(Step, Sym)>,
     /// By variable, which assignment or join it was last changed by.
     pub assignments: Vec<Timeline<usize>>,
+    /// The location of each store to a variable in memory, with the variable, sorted.
+    pub stores: Vec<(Loc, Var)>,
 }
 
 impl Fact for SourceOrder {

@@ -1,0 +1,104 @@
+//! What the shadow records claim of each leaf.
+
+use crate::copies::Copies;
+use mirpipe_analysis::source::{Leaf, LeafKind, Reaching, Step, Term, Terms, meaning};
+use mirpipe_plugin_api::facts::{RecordKind, SourceRecord, SourceValue};
+use mirpipe_plugin_api::value::Value;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+/// What one leaf is from each of some steps on, in order.
+pub type Claims = SmallVec<[(Step, Value); 1]>;
+
+/// The claims, by copy and term.
+pub fn claims(terms: &mut Terms, copies: &Copies) -> Vec<Vec<Claims>> {
+    let body = terms.body;
+    let mut all: Vec<_> =
+        copies.all.iter().map(|copy| vec![Claims::new(); copy.assignments.terms.len()]).collect();
+    for (step, record) in body.records() {
+        if let RecordKind::Shadow(term) = record.kind
+            && let Some(copy) =
+                record.location.get().and_then(|at| copies.of(body.metadata[at].scope))
+            && let Some(Term::Leaf(leaf)) = copies.all[copy].assignments.terms.get(term as usize)
+        {
+            all[copy][term as usize].push((step, claim(terms, step, record, leaf.bits)));
+        }
+    }
+    for (copy, claims) in copies.all.iter().zip(&mut all) {
+        let survivors = if copy.assignments.has_origins {
+            surviving_loads(terms)
+        } else {
+            FxHashMap::default()
+        };
+        for (term, claims) in copy.assignments.terms.iter().zip(claims) {
+            let Term::Leaf(Leaf { bits, kind, .. }) = term else { continue };
+            match kind {
+                // A load that is still there is its own value, wherever LLVM has pointed its shadow.
+                LeafKind::Load(origin)
+                    if let Some(&Some(index)) = survivors.get(origin)
+                        && let (value, own) = terms.of(SourceValue::Instruction(index))
+                        && own == *bits =>
+                {
+                    *claims = [(body.step(index), value)].into();
+                }
+                _ if claims.len() > 2 => end_repeats(terms, claims, *bits),
+                _ => {}
+            }
+        }
+    }
+    all
+}
+
+fn claim(terms: &mut Terms, step: Step, record: &SourceRecord, bits: u16) -> Value {
+    let operands: SmallVec<[_; 2]> = record.operands.iter().map(|&each| terms.of(each)).collect();
+    // LLVM leaves a record as it is when it finds that the upper bits are not read.
+    let is_narrowed = record.expression.0.is_empty() && operands.iter().any(|it| it.1 < bits);
+    match !is_narrowed && operands.iter().all(|operand| terms.is_ready(operand.0, step)) {
+        true => meaning(&mut terms.graph, record, &operands, (bits, false)),
+        false => Value::NOTHING,
+    }
+}
+
+/// By origin, the one load that has it.
+fn surviving_loads(terms: &Terms) -> FxHashMap<u32, Option<u32>> {
+    let (body, mut loads) = (terms.body, FxHashMap::default());
+    for index in body.instructions().filter(|&index| body.opcode(index) == "load") {
+        if let Some(origin) = body.instruction(index).origin {
+            loads.entry(origin).and_modify(|twice| *twice = None).or_insert(Some(index));
+        }
+    }
+    loads
+}
+
+/// Ends each claim that goes back to an earlier one. When LLVM sinks an instruction it repeats that
+/// instruction's records there, even past the shadows of later iterations.
+fn end_repeats(terms: &mut Terms, claims: &mut Claims, bits: u16) {
+    let (body, reaching) = (terms.body, Reaching::of_values(terms, claims, bits));
+    let mut dominating = Vec::<(Step, Value)>::new();
+    for (step, claim) in claims {
+        while dominating.pop_if(|earlier| earlier.0 <= *step).is_some() {}
+        let (own, present) = (*claim, reaching.at(*step).0.unwrap_or(Value::NOTHING));
+        if own != Value::NOTHING
+            && terms.graph.as_constant(own).is_none()
+            && !terms.proves_equal(own, present, bits)
+        {
+            // The record of a sunk load stays behind without a value.
+            let follows_load = terms.leaf(own).is_some()
+                && present != Value::NOTHING
+                && is_just_loaded(terms, own, *step);
+            let mut earlier = dominating.iter().map(|earlier| earlier.1);
+            if earlier.any(|it| {
+                if it == Value::NOTHING { follows_load } else { terms.proves_equal(own, it, bits) }
+            }) {
+                *claim = Value::NOTHING;
+            }
+        }
+        dominating.push((body.dominated(*step).end, own));
+    }
+}
+
+fn is_just_loaded(terms: &Terms, leaf: Value, step: Step) -> bool {
+    let body = terms.body;
+    matches!(terms.leaf(leaf), Some(SourceValue::Instruction(index))
+        if body.opcode(index) == "load" && (body.step(index)..body.step(index + 1)).contains(&step))
+}
