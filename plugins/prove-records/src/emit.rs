@@ -7,7 +7,9 @@ use crate::position::Position;
 use crate::promoted::Promoted;
 use crate::resolve::Resolver;
 use crate::track::{Description, Track, absent};
-use mirpipe_analysis::source::{Body, Step, TermId, Unit, as_debug_value, spell, unit_bits};
+use mirpipe_analysis::source::{
+    Body, Step, TermId, Unit, as_debug_value, is_call, spell, unit_bits,
+};
 use mirpipe_plugin_api::facts::{RecordKind, SourceRecord, SourceValue};
 use mirpipe_plugin_api::ir::{
     Block, Constant, DebugOperand, Expression, Fragment, Loc, Reg, Scope, Var,
@@ -84,8 +86,15 @@ impl<'a> Emitter<'a> {
     fn enter_function(&mut self) -> Option<()> {
         let mut copies = self.resolver.copies.all.iter();
         let own = copies.find(|copy| self.body.metadata[copy.scope].parent == Scope::NONE)?;
-        let (first, index) = (own.assignments.entry?, self.body.first_position(Block(0))?);
-        self.update(own.scope, &Position::between(first, first), index);
+        let entry = Position::between(own.assignments.entry?, own.assignments.entry?);
+        // Memory holds a parameter only after the stores that lead the block.
+        let in_memory = |followed: &Followed| matches!(followed.subject, Subject::Memory(_));
+        for at in self.by_scope[own.scope.index()].clone() {
+            if !in_memory(&self.followed[at]) {
+                self.describe(at, &entry, self.body.first_place(Block(0))?);
+            }
+        }
+        self.update(own.scope, &entry, self.body.first_position(Block(0))?);
         Some(())
     }
 
@@ -108,30 +117,40 @@ impl<'a> Emitter<'a> {
 
     /// Gives the variables of `scope` their values at `position`, from the instruction `index` on.
     fn update(&mut self, scope: Scope, position: &Position, index: u32) {
-        let step = self.body.step(index);
         for at in 0..self.by_scope[scope.index()].len() {
-            let at = self.by_scope[scope.index()][at];
-            let Followed { subject, track: Track { var, fragment, .. }, ref serves } =
-                self.followed[at];
-            if step < serves.1 && position.is_within(&serves.0) {
-                continue;
-            }
-            self.homes.until = self.body.dominated(step).end;
-            let (description, served) = match subject {
-                Subject::Unit(copy, unit) => {
-                    let (term, served) = position.at(&unit.values);
-                    let value = self.value(copy, term, step);
-                    ([self.record(var, fragment, value, step)].into(), served)
-                }
-                Subject::Promoted(promoted) => {
-                    let (value, served) = self.promoted(promoted, position, step);
-                    ([self.record(var, fragment, value, step)].into(), served)
-                }
-                Subject::Memory(lagging) => (self.in_memory(lagging, position, index), 0..0),
-            };
-            self.followed[at].serves = (served, self.homes.until);
-            self.followed[at].track.describe(self.body, index, description);
+            self.describe(self.by_scope[scope.index()][at], position, index);
         }
+    }
+
+    fn describe(&mut self, at: usize, position: &Position, index: u32) {
+        let (step, is_merged) = (self.body.step(index), self.is_merged_call(index));
+        let Followed { subject, track: Track { var, fragment, .. }, ref serves } =
+            self.followed[at];
+        if step < serves.1 && position.is_within(&serves.0) && !is_merged {
+            return;
+        }
+        self.homes.until = if is_merged { step + 1 } else { self.body.dominated(step).end };
+        let (description, served) = match subject {
+            Subject::Unit(copy, unit) => {
+                let (term, served) = position.at(&unit.values);
+                let term = term.filter(|&it| !is_merged || !self.resolver.is_unrolled(copy, it));
+                let value = self.value(copy, term, step);
+                ([self.record(var, fragment, value, step)].into(), served)
+            }
+            Subject::Promoted(promoted) => {
+                let (value, served) = self.promoted(promoted, position, step);
+                ([self.record(var, fragment, value, step)].into(), served)
+            }
+            Subject::Memory(lagging) => (self.in_memory(lagging, position, index), 0..0),
+        };
+        self.followed[at].serves = (served, self.homes.until);
+        self.followed[at].track.describe(self.body, index, description);
+    }
+
+    /// Calls that were merged from different lines have none.
+    fn is_merged_call(&self, index: u32) -> bool {
+        let location = self.body.instruction(index).location.get();
+        location.is_some_and(|it| self.body.metadata[it].line == 0) && is_call(self.body, index)
     }
 
     fn value(&mut self, copy: CopyId, term: Option<TermId>, step: Step) -> Value {

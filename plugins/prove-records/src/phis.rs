@@ -10,7 +10,7 @@ use mirpipe_analysis::source::{Counter, Leaf, LeafKind, Step, TermId};
 use mirpipe_plugin_api::Output;
 use mirpipe_plugin_api::facts::SourceValue;
 use mirpipe_plugin_api::value::{BinaryOp, Graph, Value};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 /// How many joins or choices back a claim is followed, and how many `phi`s deep the inputs are.
@@ -19,44 +19,80 @@ const MAX_DEPTH: u32 = 4;
 const MAX_EDGES: u32 = 600;
 /// How deep into a claim its `phi`s are replaced.
 const MAX_REPLACED: u32 = 12;
+/// How often the claims are checked anew, because some that others rest on have fallen.
+const MAX_ROUNDS: u32 = 12;
 
-/// Ends each claim that is not proved, or replaces it by a count of iterations.
+/// One claim of a `phi`'s shadow.
+struct Claim {
+    copy: CopyId,
+    phi: TermId,
+    /// Its position among that `phi`'s claims.
+    index: usize,
+    bits: u16,
+    counter: Option<Counter>,
+    /// Whether it is still LLVM's, and has held so far.
+    stands: bool,
+}
+
+/// Ends each claim that is not proved, or replaces it by a count of iterations. A proof assumes the
+/// other claims, so it counts only once they have all stopped changing.
 pub fn check(resolver: &mut Resolver, output: &mut Output) {
-    let mut revised = Vec::new();
+    let mut claims = claims(resolver);
+    if !(0..MAX_ROUNDS).any(|_| is_settled(resolver, &mut claims)) {
+        claims.iter().for_each(|it| resolver.claims(it.copy, it.phi)[it.index].1 = Value::NOTHING);
+        resolver.forget();
+    }
+    for claim in claims {
+        let is_lost = resolver.claims(claim.copy, claim.phi)[claim.index].1 == Value::NOTHING;
+        let outcome = match (is_lost, claim.stands) {
+            (true, _) => "phis not proved",
+            (_, true) => "phis proved",
+            (_, false) => "phis counted",
+        };
+        output.count(outcome, 1);
+    }
+}
+
+fn claims(resolver: &mut Resolver) -> Vec<Claim> {
+    let mut all = Vec::new();
     for (copy, info) in resolver.copies.all.iter().enumerate() {
-        for term in 0..info.assignments.terms.len() as TermId {
-            let Some(&Leaf { bits, kind: LeafKind::Phi { counter, .. }, .. }) =
-                resolver.leaf(copy, term)
-            else {
-                continue;
-            };
-            for (index, (step, claim)) in
-                resolver.claims(copy, term).to_vec().into_iter().enumerate()
+        for phi in 0..info.assignments.terms.len() as TermId {
+            if let Some(&Leaf { bits, kind: LeafKind::Phi { counter, .. }, .. }) =
+                resolver.leaf(copy, phi)
             {
-                let mut check = Check { resolver, copy, phi: term, bits, edges: MAX_EDGES };
-                if claim != Value::NOTHING && check.holds(claim, step, MAX_DEPTH) {
-                    output.count("phis proved", 1);
-                    continue;
-                }
-                let counted = counter.and_then(|counter| check.counted(counter, step));
-                output.count(
-                    if counted.is_some() {
-                        "phis counted"
-                    } else if claim == Value::NOTHING {
-                        "phis lost by LLVM"
-                    } else {
-                        "phis not proved"
-                    },
-                    1,
-                );
-                revised.push((copy, term, index, counted.unwrap_or(Value::NOTHING)));
+                let claim = |index| Claim { copy, phi, index, bits, counter, stands: true };
+                all.extend((0..resolver.claims(copy, phi).len()).map(claim));
             }
         }
     }
-    for (copy, term, index, claim) in revised {
-        resolver.claims(copy, term)[index].1 = claim;
+    all
+}
+
+/// Checks each claim once, and tells whether none had to change.
+fn is_settled(resolver: &mut Resolver, claims: &mut [Claim]) -> bool {
+    let (mut revised, mut fallen) = (Vec::new(), FxHashSet::default());
+    for Claim { copy, phi, index, bits, counter, stands } in claims {
+        let (step, value) = resolver.claims(*copy, *phi)[*index];
+        let mut check = Check { resolver, copy: *copy, phi: *phi, bits: *bits, edges: MAX_EDGES };
+        // The repeats of a fallen claim would otherwise fall one in each round.
+        *stands = *stands
+            && value != Value::NOTHING
+            && !fallen.contains(&(*copy, *phi, value))
+            && check.holds(value, step, MAX_DEPTH);
+        if !*stands {
+            let is_constant = check.resolver.terms.graph.as_constant(value).is_some();
+            fallen.extend((!is_constant).then_some((*copy, *phi, value)));
+            let counted = counter.and_then(|it| check.counted(it, step)).unwrap_or(Value::NOTHING);
+            revised.extend((counted != value).then_some((*copy, *phi, *index, counted)));
+        }
     }
-    resolver.forget();
+    for &(copy, phi, index, value) in &revised {
+        resolver.claims(copy, phi)[index].1 = value;
+    }
+    if !revised.is_empty() {
+        resolver.forget();
+    }
+    revised.is_empty()
 }
 
 /// The values that a `phi` may take at one step.

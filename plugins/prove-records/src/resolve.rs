@@ -22,6 +22,7 @@ struct State {
     claims: Claims,
     reaching: Option<Box<Reaching>>,
     latest: Option<Resolved>,
+    is_unrolled: Option<bool>,
 }
 
 pub struct Resolver<'a> {
@@ -35,7 +36,7 @@ pub struct Resolver<'a> {
 
 impl<'a> Resolver<'a> {
     pub fn new(mut terms: Terms<'a>, copies: &'a Copies<'a>) -> Self {
-        let state = |claims| State { claims, reaching: None, latest: None };
+        let state = |claims| State { claims, reaching: None, latest: None, is_unrolled: None };
         let claims = shadows::claims(&mut terms, copies).into_iter();
         let states = claims.map(|copy| copy.into_iter().map(state).collect()).collect();
         Self { lapses: Lapses::new(terms.body, copies), terms, copies, states, depth: 0 }
@@ -63,6 +64,28 @@ impl<'a> Resolver<'a> {
     /// The value of `term`, or nothing.
     pub fn value(&mut self, copy: CopyId, term: Option<TermId>, step: Step) -> Value {
         term.map_or(Value::NOTHING, |term| self.resolve(copy, term, step).0)
+    }
+
+    /// Whether `term` depends on a leaf that has several iterations side by side. A call that was
+    /// merged from two of them belongs to neither.
+    pub fn is_unrolled(&mut self, copy: CopyId, term: TermId) -> bool {
+        let Some(state) = self.states[copy].get(term as usize).filter(|_| self.depth < MAX_DEPTH)
+        else {
+            return true;
+        };
+        if let Some(known) = state.is_unrolled {
+            return known;
+        }
+        self.depth += 1;
+        let found = match &self.copies.all[copy].assignments.terms[term as usize] {
+            Term::Computed(formula) => formula
+                .ops()
+                .iter()
+                .any(|op| matches!(op, Op::Reg(operand) if self.is_unrolled(copy, operand.0))),
+            Term::Leaf(_) => shadows::are_unrolled(&self.terms, &state.claims),
+        };
+        self.depth -= 1;
+        *self.states[copy][term as usize].is_unrolled.insert(found)
     }
 
     pub fn resolve(&mut self, copy: CopyId, term: TermId, step: Step) -> Resolved {

@@ -59,6 +59,15 @@ fn claim(terms: &mut Terms, step: Step, record: &SourceRecord, bits: u16) -> Val
     }
 }
 
+/// Whether `claims` have more values than one, or than a rotated loop's first, present and next.
+pub fn are_unrolled(terms: &Terms, claims: &Claims) -> bool {
+    let mut values: SmallVec<[Value; 4]> = claims.iter().map(|claim| claim.1).collect();
+    values.sort_unstable();
+    values.dedup();
+    let is_phi = |&value: &Value| matches!(terms.leaf(value), Some(SourceValue::Instruction(index)) if terms.body.opcode(index) == "phi");
+    values.len() > if values.iter().any(is_phi) { 3 } else { 1 }
+}
+
 /// By origin, the one load that has it.
 fn surviving_loads(terms: &Terms) -> FxHashMap<u32, Option<u32>> {
     let (body, mut loads) = (terms.body, FxHashMap::default());
@@ -74,13 +83,15 @@ fn surviving_loads(terms: &Terms) -> FxHashMap<u32, Option<u32>> {
 /// instruction's records there, even past the shadows of later iterations.
 fn end_repeats(terms: &mut Terms, claims: &mut Claims, bits: u16) {
     let (body, reaching) = (terms.body, Reaching::of_values(terms, claims, bits));
-    let mut dominating = Vec::<(Step, Value)>::new();
+    // The last step that each dominates, what it claimed, and whether it was ended.
+    let mut dominating = Vec::<(Step, Value, bool)>::new();
     for (step, claim) in claims {
         while dominating.pop_if(|earlier| earlier.0 <= *step).is_some() {}
         let (own, present) = (*claim, reaching.at(*step).0.unwrap_or(Value::NOTHING));
+        let follows_ended = dominating.last().is_some_and(|earlier| earlier.2);
         if own != Value::NOTHING
             && terms.graph.as_constant(own).is_none()
-            && !terms.proves_equal(own, present, bits)
+            && (follows_ended || !terms.proves_equal(own, present, bits))
         {
             // The record of a sunk load stays behind without a value.
             let follows_load = terms.leaf(own).is_some()
@@ -93,7 +104,7 @@ fn end_repeats(terms: &mut Terms, claims: &mut Claims, bits: u16) {
                 *claim = Value::NOTHING;
             }
         }
-        dominating.push((body.dominated(*step).end, own));
+        dominating.push((body.dominated(*step).end, own, *claim != own));
     }
 }
 

@@ -16,8 +16,10 @@ pub fn suspects(context: &Context, matches: &[Match]) -> Vec<bool> {
     let opaque = opaque_nodes(context, matches);
     let demanded = demanded_bits(dag, &opaque);
     let is_partial = |order: usize| {
-        let Node { state, source, .. } = &dag.nodes[order];
-        let is_exempt = *state == State::Deleted || opaque[order] || source.bits <= 1;
+        let Node { state, source, kind, .. } = &dag.nodes[order];
+        // What is known of a call's result is a node of its own, which may be replaced too.
+        let is_whole = opaque[order] && *kind != Kind::Call;
+        let is_exempt = *state == State::Deleted || is_whole || source.bits <= 1;
         !is_exempt && !demanded[order] & mask(source.bits) != 0
     };
     let mut suspects: Vec<bool> = (0..dag.nodes.len()).map(is_partial).collect();

@@ -6,7 +6,7 @@ use crate::homes::{Homes, is_argument_register, is_byval};
 use crate::restore::express;
 use crate::selected::{Selected, is_verbatim};
 use mirpipe_analysis::expressions::computation;
-use mirpipe_analysis::selection::{Context, Cursor, DagValue, Kind, Match, Spot};
+use mirpipe_analysis::selection::{Context, Cursor, DagValue, Kind, Match, Order, Spot};
 use mirpipe_plugin_api::facts::{Loss, Losses, RecordKind, SourceValue};
 use mirpipe_plugin_api::ir::{
     DebugForm, DebugOperand, DebugValue, Expression, Fragment, Inst, Loc, Var, dw,
@@ -73,8 +73,11 @@ impl Emitter<'_> {
     fn block(&mut self, block: usize, matches: &[Match], output: &mut Output) {
         let Context { dag, layout, .. } = self.context;
         let mut cursor = Cursor::new(matches, layout.blocks[block].clone());
-        let first_call =
-            dag.blocks[block].nodes.clone().find(|&at| dag.nodes[at as usize].kind == Kind::Call);
+        let is_statement = |&at: &Order| {
+            let node = &dag.nodes[at as usize];
+            node.source.location != Loc::NONE && node.kind != Kind::Pure
+        };
+        let first_statement = dag.blocks[block].nodes.clone().find(is_statement);
         self.variables =
             FxHashMap::with_capacity_and_hasher(dag.blocks[block].values.len(), Default::default());
         for index in dag.blocks[block].values.clone() {
@@ -98,8 +101,7 @@ impl Emitter<'_> {
                     .arguments
                     .iter()
                     .any(|&kept| Fragment::overlap(kept, value.record.expression.fragment()))
-                && (first_call.is_none_or(|call| value.order <= call)
-                    || self.is_own_argument(value));
+                && first_statement.is_none_or(|first| value.order <= first);
             if !(at_entry && self.keep_argument(index, place, output)) {
                 self.record(block, index, place);
             }
@@ -110,13 +112,6 @@ impl Emitter<'_> {
     fn is_shadow(&self, var: Var) -> bool {
         let metadata = &self.context.function.metadata;
         &metadata[metadata[var].name] == RecordKind::SHADOW
-    }
-
-    fn is_own_argument(&self, value: &DagValue) -> bool {
-        let function = self.context.function;
-        let variable = &function.metadata[value.var];
-        variable.scope == function.scope
-            && value.operands[..] == [SourceValue::Parameter(variable.argument.wrapping_sub(1))]
     }
 
     /// Leaves a parameter's first location at the function's start, ahead of the prologue.
