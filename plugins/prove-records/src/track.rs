@@ -2,7 +2,7 @@
 
 use mirpipe_analysis::source::{Body, Step, Timeline};
 use mirpipe_plugin_api::facts::{RecordKind, SourceRecord, SourceValue};
-use mirpipe_plugin_api::ir::{Expression, Fragment, Metadata, Var};
+use mirpipe_plugin_api::ir::{Block, Expression, Fragment, Metadata, Var};
 use smallvec::SmallVec;
 
 /// The records that describe it at one place.
@@ -65,6 +65,11 @@ impl Track {
                 None => [absent(body.metadata, self.var, self.fragment)].into(),
             };
             all.extend(body.first_place(join).map(|first| (first, description)));
+        }
+        if self.changes.is_empty() {
+            // Without any record it would have no DIE, and a debugger would not list it.
+            let nothing = [absent(body.metadata, self.var, self.fragment)].into();
+            all.extend(body.first_place(Block(0)).map(|first| (first, nothing)));
         }
         all.extend(self.changes);
         all.into_iter().flat_map(|(index, records)| records.into_iter().map(move |it| (index, it)))
