@@ -204,8 +204,9 @@ mod tests {
                 run(clang.arg(&object).arg(&source))?;
                 digests(&object)
             };
+            // Both read `n`, or else the caller would stop passing it.
             let (before, after) =
-                (compile("use(1);")?, compile("use(n * n); use(n * n); use(2);")?);
+                (compile("use(n);")?, compile("use(n * n); use(n * n); use(2);")?);
             let changed = before.iter().filter(|(name, digest)| after[*name] != **digest);
             assert_eq!(changed.map(|it| it.0).collect::<Vec<_>>(), ["first"], "{target}");
         }
