@@ -21,9 +21,12 @@ fn project() -> Result<Project> {
     Ok(project)
 }
 
-/// Not through `timeout`, so that a signal reaches mirpipe itself.
+/// Not through `timeout`, so that a signal reaches mirpipe itself. Tests that a shell runs in the
+/// background would hand on an ignored interrupt.
 fn compile(project: &Project) -> Command {
-    let mut command = project.command(Command::new(mirpipe_path()), COMPILE);
+    let mut command = Command::new("/usr/bin/env");
+    command.arg("--default-signal=INT").arg(mirpipe_path());
+    let mut command = project.command(command, COMPILE);
     command.env("TMPDIR", project.at("")).stdout(Stdio::null()).stderr(Stdio::piped());
     command
 }
