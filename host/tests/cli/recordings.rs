@@ -40,22 +40,25 @@ fn the_embedded_sample_runs_every_pass_and_each_changes_its_report() {
     }
 
     // A replay's later stages are fixed, so only a live compile shows what an early pass changes.
-    // On x86-64, LLVM gets the same from the sample as `debug-numbers` and `live-debug-variables`.
+    // On x86-64, LLVM gets the same from the sample as `debug-numbers`.
     scratch.sample_ir("aarch64");
-    let results = |options: &str| {
-        let command = format!("mirpipe run o2-debug sample.ll --report json {options}");
+    let results = |arguments: &str| {
+        let command = format!("mirpipe run {arguments} sample.ll --report json");
         let report = scratch.ok(&command).report();
         let each = report.functions().cloned();
         each.map(|it| (it.variables, it.labels, it.calls, it.totals)).collect::<Vec<_>>()
     };
-    let whole = results("");
-    assert!(results("") == whole, "the results differ from run to run");
+    let whole = results("o2-debug");
+    assert!(results("o2-debug") == whole, "the results differ from run to run");
     for half in ["capture-assignments", "prove-records"] {
         scratch.run(&format!("mirpipe run o2-debug sample.ll --skip {half}")).exits(2);
     }
-    let others = ["verify-substitutions", "capture-assignments", "prove-records"];
+    // The sample's references need no help from the allocator, but its virtual registers do.
+    let carrier = "live-debug-variables";
+    assert!(results(&format!("o2-varloc --skip {carrier}")) != results("o2-varloc"));
+    let others = ["verify-substitutions", "capture-assignments", "prove-records", carrier];
     for pass in passes.into_iter().filter(|pass| !others.contains(pass)) {
-        assert!(results(&format!("--skip {pass}")) != whole, "{pass} changes nothing");
+        assert!(results(&format!("o2-debug --skip {pass}")) != whole, "{pass} changes nothing");
     }
 }
 
