@@ -78,6 +78,16 @@ pub fn stock_object(ir: &Path, arguments: &[&str]) -> Result<PathBuf> {
     cached(&name, |object| stock(ir, arguments, object))
 }
 
+/// `ir` with its locations but no debug record, so that LLVM makes no debug instruction of it.
+pub fn without_records(ir: &Path) -> Result<PathBuf> {
+    let text = fs::read_to_string(ir)?;
+    let bare: Vec<_> = text.lines().filter(|it| !it.trim_start().starts_with("#dbg_")).collect();
+    if bare.len() == text.lines().count() {
+        return Err(format!("{} has no record", ir.display()).into());
+    }
+    keep("bare.ll", &bare.join("\n"))
+}
+
 /// A random C program that prints a checksum. Those with odd seeds keep a frame pointer.
 pub fn csmith(seed: u64) -> Result<Program> {
     let size = ["--max-funcs", "5", "--max-block-depth", "4", "--max-array-len-per-dim", "5"];

@@ -22,8 +22,6 @@ pub struct Summary {
     pub statements: Vec<(u64, String, u64, u64)>,
     /// The variables, parameters, labels and blocks; several may share an identity.
     pub entities: BTreeMap<Identity, Vec<Entity>>,
-    /// The address that follows each copy from one register to another, by the copy's.
-    copies: BTreeMap<u64, u64>,
 }
 
 /// What stays the same about a DIE from one compile to another.
@@ -74,8 +72,7 @@ impl Summary {
         })?;
         let listing = run(tool("llvm-objdump-22").args(["-d", "--no-show-raw-insn"]).arg(linked))?;
         let code = Instructions::of(&listing);
-        let (mut summary, mut headers) =
-            (Self { copies: copies(&listing), ..Self::default() }, dwarf.units());
+        let (mut summary, mut headers) = (Self::default(), dwarf.units());
         while let Some(header) = headers.next()? {
             let unit = dwarf.unit(header)?;
             summary.read_lines(unit.unit_ref(&dwarf))?;
@@ -84,14 +81,20 @@ impl Summary {
         Ok(summary)
     }
 
-    /// Fails unless `self` has the `is_stmt` rows of `stock`, all of its DIEs, and an address for
-    /// each label that has one there.
+    /// Fails unless `self` has exactly the `is_stmt` rows of `stock`.
+    pub fn assert_same_rows(&self, stock: &Self) -> Result<()> {
+        if self.statements == stock.statements {
+            return Ok(());
+        }
+        let first = stock.statements.iter().zip(&self.statements).find(|(a, b)| a != b);
+        Err(format!("the is_stmt rows differ, first as (stock, ours) {first:x?}").into())
+    }
+
+    /// Fails unless `self` has an `is_stmt` row for each line that has one in `stock`, all of its
+    /// DIEs, and an address for each label that has one there.
     pub fn assert_keeps(&self, stock: &Self) -> Result<()> {
-        if self.statements != stock.statements {
-            let first = stock.statements.iter().zip(&self.statements).find(|(a, b)| a != b);
-            return Err(
-                format!("the is_stmt rows differ, first as (stock, ours) {first:x?}").into()
-            );
+        if let Some((file, line)) = stock.lines().difference(&self.lines()).next() {
+            return Err(format!("{file}:{line} has lost its breakpoint").into());
         }
         let placed = |all: &[Entity]| all.iter().filter(|it| it.address.is_some()).count();
         let is_lost = |(identity, theirs): &(&Identity, &Vec<Entity>)| {
@@ -109,19 +112,8 @@ impl Summary {
         }
     }
 
-    /// Moves each row that starts at copies to the instruction after them. When LLVM sinks a copy
-    /// into a block, it merges the copy's location with that of the block's first instruction, even
-    /// a debug one. So the copy may start that instruction's line, without a column, or may not.
-    pub fn start_rows_after_copies(&mut self) {
-        let ends: BTreeSet<_> = self.copies.values().collect();
-        for (address, _, _, column) in &mut self.statements {
-            while let Some(&next) = self.copies.get(address) {
-                *address = next;
-            }
-            if ends.contains(&*address) {
-                *column = 0;
-            }
-        }
+    fn lines(&self) -> BTreeSet<(&str, u64)> {
+        self.statements.iter().map(|(_, file, line, _)| (file.as_str(), *line)).collect()
     }
 
     /// What we have for `identity` of `stock`. LLVM may give a copy that it sinks the scope of a
@@ -196,12 +188,6 @@ impl Summary {
 fn instruction(line: &str) -> Option<(u64, &str)> {
     let (address, text) = line.trim_start().split_once(':')?;
     Some((u64::from_str_radix(address, 16).ok()?, text))
-}
-
-fn copies(listing: &str) -> BTreeMap<u64, u64> {
-    let is_copy = |text: &str| text.contains("\tmov") && !text.contains(['(', '$', '#']);
-    let all: Vec<_> = listing.lines().filter_map(instruction).collect();
-    all.windows(2).filter(|pair| is_copy(pair[0].1)).map(|pair| (pair[0].0, pair[1].0)).collect()
 }
 
 /// The address of each instruction that does something, in order.

@@ -75,13 +75,11 @@ impl Case {
     fn check(&self) -> Result<[Statistics; 2]> {
         let (target, folder) = (self.target, tempfile::tempdir()?);
         let (ir, ours) = (corpus::ir(self.program, target)?, folder.path().join("ours.o"));
-        let stock = corpus::stock_object(
-            &ir,
-            match &*self.pipeline {
-                "o2-varloc" => &["-experimental-debug-variable-locations=false"],
-                _ => &[],
-            },
-        )?;
+        let arguments: &[&str] = match &*self.pipeline {
+            "o2-varloc" => &["-experimental-debug-variable-locations=false"],
+            _ => &[],
+        };
+        let stock = corpus::stock_object(&ir, arguments)?;
         self.compile(&ir, &ours)?;
         if std::fs::read(&ours)? == std::fs::read(&stock)? {
             return Err("the compile was left to LLVM".into());
@@ -89,13 +87,13 @@ impl Case {
         assert_same_code(&stock, &ours)?;
         verify_dwarf(&ours)?;
         let summary = |object: &Path| Summary::of_object(object, target);
-        let (mut found, mut expected) = (summary(&ours)?, summary(&stock)?);
-        if self.pipeline == "o2-varloc" {
-            // Without references, a block may start with an assignment that stock's lacks.
-            found.start_rows_after_copies();
-            expected.start_rows_after_copies();
-        }
+        let (found, mut expected) = (summary(&ours)?, summary(&stock)?);
         found.assert_keeps(&expected)?;
+        if found.statements != expected.statements {
+            // Stock's debug instructions can move a row, and ours must not.
+            expected = summary(&corpus::stock_object(&corpus::without_records(&ir)?, arguments)?)?;
+            found.assert_same_rows(&expected)?;
+        }
         // This links each with GNU ld.
         Ok([Statistics::of(&stock, target)?, Statistics::of(&ours, target)?])
     }

@@ -10,13 +10,10 @@ use std::path::Path;
 /// With every gap filled and with none, `ir` gives the code that llc makes of it without records.
 fn check(ir: &Path, level: &str, folder: &Path) -> Result<()> {
     let at = |name: &str| folder.join(name);
-    let text = fs::read_to_string(ir)?;
-    let bare: Vec<_> = text.lines().filter(|it| !it.trim_start().starts_with("#dbg_")).collect();
-    assert!(bare.len() < text.lines().count(), "{} has no record", ir.display());
-    fs::write(at("bare.ll"), bare.join("\n"))?;
+    let bare = corpus::without_records(ir)?;
     let arguments = [level, "-relocation-model=pic", "-emit-call-site-info"];
     let mut llc = tool("llc-22");
-    run(llc.args(arguments).arg("-filetype=obj").arg(at("bare.ll")).arg("-o").arg(at("bare.o")))?;
+    run(llc.args(arguments).arg("-filetype=obj").arg(bare).arg("-o").arg(at("bare.o")))?;
 
     let plugin = mirpipe_path().with_file_name("libtest_plugin.so");
     for fill in [true, false] {

@@ -54,7 +54,9 @@ impl Build {
         let [ours, theirs] = self.compile_both(ir, llc)?;
         assert_ne!(fs::read(&ours)?, fs::read(&theirs)?, "the compile was left to LLVM");
         verify_dwarf(&ours)?;
-        self.summary(&ours)?.assert_keeps(&self.summary(&theirs)?)?;
+        let (found, expected) = (self.summary(&ours)?, self.summary(&theirs)?);
+        found.assert_same_rows(&expected)?;
+        found.assert_keeps(&expected)?;
         Ok(ours)
     }
 

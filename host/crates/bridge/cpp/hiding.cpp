@@ -47,6 +47,24 @@ void nameDefinitions(MachineFunction &MF) {
   MF.finalizeDebugInstrRefs();
 }
 
+/// An instruction that is sunk into a block has its location merged with that of the block's first,
+/// even a debug one. Where those are not parked, a label of nothing offers the first code's
+/// instead.
+void addDecoys(MachineFunction &MF) {
+  for (MachineBasicBlock &MBB : MF)
+    if (auto First = MBB.SkipPHIsAndLabels(MBB.begin());
+        First != MBB.end() && First->isDebugInstr())
+      BuildMI(MBB, First, MBB.findDebugLoc(First),
+              MF.getSubtarget().getInstrInfo()->get(TargetOpcode::DBG_LABEL));
+}
+
+void removeDecoys(MachineFunction &MF) {
+  for (MachineBasicBlock &MBB : MF)
+    for (MachineInstr &MI : make_early_inc_range(MBB))
+      if (MI.isDebugLabel() && MI.operands().empty())
+        MI.eraseFromParent();
+}
+
 /// The functions of one module whose debug instructions are parked.
 class Lot {
 public:
@@ -160,7 +178,11 @@ private:
       step(&Function::watchSlots);
     if (Name == "peephole-opt")
       step(&Function::lendDelegate);
+    if (Name == "machine-sink")
+      between(addDecoys);
     Real.add(Next);
+    if (Name == "machine-sink")
+      between(removeDecoys);
     if (MergesSlots)
       step(&Function::followSlots);
     IsHiding = Name != "mirpipe-final";
