@@ -98,7 +98,7 @@ pub fn run<T: Send>(
     })
 }
 
-fn join<T>(thread: ScopedJoinHandle<T>) -> T {
+pub(crate) fn join<T>(thread: ScopedJoinHandle<T>) -> T {
     thread.join().unwrap_or_else(|panic| resume_unwind(panic))
 }
 

@@ -1,19 +1,20 @@
-//! A child process that leaves nothing behind. It writes to files that have no name, and it ends
-//! when it is dropped or this process dies.
+//! A child process that leaves nothing behind. It ends when it is dropped or this process dies.
+//!
+//! It writes to pipes. If they were files, a compiler whose output is a link to one of them, as
+//! `/dev/stdout` is, would rename its temporary file over that link.
 
+use crate::host::join;
 use crate::{Error, Result};
 use std::fs::File;
-use std::io::{self, Seek};
-use std::os::fd::{FromRawFd, RawFd};
-use std::os::unix::fs::FileExt;
+use std::io::{self, PipeReader, Read, Seek};
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, RawFd};
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, ExitStatus};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::thread;
 
 /// A running child.
 pub struct Process {
     child: Child,
-    output: File,
-    messages: File,
 }
 
 /// How a child ended.
@@ -61,20 +62,27 @@ impl Process {
         unsafe { command.pre_exec(prepare) };
         tracing::debug!("running {command:?}");
         let failed = Error::io(format!("run {}", command.get_program().display()));
-        let mut spawn = || {
-            let (output, messages) = (unnamed_file()?, unnamed_file()?);
-            let child =
-                command.stdout(output.try_clone()?).stderr(messages.try_clone()?).spawn()?;
-            Ok(Self { child, output, messages })
-        };
-        spawn().map_err(failed)
+        let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        child.map(|child| Self { child }).map_err(failed)
     }
 
-    /// Waits for it to end.
+    /// Waits for it to end. Until this is called, a child that writes much is held up.
     pub fn wait(mut self) -> Result<Exit> {
-        let mut wait = || {
-            let status = self.child.wait()?;
-            Ok(Exit { status, output: read(&self.output)?, messages: read(&self.messages)? })
+        let pipes = self.child.stdout.take().zip(self.child.stderr.take());
+        let (output, messages) = pipes.expect("both are piped");
+        let wait = || {
+            let (ended, running) = io::pipe()?;
+            thread::scope(|scope| {
+                // A read end whose write end is closed tells both threads that the child is gone.
+                let running = running;
+                let output =
+                    thread::Builder::new().spawn_scoped(scope, || drain(output, &ended))?;
+                let messages =
+                    thread::Builder::new().spawn_scoped(scope, || drain(messages, &ended))?;
+                let status = self.child.wait()?;
+                drop(running);
+                Ok(Exit { status, output: join(output)?, messages: join(messages)? })
+            })
         };
         wait().map_err(Error::io("wait for the compiler"))
     }
@@ -100,8 +108,43 @@ fn unnamed_file() -> io::Result<File> {
     }
 }
 
-/// Leaves the file's position alone, which the child shares.
-fn read(file: &File) -> io::Result<Vec<u8>> {
-    let mut bytes = vec![0; file.metadata()?.len() as usize];
-    file.read_exact_at(&mut bytes, 0).map(|()| bytes)
+/// What comes through `pipe` until `ended` closes. The pipe's own end may never come, since a
+/// descendant that lives on keeps it open.
+fn drain(mut pipe: impl Read + AsFd, ended: &PipeReader) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    loop {
+        let mut watched = [pipe.as_fd(), ended.as_fd()].map(|fd| libc::pollfd {
+            fd: fd.as_raw_fd(),
+            events: libc::POLLIN,
+            revents: 0,
+        });
+        // SAFETY: the array has two elements.
+        if unsafe { libc::poll(watched.as_mut_ptr(), 2, -1) } < 0 {
+            match io::Error::last_os_error() {
+                error if error.kind() == io::ErrorKind::Interrupted => continue,
+                error => return Err(error),
+            }
+        }
+        let waiting = rustix::io::ioctl_fionread(&pipe)?;
+        pipe.by_ref().take(waiting).read_to_end(&mut bytes)?;
+        if waiting == 0 || watched[1].revents != 0 {
+            return Ok(bytes);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn all_output_is_kept_and_no_descendant_is_waited_for() {
+        // The descendant holds both pipes for as long as this test holds its input.
+        let (input, _held) = io::pipe().unwrap();
+        let script = "exec 3<&0; cat <&3 & printf %300000s >&2; printf %200000s; printf . >&2";
+        let mut shell = Command::new("sh");
+        shell.args(["-c", script]).stdin(input);
+        let exit = Process::start(shell).unwrap().wait().unwrap();
+        assert_eq!((exit.output.len(), exit.messages.len()), (200_000, 300_001));
+    }
 }
