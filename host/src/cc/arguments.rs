@@ -87,6 +87,11 @@ impl Arguments {
         self.has("-")
     }
 
+    /// Whether a command that may gain goes on to link.
+    pub fn links(&self) -> bool {
+        !self.has("-c")
+    }
+
     pub fn asks_for_lto(&self) -> bool {
         let last = self.last(&["-flto", "-fno-lto"]);
         last.is_some_and(|flag| flag != "-fno-lto")
@@ -95,7 +100,7 @@ impl Arguments {
     /// Whether a linker may generate code. lld needs no flag for that.
     pub fn may_link_bitcode(&self) -> bool {
         let linker = self.last(&["-fuse-ld=", "--ld-path="]);
-        !self.has("-c") && (self.asks_for_lto() || linker.is_some_and(|it| it.contains("lld")))
+        self.links() && (self.asks_for_lto() || linker.is_some_and(|it| it.contains("lld")))
     }
 
     fn asks_for_optimised_variables(&self) -> bool {
@@ -120,7 +125,7 @@ impl Arguments {
         };
         let compiles = self.asks_for_optimised_variables();
         let source = self.own().find(is_source).filter(|_| compiles);
-        let links = self.asks_for_lto() && !self.has("-c");
+        let links = self.asks_for_lto() && self.links();
         let generates = links || self.last(&["-fthinlto-index"]).is_some();
         let hidden = compiles && self.has("-c");
         source.or((generates || hidden).then(|| self.value("-o").unwrap_or("the output")))
@@ -129,7 +134,11 @@ impl Arguments {
     pub fn obstacle(&self) -> Option<&'static str> {
         let is_on = |flag| self.last(&[flag]).is_some_and(|given| !given.ends_with("=off"));
         let listed = OBSTACLES.into_iter().find(|(flag, _)| is_on(flag)).map(|(_, why)| why);
-        listed.or(self.names_pipe.then_some("a source or response file is a pipe"))
+        let database = self.value("-MJ").and_then(|path| fs::metadata(path).ok());
+        let pipes_database = database.is_some_and(|about| about.file_type().is_fifo());
+        listed
+            .or(self.names_pipe.then_some("a source or response file is a pipe"))
+            .or(pipes_database.then_some("the compilation database is a pipe"))
     }
 
     /// The linker's option that names a ThinLTO cache, and that folder.

@@ -4,7 +4,7 @@ use super::arguments::Arguments;
 use super::launch::{self, Compiler, Launch, Variant};
 use super::{Args, become_command, check, preload};
 use crate::{Error, Result, output, terminal};
-use mirpipe_bridge::{LLVM_VERSION, Process, Toolchain};
+use mirpipe_bridge::{Exit, LLVM_VERSION, Process, Toolchain};
 use std::ffi::{OsStr, OsString};
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -39,18 +39,21 @@ pub fn run(args: &Args, plugins: &[PathBuf]) -> Result<u8> {
     // leaves the temporary files, and a second one without the flag replaces its output.
     let mut messages = None;
     if given.iter().any(|each| saves_temps(each)) {
-        let exit = Process::start(clang.alone()?)?.wait()?;
+        let links = clang.arguments.links();
+        let mut exit = Process::start(clang.without_linker()?)?.wait()?;
         if !exit.status.success() {
+            if links {
+                exit = Process::start(clang.alone()?)?.wait()?;
+            }
             return launch::show(&exit);
         }
-        messages = Some(exit.messages);
+        messages = (!links).then_some(exit.messages);
     }
     let launch = Launch { options: &args.options, runner: &runner, compiler: &clang, messages };
-    let status = match args.check_code {
-        true => check::run(&launch, clang.arguments.may_link_bitcode())?,
-        false => launch.finish(launch.build(&|_, _| true)?)?,
-    };
-    clang.unrecord().map(|()| status)
+    match args.check_code {
+        true => check::run(&launch, clang.arguments.may_link_bitcode()),
+        false => launch.finish(launch.build(&|_, _| true)?),
+    }
 }
 
 /// The bridge, or why it cannot be used.
@@ -103,8 +106,7 @@ impl Compiler for Clang<'_> {
             |flag: &String| format!(" {}", flag.replace('\\', r"\\").replace(' ', r"\ "));
         command.env("MIRPIPE_ARGUMENTS", ours.iter().map(recorded).collect::<String>());
 
-        let end = self.given.iter().position(|each| each == "--").unwrap_or(self.given.len());
-        let (flags, inputs) = self.given.split_at(end);
+        let (flags, inputs) = self.flags_and_inputs();
         command.args(flags.iter().filter(|each| !saves_temps(each))).args(variant.flags);
         if flags.iter().any(|each| saves_temps(each)) && !self.arguments.asks_for_lto() {
             command.env("MIRPIPE_SAVES_TEMPS", "1");
@@ -114,18 +116,50 @@ impl Compiler for Clang<'_> {
         }
         if self.arguments.may_link_bitcode() {
             preload(&mut command, &self.bridge);
-            // LLVM's cache key knows nothing of the bridge, so each pipeline gets a cache of its own.
-            if let Some((option, folder)) = self.arguments.thinlto_cache() {
-                let own = variant.may_cache.then(|| Path::new(folder).join(&self.fingerprint));
-                command.arg("-Xlinker").arg(joined(option, &own.unwrap_or_default()));
-            }
         }
-        command.args(inputs);
+        command.args(self.cache_flags(variant.may_cache)).args(inputs);
         Ok(command)
+    }
+
+    /// Only `-MJ` is left to do, whose entries may go to a file or to either stream.
+    fn unrecord(&self, exit: Option<&mut Exit>) -> Result<()> {
+        let Some(path) = self.arguments.value("-MJ").map(Path::new) else { return Ok(()) };
+        if let Some(exit) = exit {
+            exit.output = self.without_own_flags(&exit.output);
+            exit.messages = self.without_own_flags(&exit.messages);
+        }
+        if output::is_standard_stream(path) || !path.is_file() {
+            return Ok(());
+        }
+        let written = std::fs::read(path).map_err(|error| Error::io("read", path, error))?;
+        let entries = self.without_own_flags(&written);
+        if entries == written { Ok(()) } else { output::write(path, entries) }
     }
 }
 
 impl Clang<'_> {
+    /// The arguments before `--`, and the rest.
+    fn flags_and_inputs(&self) -> (&[OsString], &[OsString]) {
+        let end = self.given.iter().position(|each| each == "--");
+        self.given.split_at(end.unwrap_or(self.given.len()))
+    }
+
+    /// The command as the user gave it, but with a linker that does nothing.
+    fn without_linker(&self) -> Result<Command> {
+        let (flags, inputs) = self.flags_and_inputs();
+        let mut command = self.command()?;
+        command.args(flags).args(self.arguments.links().then_some("--ld-path=true")).args(inputs);
+        Ok(command)
+    }
+
+    /// LLVM's cache key knows nothing of the bridge, so each pipeline gets a cache of its own.
+    fn cache_flags(&self, may_cache: bool) -> Vec<String> {
+        let cache = self.arguments.thinlto_cache().filter(|_| self.arguments.may_link_bitcode());
+        let Some((option, folder)) = cache else { return Vec::new() };
+        let own = may_cache.then(|| Path::new(folder).join(&self.fingerprint));
+        vec!["-Xlinker".into(), format!("{option}{}", own.unwrap_or_default().display())]
+    }
+
     fn own_flags(&self, variant: Variant) -> Vec<String> {
         let mut flags = vec![format!("-fpass-plugin={}", self.bridge.display())];
         // Messages are held back until it is known that the compile need not be repeated.
@@ -138,14 +172,18 @@ impl Clang<'_> {
         flags
     }
 
-    /// Takes the launcher's flags out of the entries that `-MJ` wrote.
-    fn unrecord(&self) -> Result<()> {
-        let database = self.arguments.value("-MJ").map(Path::new).filter(|path| path.is_file());
-        let Some(path) = database else { return Ok(()) };
-        let text = std::fs::read_to_string(path).map_err(|error| Error::io("read", path, error))?;
+    /// `written` may hold an object beside the entries of a compilation database.
+    fn without_own_flags(&self, written: &[u8]) -> Vec<u8> {
+        let runs =
+            [self.own_flags(Variant::default()), self.cache_flags(true), self.cache_flags(false)];
         let quoted = |flag: &String| format!(", {}", serde_json::json!(flag));
-        let ours: String = self.own_flags(Variant::default()).iter().map(quoted).collect();
-        output::write(path, text.replace(&ours, ""))
+        let runs = runs.map(|flags| flags.iter().map(quoted).collect::<String>());
+        let mut kept = Vec::with_capacity(written.len());
+        for chunk in written.utf8_chunks() {
+            let text = runs.iter().fold(chunk.valid().to_owned(), |it, run| it.replace(run, ""));
+            kept.extend(text.bytes().chain(chunk.invalid().iter().copied()));
+        }
+        kept
     }
 
     fn command(&self) -> Result<Command> {
@@ -155,10 +193,6 @@ impl Clang<'_> {
         }
         Ok(command)
     }
-}
-
-fn joined(option: &str, path: &Path) -> OsString {
-    OsString::from_iter([option.as_ref(), path.as_os_str()])
 }
 
 fn saves_temps(argument: &OsStr) -> bool {

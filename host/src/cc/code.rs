@@ -145,6 +145,12 @@ impl Part {
         }
         let bytes = match title {
             ".llvm_addrsig" => significant_symbols(file, section.data()?)?,
+            // LLVM writes the functions' probes in the order of a table that hashes pointers.
+            ".pseudo_probe" => {
+                let mut bytes = section.data()?.to_vec();
+                bytes.sort_unstable();
+                bytes
+            }
             _ => [section.data()?, &section.size().to_le_bytes()].concat(),
         };
         let entry = header.sh_entsize(file.endian());

@@ -24,6 +24,10 @@ pub trait Compiler: Sync {
     fn alone(&self) -> Result<Command>;
     /// The command with the bridge loaded.
     fn loaded(&self, variant: Variant) -> Result<Command>;
+    /// Takes the launcher's flags out of what the last run has recorded of its command line.
+    fn unrecord(&self, _: Option<&mut Exit>) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// How one run differs from the user's command.
@@ -44,8 +48,12 @@ pub type Accept<'a> = &'a (dyn Fn(&str, &Object) -> bool + Sync);
 enum Outcome {
     /// It has nothing to gain.
     Ignored,
-    /// The pipeline ran on it, for as long as the compiler did.
-    Served,
+    /// The compiler has its finished object.
+    Delivered,
+    /// The compiler left it before the code generator, to write bitcode or because it failed.
+    Left,
+    /// The compiler ended while it generated the code.
+    Lost,
     /// LLVM compiled it alone, for this reason.
     Declined(String),
     /// The compiler was stopped, for this reason.
@@ -83,12 +91,14 @@ impl Launch<'_> {
             let serve = |it: Session| (it.greeting.name.clone(), self.serve(it, &left, accept));
             let (exit, outcomes) =
                 mirpipe_bridge::run(self.compiler.loaded(variant)?, &request, serve)?;
-            let (mut took_part, mut stopped, mut rejected) =
+            let (mut is_suspect, mut stopped, mut rejected) =
                 (self.blames_bridge(&exit), None, false);
             for (name, outcome) in outcomes {
                 match outcome {
                     Outcome::Ignored => {}
-                    Outcome::Served => took_part = true,
+                    Outcome::Delivered => is_suspect |= has_crashed(&exit),
+                    Outcome::Left => is_suspect |= !has_reached_linker(&exit),
+                    Outcome::Lost => is_suspect = true,
                     Outcome::Rejected => rejected = true,
                     Outcome::Declined(why) => drop(left.insert(name, why)),
                     Outcome::Stopped(why) => drop(left.insert(name, stopped.insert(why).clone())),
@@ -99,7 +109,7 @@ impl Launch<'_> {
             } else if let Some(why) = stopped {
                 cause = why;
                 variant.may_cache = false;
-            } else if exit.status.success() || !took_part {
+            } else if exit.status.success() || !is_suspect {
                 return Ok(Built { exit: Some(exit), left });
             } else {
                 cause = format!("with the bridge, the compiler failed ({})", exit.status);
@@ -122,6 +132,7 @@ impl Launch<'_> {
         {
             exit.messages.clone_from(messages);
         }
+        self.compiler.unrecord(exit.as_mut())?;
         let status = exit.as_ref().map_or(Ok(REFUSED), show)?;
         if status == 0 || exit.is_none() {
             left.iter().for_each(|(name, why)| self.options.notice(name, why));
@@ -146,7 +157,7 @@ impl Launch<'_> {
         match target {
             Ok(target) => match self.improve(session, target, accept) {
                 Ok(outcome) => outcome,
-                Err(Stop::Closed) => Outcome::Served,
+                Err(Stop::Closed) => Outcome::Lost,
                 Err(Stop::Obstacle(why)) => Outcome::Stopped(why),
                 Err(Stop::Failed(error)) => Outcome::Stopped(error.to_string()),
             },
@@ -166,7 +177,7 @@ impl Launch<'_> {
     ) -> Result<Outcome, Stop> {
         tracing::info!("running {} on {}", self.runner.pipeline.name, session.greeting.name);
         let Some((served, object)) = module::serve(&mut session, self.runner, None, target)? else {
-            return Ok(Outcome::Served);
+            return Ok(Outcome::Left);
         };
         served.check().map_err(Stop::Failed)?;
         let rewrite =
@@ -176,8 +187,19 @@ impl Launch<'_> {
             return Ok(Outcome::Rejected);
         }
         session.deliver(&object)?;
-        Ok(Outcome::Served)
+        Ok(Outcome::Delivered)
     }
+}
+
+/// A compiler that reports an error exits with a low status. LLVM's fatal errors give 70, Rust's
+/// panics 101, and signals more.
+fn has_crashed(exit: &Exit) -> bool {
+    exit.status.code().is_none_or(|code| code >= 70)
+}
+
+/// Whether clang's linker has reported an error, which shows that every compile succeeded.
+fn has_reached_linker(exit: &Exit) -> bool {
+    String::from_utf8_lossy(&exit.messages).contains("linker command failed with exit code 1 ")
 }
 
 /// Passes on what a compiler wrote, and returns its status as a shell would report it.

@@ -59,6 +59,16 @@ fn each_function_may_have_either_of_clangs_forms() -> Result<()> {
 }
 
 #[test]
+fn the_order_of_pseudo_probes_is_no_difference() -> Result<()> {
+    let project = Project::new()?;
+    let function = |n| format!("int f{n}(int x) {{ return x > {n} ? use(x) + {n} : 0; }}\n");
+    let functions: String = (0..40).map(function).collect();
+    fs::write(project.at("many.c"), format!("int use(int);\n{functions}"))?;
+    let command = "cc --strict --check-code clang-22 -O2 -g -fpseudo-probe-for-profiling -c many.c";
+    run(&mut project.mirpipe(command)).map(drop)
+}
+
+#[test]
 fn the_check_changes_no_file_and_no_message() -> Result<()> {
     let project = Project::new()?;
     let flags = "-O2 -g -Weverything -MD -MJ entry -fstack-usage -fsave-optimization-record";

@@ -290,6 +290,70 @@ fn a_linked_output_is_treated_as_clang_treats_it() -> Result<()> {
 }
 
 #[test]
+fn a_link_to_a_standard_stream_is_written_through_and_kept() -> Result<()> {
+    let project = Project::new()?;
+    symlink("/proc/self/fd/1", project.at("first"))?;
+    symlink("/proc/self/fd/2", project.at("second"))?;
+    run(&mut project.tool("clang-22", "-O2 -g -c main.c"))?;
+    for option in ["", "--check-code"] {
+        let compile = format!("cc --strict {option} clang-22 -O2 -g -c work.c -MD -MT work.o");
+        let one = project.mirpipe(&format!("{compile} -o first -MF second")).output()?;
+        let two = project.mirpipe(&format!("{compile} -o second -MF first")).output()?;
+        assert!(project.at("first").is_symlink() && project.at("second").is_symlink());
+        assert_eq!(stderr(&one), "work.o: work.c work.h\n");
+        assert!(one.stdout == two.stderr && one.stderr == two.stdout);
+        fs::write(project.at("work.o"), one.stdout)?;
+        run(&mut project.tool("clang-22", "work.o main.o -o program"))?;
+        check_in_gdb(&project, "program")?;
+    }
+    Ok(())
+}
+
+#[test]
+fn a_compilation_database_has_only_the_users_flags() -> Result<()> {
+    let project = Project::new()?;
+    check_improved(&project, "clang-22 -O2 -g -MJ - -c work.c -o out")?;
+    check_passed_through(&project, "clang-22 -O2 -g -MJ /proc/self/fd/1 -c work.c -o out", "pipe")?;
+    let link = "-flto=thin -fuse-ld=lld -Wl,--thinlto-cache-dir=c work.c main.c -o out";
+    let entries = run(&mut project.mirpipe(&format!("cc clang-22 -O2 -g -MJ - {link}")))?;
+    assert_eq!(entries.matches("cache-dir").count(), 2, "{entries}");
+    assert!(!entries.contains("-fpass-plugin"), "{entries}");
+    Ok(())
+}
+
+#[test]
+fn the_linker_runs_once() -> Result<()> {
+    let project = Project::new()?;
+    project.script("linker", r#"echo >> links; echo linking >&2; exec ld.lld-22 "$@""#)?;
+    for flags in ["", "-save-temps", "-flto=thin"] {
+        for (sources, links) in [("main.c", false), ("main.c work.c", true)] {
+            let command = format!("cc clang-22 -O2 -g --ld-path=./linker {flags} {sources} -o out");
+            let output = project.mirpipe(&command).output()?;
+            assert_eq!(output.status.success(), links, "{command}: {}", stderr(&output));
+            assert_has(&stderr(&output), "linking");
+            assert_eq!(project.read("links")?, b"\n", "{command}");
+            fs::remove_file(project.at("links"))?;
+        }
+        if flags == "-save-temps" {
+            assert!(project.at("work.s").exists());
+            check_in_gdb(&project, "out")?;
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_compiler_that_crashes_after_it_has_the_object_runs_again() -> Result<()> {
+    let project = Project::new()?;
+    project.mock_llvm()?;
+    project.script("llvm/bin/clang", r#"clang-22 "$@"; [ -z "$MIRPIPE_BRIDGE" ] || exit 139"#)?;
+    let output = project.mirpipe("cc llvm/bin/clang -O2 -g -c work.c").output()?;
+    assert!(output.status.success());
+    assert_has(&stderr(&output), "with the bridge, the compiler failed");
+    Ok(())
+}
+
+#[test]
 fn a_response_file_on_standard_input_reaches_clang() -> Result<()> {
     let project = Project::new()?;
     fs::write(project.at("flags"), "-Dgather=renamed")?;
