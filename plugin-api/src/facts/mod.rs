@@ -21,8 +21,8 @@ mod source;
 
 pub use allocation::{Allocation, Assignment, PhiPosition, PhiTable, Positions};
 pub use results::{
-    Argument, CallSite, CallSites, History, LayoutOrder, Loss, Losses, Place, Point, Range, Span,
-    VariableHistory,
+    Argument, CallSite, CallSites, History, LayoutOrder, Loss, Losses, Move, Moves, Place, Point,
+    Range, Span, VariableHistory,
 };
 pub use source::{
     Capture, CapturedCopy, Captures, ConstantArguments, ConstantParameters, Definition,

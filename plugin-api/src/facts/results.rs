@@ -53,6 +53,26 @@ impl Fact for LayoutOrder {
     const NAME: &'static str = "layout-order";
 }
 
+/// The instructions at which variables have the values of another point of the same block, from
+/// which LLVM has moved them.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Moves(pub Vec<Move>);
+
+impl Fact for Moves {
+    const NAME: &'static str = "moves";
+}
+
+/// One of the [`Moves`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Move {
+    /// The instruction.
+    pub inst: Inst,
+    /// The furthest assignment that it has passed. It belongs just on the other side of that.
+    pub passed: Inst,
+    /// The variables and fragments that have the values of that point.
+    pub parts: Vec<(Var, Option<Fragment>)>,
+}
+
 /// Where each variable and label is, throughout the final code.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct History {

@@ -1,9 +1,11 @@
 //! The ranges and call-site values under judgement, and the verdict on each.
 
 use crate::machine::Machine;
+use crate::moves::{Moved, Source};
+use crate::reading::Reading;
 use crate::terms::Comparison;
 use crate::variables::{Meaning, Variables};
-use mirpipe_plugin_api::facts::{CallSite, CallSites, History, Place, Point, Range, Span};
+use mirpipe_plugin_api::facts::{CallSite, CallSites, History, Moves, Place, Point, Range, Span};
 use mirpipe_plugin_api::ir::{Block, Function, Inst, Var};
 use mirpipe_plugin_api::value::Value;
 use mirpipe_plugin_api::{Effect, Formula, Output, RegisterFile};
@@ -55,6 +57,7 @@ pub struct Claims<'a> {
     starts: Vec<u32>,
     /// By block, the parts of `ranges` that are in scope and touch it, by start.
     by_block: Vec<Vec<(Span, usize)>>,
+    pub moved: Moved<'a>,
     sites: &'a [CallSite],
     site_at: FxHashMap<u32, usize>,
     /// By site, for each argument and then for the target.
@@ -66,6 +69,7 @@ impl<'a> Claims<'a> {
         function: &'a Function,
         history: &'a History,
         CallSites(sites): &'a CallSites,
+        moves: &'a Moves,
     ) -> Self {
         let mut starts = vec![0];
         for block in function.block_ids() {
@@ -80,6 +84,7 @@ impl<'a> Claims<'a> {
             ranges: Vec::new(),
             starts,
             by_block: vec![Vec::new(); function.blocks.len()],
+            moved: Moved::new(moves),
             sites,
             site_at: sites.iter().enumerate().map(|(index, site)| (site.ordinal, index)).collect(),
             values: sites
@@ -111,7 +116,8 @@ impl<'a> Claims<'a> {
     }
 
     /// The block's first ordinal, and a sweep from there.
-    pub fn start(&self, block: Block) -> (u32, Sweep) {
+    pub fn start(&mut self, block: Block) -> (u32, Sweep) {
+        self.moved.start_block();
         (self.starts[block.index()], Sweep { block, started: 0, open: Vec::new() })
     }
 
@@ -128,17 +134,45 @@ impl<'a> Claims<'a> {
         sweep.started += starting;
         sweep.open.retain(|(span, _)| visit.point < span.end);
         for &(_, index) in &sweep.open {
-            let (var, range, verdict) = &mut self.ranges[index];
-            let variable = &self.function.metadata[*var];
-            let size = range.fragment.map_or(variable.bits, |fragment| fragment.bits);
-            let meaning = variables.meaning(*var, range.fragment);
-            let holds = holds(&range.place, meaning, size, visit.point, machine);
-            verdict.note(holds, visit.inst, || {
-                let name = &self.function.metadata[variable.name];
-                let fault = describe_fault(range, meaning, machine.registers);
-                format!("`{name}`{fault}{}", visit.describe(self.function))
-            });
+            let (var, range, _) = self.ranges[index];
+            let size = range.fragment.map_or(self.function.metadata[var].bits, |part| part.bits);
+            let mut read = || Reading::new(index, visit, (&range.place, size), machine);
+            let meaning = match self.moved.source(visit.inst, (var, range.fragment)) {
+                Source::Here => variables.meaning(var, range.fragment),
+                Source::Earlier(meaning) => meaning,
+                Source::Later(assignment) => {
+                    self.moved.waiting.entry(assignment).or_default().push(read());
+                    continue;
+                }
+            };
+            self.judge(&read(), meaning, false, machine);
         }
+    }
+
+    /// Judges what was read ahead of `assignment`, which has just been followed.
+    pub fn catch_up(&mut self, assignment: Inst, machine: &mut Machine<'_>, now: &Variables<'_>) {
+        for reading in self.moved.waiting.remove(&assignment).unwrap_or_default() {
+            let (var, range, _) = self.ranges[reading.range];
+            self.judge(&reading, now.meaning(var, range.fragment), true, machine);
+        }
+    }
+
+    /// Ends a block. A move that names no assignment in it excuses nothing.
+    pub fn finish(&mut self) {
+        for reading in self.moved.waiting.values().flatten() {
+            let message = || "a range here rests on an assignment in another block".into();
+            let verdict = &mut self.ranges[reading.range].2;
+            verdict.note(Some(Comparison::Different), reading.visit.inst, message);
+        }
+    }
+
+    fn judge(&mut self, read: &Reading, meaning: Meaning, is_old: bool, machine: &mut Machine<'_>) {
+        let (var, range, verdict) = &mut self.ranges[read.range];
+        verdict.note(read.compare(meaning, is_old, machine), read.visit.inst, || {
+            let name = &self.function.metadata[self.function.metadata[*var].name];
+            let fault = describe_fault(range, meaning, machine.registers);
+            format!("`{name}`{fault}{}", read.visit.describe(self.function))
+        });
     }
 
     /// What the call at `visit` passes, read before it: each argument, and then the target.
@@ -230,36 +264,4 @@ fn describe_fault(range: &Range, meaning: Meaning, registers: &RegisterFile) -> 
 
 fn formulas(site: &CallSite) -> impl Iterator<Item = Option<&Formula>> {
     site.arguments.iter().map(|argument| argument.value.as_ref().ok()).chain([site.target.as_ref()])
-}
-
-/// Whether `place` holds the `size` bits that `meaning` gives, where 0 is an unknown size.
-fn holds(
-    place: &Place,
-    meaning: Meaning,
-    size: u64,
-    point: Point,
-    machine: &mut Machine<'_>,
-) -> Option<Comparison> {
-    let size = if size == 0 { 8 } else { size.min(128) as u16 };
-    let bytes = size.div_ceil(8);
-    let (truth, known) = match meaning {
-        Meaning::Unassigned | Meaning::Unknown | Meaning::Awaiting(_) => return None,
-        Meaning::Ended => return Some(Comparison::Different),
-        Meaning::Bits(bits) => (bits.value, bits.known()),
-        Meaning::Memory(address) => (machine.load(address, bytes), size),
-    };
-    let (shown, given) = match place {
-        Place::Register(reg) => (machine.register_and_above(*reg, size), 128),
-        Place::Value(formula) => {
-            (machine.evaluate(formula), if formula.is_wide() { 128 } else { 64 })
-        }
-        Place::Constant(constant) => (machine.constant(*constant), constant.bits),
-        Place::Memory(formula) => match machine.evaluate(formula) {
-            address if point.is_in_call() && machine.is_below_stack(address) => {
-                return Some(Comparison::Different);
-            }
-            address => (machine.load(address, bytes), 128),
-        },
-    };
-    machine.terms.compare(shown, truth, size.min(known).min(given))
 }

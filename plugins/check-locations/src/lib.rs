@@ -36,8 +36,10 @@
 //!    duplication has made is a run of its original, and a mere look-alike leaves the number unknown.
 //! 6. Ranges are read before each instruction in their scope. They are read again inside each call,
 //!    after rule 2, and so are its call-site values.
+//! 7. At an instruction that [`Moves`] lists, the places are read there, and the meanings at the point
+//!    of its block from which it was moved.
 //!
-//! It assumes that the describers and assignments are right, and that every path can be taken.
+//! It assumes that the describers, assignments and moves are right, and that every path can be taken.
 
 mod claims;
 mod copies;
@@ -45,12 +47,14 @@ mod definitions;
 mod expression;
 mod frame;
 mod machine;
+mod moves;
+mod reading;
 mod terms;
 mod trail;
 mod variables;
 mod walk;
 
-use mirpipe_plugin_api::facts::{CallSites, History, LayoutOrder};
+use mirpipe_plugin_api::facts::{CallSites, History, LayoutOrder, Moves};
 use mirpipe_plugin_api::ir::{Function, Inst};
 use mirpipe_plugin_api::{Error, Fact, Options, Output, Pass, PassInfo, Result, Stage, Target};
 use serde::{Deserialize, Serialize};
@@ -117,6 +121,7 @@ impl Pass for CheckLocations {
             .needs::<History>()
             .needs::<CallSites>()
             .uses::<LayoutOrder>()
+            .uses::<Moves>()
             .uses::<Assignments>()
     }
 
@@ -143,7 +148,8 @@ impl Pass for CheckLocations {
                     ));
                 }
             };
-        let mut claims = claims::Claims::new(function, &history, &sites);
+        let moves = function.fact::<Moves>().unwrap_or_default();
+        let mut claims = claims::Claims::new(function, &history, &sites, &moves);
         if !function.blocks.is_empty() {
             let walk = walk::Walk::new(function, target, &blocks.0, origin);
             (0..self.rounds).for_each(|round| walk.run(round, &mut claims));

@@ -140,7 +140,11 @@ impl<'a> Walk<'a> {
             let (instruction, at) = (&self.function[inst], Position { block, index });
             let Path { machine, variables } = path;
             match &instruction.kind {
-                InstKind::Value(_) => variables.assign(inst, at, machine),
+                InstKind::Value(_) => {
+                    claims.moved.keep(inst, variables);
+                    variables.assign(inst, at, machine);
+                    claims.catch_up(inst, machine, variables);
+                }
                 InstKind::Phi(phi) => variables.define_phi(phi, at, machine),
                 InstKind::Code if instruction.emits_code() => {
                     let visit = Visit { inst, point: Point::before(ordinal), from };
@@ -156,6 +160,7 @@ impl<'a> Walk<'a> {
             }
             path.variables.define(inst, at, &mut path.machine);
         }
+        claims.finish();
         Some(Exits { at_end: path.mark(), in_last_call })
     }
 }

@@ -11,7 +11,7 @@ use crate::timeline::{Presence, Writes, presence_changes};
 use crate::watch::Watch;
 use mirpipe_analysis::values::{Cursor, Renderer, Sources, Trace, Value, Write};
 use mirpipe_analysis::{Scopes, clobbers, is_inlined, raise, raise_undef, registers_read};
-use mirpipe_plugin_api::facts::{Place, Point};
+use mirpipe_plugin_api::facts::{Move, Moves, Place, Point};
 use mirpipe_plugin_api::ir::{Block, DebugForm, DebugOperand, Flags, Inst};
 use mirpipe_plugin_api::{Anchor, Output};
 
@@ -36,6 +36,7 @@ struct Emitter<'a, 'f> {
     by_cell: Watch,
     by_family: Watch,
     gaps: Gaps<'f>,
+    moves: Moves,
     stated: usize,
 }
 
@@ -63,10 +64,12 @@ pub fn emit(
         by_cell: Watch::new(machine.cells.count()),
         by_family: Watch::new(machine.graph.count()),
         gaps: Gaps::new(machine.function, count),
+        moves: Moves::default(),
         stated: 0,
     };
     emitter.walk(scopes);
     emitter.output.count("places stated", emitter.stated);
+    emitter.output.publish(&emitter.moves);
     emitter.gaps.publish(emitter.output);
 }
 
@@ -112,11 +115,12 @@ impl Emitter<'_, '_> {
     }
 
     /// The claims that differ at the place from which `inst` was moved to position `index`.
-    fn claims_at_home(&self, moved: &Moved, inst: Inst, index: u32) -> Vec<(u32, Claim)> {
+    fn claims_at_home(&mut self, moved: &Moved, inst: Inst, index: u32) -> Vec<(u32, Claim)> {
         let units = &self.assignments.units;
-        let mut claims: Vec<_> = match moved.home(&self.trace.machine.function[inst], index) {
+        let home = moved.home(&self.trace.machine.function[inst], index);
+        let mut claims: Vec<_> = match home {
             Home::Here => Vec::new(),
-            Home::Across(at, passed) => {
+            Home::Across(at, passed, _) => {
                 let touched = passed.iter().flat_map(|it| {
                     units[it.unit as usize].overlaps.iter().copied().chain([it.unit])
                 });
@@ -144,6 +148,11 @@ impl Emitter<'_, '_> {
         });
         claims.sort_by_key(|claim| claim.0);
         claims.dedup_by_key(|claim| claim.0);
+        if let (Home::Across(.., passed), [_, ..]) = (home, &claims[..]) {
+            let parts = claims.iter().map(|claim| &units[claim.0 as usize]);
+            let parts = parts.map(|unit| (unit.var, unit.fragment)).collect();
+            self.moves.0.push(Move { inst, passed, parts });
+        }
         claims
     }
 

@@ -31,7 +31,7 @@ mod watch;
 use mirpipe_analysis::source::SourceOrder;
 use mirpipe_analysis::values::{Sources, Trace, TracedCalls};
 use mirpipe_analysis::{Cfg, Scopes};
-use mirpipe_plugin_api::facts::{ConstantArguments, Definitions, LayoutOrder, Losses};
+use mirpipe_plugin_api::facts::{ConstantArguments, Definitions, LayoutOrder, Losses, Moves};
 use mirpipe_plugin_api::ir::{DebugForm, Flags, Function};
 use mirpipe_plugin_api::{Options, Output, Pass, PassInfo, Result, Stage, Target};
 
@@ -61,6 +61,7 @@ impl Pass for LiveDebugValues {
         .uses::<SourceOrder>()
         .provides::<LayoutOrder>()
         .provides::<Losses>()
+        .provides::<Moves>()
         .provides::<TracedCalls>()
         .replaces("livedebugvalues")
     }

@@ -6,13 +6,14 @@
 use crate::assignments::Assignments;
 use crate::claim::Position;
 use mirpipe_analysis::source::{SourceOrder, Step};
-use mirpipe_plugin_api::ir::{Block, Flags, Function, Instruction, Loc, Sym, Var};
+use mirpipe_plugin_api::ir::{Block, Flags, Function, Inst, Instruction, Loc, Sym, Var};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// An assignment in the present block.
 #[derive(Clone, Copy)]
 pub struct Placed {
     pub unit: u32,
+    inst: Inst,
     /// Its position in the block.
     index: u32,
     step: Step,
@@ -21,8 +22,8 @@ pub struct Placed {
 /// Where an instruction belongs.
 pub enum Home<'a> {
     Here,
-    /// At this position of its block, on the other side of these assignments.
-    Across(Position, &'a [Placed]),
+    /// At this position of its block, on the other side of these assignments, and next to that one.
+    Across(Position, &'a [Placed], Inst),
     /// At the first step, in another block. The code around it is at the second.
     Elsewhere(Step, Step),
 }
@@ -60,7 +61,7 @@ impl Moved {
             |((inst, instruction), index)| {
                 let (unit, _) = assignments.by_inst[inst.index()]?;
                 let &(_, step) = entries(&self.order.records, instruction.location).first()?;
-                Some(Placed { unit, index, step })
+                Some(Placed { unit, inst, index, step })
             },
         ));
         self.stores.clear();
@@ -114,8 +115,8 @@ impl Moved {
             after.iter().take_while(|it| it.step < step && self.share_block(it.step, step)).count();
         let at = |index| Position { block: self.block, index };
         match (&before[before.len() - early..], &after[..late]) {
-            (passed @ [first, ..], _) => Home::Across(at(first.index), passed),
-            (_, passed @ [.., last]) => Home::Across(at(last.index + 1), passed),
+            (passed @ [first, ..], _) => Home::Across(at(first.index), passed, first.inst),
+            (_, passed @ [.., last]) => Home::Across(at(last.index + 1), passed, last.inst),
             _ => Home::Here,
         }
     }
