@@ -3,7 +3,7 @@
 //! A [`Describer`] turns operands into formulas and formulas into effects, and deals with
 //! sub-register indices, stack objects, symbols and volatile accesses on the way. What it cannot
 //! express, and any missing or malformed operand, gives `None`, so that an instruction family is
-//! one line:
+//! one line. A formula need not be short, as whoever reads it simplifies it.
 //!
 //! ```
 //! # use mirpipe_plugin_api::describe::Describer;
@@ -22,7 +22,6 @@ pub use arithmetic::{constant, from_bytes, reverse_bytes, rotate_right, select};
 
 use crate::ir::{Function, Instruction, Operand, Reg, RegOperand, SubReg, Sym};
 use crate::{Effects, Formula, Op, RegisterFile};
-use arithmetic::simplify;
 
 /// One instruction, and the effects said of it so far. Operands are named by their index.
 pub struct Describer<'a> {
@@ -104,7 +103,7 @@ impl<'a> Describer<'a> {
         let (offset, width) = self.part(operand)?;
         if offset == 0 && !self.zero_registers.contains(&operand.reg) {
             let bits = [bits, width].into_iter().filter(|&bits| bits != 0).min().unwrap_or(0);
-            self.effects.write_low(operand.reg, bits, simplify(value));
+            self.effects.write_low(operand.reg, bits, value);
         }
         Some(())
     }
@@ -119,7 +118,7 @@ impl<'a> Describer<'a> {
 
     /// A register that the opcode implies gets `value`.
     pub fn write_implied(&mut self, reg: Reg, value: Formula) -> Option<()> {
-        self.effects.write(reg, simplify(value));
+        self.effects.write(reg, value);
         Some(())
     }
 
@@ -133,14 +132,14 @@ impl<'a> Describer<'a> {
 
     /// The `bytes` at `address` get `value`. What a volatile or atomic store leaves is unknown.
     pub fn store(&mut self, address: Formula, bytes: u8, value: Option<Formula>) -> Option<()> {
-        let value = value.filter(|_| !self.is_ordered()).map(simplify);
-        self.effects.store(simplify(address), bytes, value);
+        let value = value.filter(|_| !self.is_ordered());
+        self.effects.store(address, bytes, value);
         Some(())
     }
 
     /// Control passes to the function at `target`.
     pub fn call(&mut self, target: Formula) -> Option<()> {
-        self.effects.call(simplify(target));
+        self.effects.call(target);
         Some(())
     }
 

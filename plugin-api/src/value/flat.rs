@@ -122,9 +122,25 @@ fn last_step(node: Node) -> Option<Op> {
 }
 
 impl Formula {
+    /// Its normal form, for a reader that goes by its steps: a move that is encoded as an addition
+    /// of zero becomes a move.
+    pub fn simplified(&self) -> Self {
+        let simplified = self.respell(|_| 64, |_, value| [value]).filter(|_| !self.is_wide());
+        simplified.map_or_else(|| self.clone(), |[formula]| formula)
+    }
+
     /// Its low word and its high word, simplified, given the `width` of each register. They have
     /// no [`Op::Wide`], except to shift the high word out of a register or load that is that wide.
     pub fn words(&self, width: impl Fn(Reg) -> u16) -> Option<[Self; 2]> {
+        self.respell(width, Graph::words)
+    }
+
+    /// The `parts` of its value, written out over the same inputs.
+    fn respell<const N: usize>(
+        &self,
+        width: impl Fn(Reg) -> u16,
+        parts: impl FnOnce(&mut Graph, Value) -> [Value; N],
+    ) -> Option<[Self; N]> {
         let (mut graph, mut inputs) = (Graph::default(), SmallVec::<[(Op, Value); 4]>::new());
         let value = graph.evaluate(self.ops(), |graph, op, address| {
             let bits = match op {
@@ -138,7 +154,7 @@ impl Formula {
             })
         });
         let mut name = |value| inputs.iter().find(|input| input.1 == value).map(|it| it.0.into());
-        let [low, high] = graph.words(value).map(|word| graph.flatten(word, &mut name));
-        Some([low?, high?])
+        let parts = parts(&mut graph, value).map(|part| graph.flatten(part, &mut name));
+        parts.iter().all(Option::is_some).then(|| parts.map(Option::unwrap_or_default))
     }
 }

@@ -3,7 +3,7 @@
 mod prover;
 mod term;
 
-use mirpipe_plugin_api::value::{BinaryOp, FloatOp, Format, Graph, Value};
+use mirpipe_plugin_api::value::{BinaryOp, FloatOp, Format, Graph, Node, Value};
 use term::{Solver, Term};
 
 const CONSTANTS: [&str; 6] = ["1", "-1", "255", "256", "4294967296", "-9223372036854775808"];
@@ -99,6 +99,16 @@ fn floating_point_and_vectors_have_their_values() {
     for (&lane, index) in lanes.iter().zip(0..) {
         let found = graph.field(vector, 32 * index, 32);
         assert!(graph.proves_equal(found, lane, 64));
+    }
+}
+
+#[test]
+fn a_quotient_stays_one_unless_the_inverse_is_exact() {
+    let mut solver = Solver::default();
+    // The last is a power of two, whose inverse is too large for a float.
+    for divisor in ["32 a 3.0", "64 a 0.1", "64 a 0.0", "32 a 1.4e-45"] {
+        let value = solver.value(&Term::parse(&format!("(float_div {divisor})")));
+        assert!(matches!(solver.graph.node(value), Node::Float(FloatOp::Div, ..)), "{divisor}");
     }
 }
 

@@ -1,7 +1,7 @@
 //! Unsimplified terms, with their meaning for the graph and for z3.
 
 use mirpipe_plugin_api::value::BinaryOp::{self, *};
-use mirpipe_plugin_api::value::{Graph, Node, Value};
+use mirpipe_plugin_api::value::{FloatOp, Format, Graph, Node, Value};
 use std::io::Write;
 use std::process::{Command, Stdio};
 
@@ -26,7 +26,9 @@ impl Term {
                 }
                 ")" => {
                     let mut parts: Vec<Self> = open.pop().unwrap();
-                    Self(parts.remove(0).0, parts)
+                    let mut term = Self(parts.remove(0).0, parts);
+                    term.encode_fraction();
+                    term
                 }
                 _ => Self(word.into(), Vec::new()),
             };
@@ -56,6 +58,18 @@ impl Term {
         }
     }
 
+    /// Replaces a last operand that has a decimal point by its bits.
+    fn encode_fraction(&mut self) {
+        if let [width, _, Self(word, _)] = &mut self.1[..]
+            && word.contains('.')
+        {
+            let number: f64 = word.parse().unwrap();
+            let bits =
+                if width.0 == "32" { (number as f32).to_bits().into() } else { number.to_bits() };
+            *word = (bits as i64).to_string();
+        }
+    }
+
     fn count(&self) -> u16 {
         self.1[0].0.parse().unwrap()
     }
@@ -70,6 +84,7 @@ impl Term {
             ("pair", [a, b]) => pair(a, b),
             ("high", [a]) => high(a),
             ("select", [c, a, b]) => format!("(ite (= {} #b1) {a} {b})", cut(c, 1)),
+            (name, [_, a, b]) if name.starts_with("float_") => float(name, self.count(), a, b),
             (name, [_, a, b]) => binary(operator(name), self.count(), a, b),
             (name, [a, b]) => binary(operator(name), 64, a, b),
             _ => panic!("{self:?} is malformed"),
@@ -80,6 +95,14 @@ impl Term {
 fn operator(name: &str) -> BinaryOp {
     let name = name.trim_start_matches("integer_");
     OPERATORS.into_iter().find(|op| format!("{op:?}").eq_ignore_ascii_case(name)).unwrap()
+}
+
+fn float(name: &str, bits: u16, a: &str, b: &str) -> String {
+    let format = if bits == 32 { "8 24" } else { "11 53" };
+    let [a, b] = [a, b].map(|operand| format!("((_ to_fp {format}) {})", cut(operand, bits)));
+    let result = format!("({} RNE {a} {b})", name.replace("float_", "fp."));
+    let word = format!("((_ zero_extend {}) (fp.to_ieee_bv {result}))", 128 - bits);
+    format!("(ite (fp.isNaN {result}) {} {word})", constant(-1))
 }
 
 fn constant(number: i64) -> String {
@@ -151,6 +174,11 @@ impl Solver {
             ("pair", &[a, b]) => graph.pair(a, b),
             ("high", &[a]) => graph.high(a),
             ("select", &[c, a, b]) => graph.select(c, a, b),
+            (name, &[_, a, b]) if let Some(name) = name.strip_prefix("float_") => {
+                let all = [FloatOp::Add, FloatOp::Sub, FloatOp::Mul, FloatOp::Div];
+                let op = all.into_iter().find(|op| format!("{op:?}").eq_ignore_ascii_case(name));
+                graph.float(op.unwrap(), Format::floating(term.count().into()).unwrap(), a, b)
+            }
             (name, &[_, a, b]) => graph.integer(operator(name), term.count(), a, b),
             (name, &[a, b]) => graph.binary(operator(name), a, b),
             _ => panic!("{term:?} is malformed"),
@@ -197,7 +225,8 @@ impl Solver {
         };
         let mut script = INPUTS.map(declare).join("\n");
         for (_, denial) in &self.claims {
-            script += &format!("\n(push) (assert {denial}) (check-sat-using qfbv) (pop)");
+            let logic = if denial.contains("fp.") { "qffp" } else { "qfbv" };
+            script += &format!("\n(push) (assert {denial}) (check-sat-using {logic}) (pop)");
         }
         let mut z3 = Command::new("z3");
         let mut z3 =

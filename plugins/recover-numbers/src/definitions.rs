@@ -94,7 +94,7 @@ fn constant(
         Effect::Write { reg, bits: 0, value } if *reg == def.reg => Some(value),
         _ => None,
     })?;
-    match *value.ops() {
+    match *value.simplified().ops() {
         [Op::Slot(slot)] => Some(DebugOperand::Slot(slot)),
         [Op::Const(value)] => {
             let bits =

@@ -48,7 +48,9 @@ fn show(target: &dyn Target, function: &Function, effect: &Effect) -> String {
         Op::Binary(op) => format!("{op:?}"),
         _ => format!("{op:?}"),
     };
-    let text = |formula: &Formula| formula.ops().iter().map(step).collect::<Vec<_>>().join(" ");
+    let text = |formula: &Formula| {
+        formula.simplified().ops().iter().map(step).collect::<Vec<_>>().join(" ")
+    };
     match effect {
         Effect::Write { reg, bits: 0, value } => format!("{} = {}", name(*reg), text(value)),
         Effect::Write { reg, bits, value } => format!("{}:{bits} = {}", name(*reg), text(value)),
@@ -72,7 +74,7 @@ fn x86_64_is_described() {
         %0:gr32 = MOV32rr undef %1:gr32 =>
         %0:gr64 = SUBREG_TO_REG 0, %1:gr32, %subreg.sub_32bit => %0 = %1 ZeroExtend(32)
         %0:gr64 = INSERT_SUBREG %2:gr64, %1:gr32, %subreg.sub_32bit => %0:32 = %1
-        $eax = SUB32ri $eax, 1, implicit-def dead $eflags => eax = eax 1 Sub
+        $eax = SUB32ri $eax, 1, implicit-def dead $eflags => eax = eax -1 Add
         $zmm0 = VMOVDQA64Zrm $rdi, 1, $noreg, 0, $noreg => zmm0 = rdi Load(64)
         VMOVAPSZ128mr $rdi, 1, $noreg, 0, $noreg, $xmm17 => [rdi]:16 = (xmm17)
         $zmm0 = VMOVAPSZrrkz $k1, $zmm1 =>

@@ -8,11 +8,17 @@ use mirpipe_plugin_api::facts::SourceFunction;
 use mirpipe_plugin_api::ir::{DebugOperand, Function, Inst, InstKind, InstrRef, Operand, Reg, Sym};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+/// A function just after selection, beside its IR.
 pub struct Context<'a> {
+    /// The machine code.
     pub function: &'a Function,
+    /// Its target.
     pub target: &'a dyn Target,
+    /// The definitions and uses of its virtual registers.
     pub ssa: &'a Ssa<'a>,
+    /// Its IR, as selection saw it.
     pub dag: Dag<'a>,
+    /// Where each IR block's debug instructions may stand.
     pub layout: Layout,
     /// The symbols whose address the debug info can name without changing what is linked.
     pub addresses: FxHashSet<Sym>,
@@ -23,6 +29,7 @@ pub struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
+    /// Relates the function of `ssa` to `source`, which is its IR.
     pub fn new(ssa: &'a Ssa<'a>, target: &'a dyn Target, source: &'a SourceFunction) -> Self {
         let function = ssa.function;
         let mut used = FxHashSet::default();

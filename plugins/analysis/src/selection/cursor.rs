@@ -24,6 +24,7 @@ pub struct Spot {
 }
 
 impl<'a> Cursor<'a> {
+    /// Starts at the first of the points `block`, where `matches` has an entry for each point.
     pub fn new(matches: &'a [Match], block: Range<usize>) -> Self {
         Self { matches, barrier: block.start, earliest: block.start, at: block.start, block }
     }

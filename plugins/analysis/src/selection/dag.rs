@@ -17,39 +17,56 @@ pub type Order = u32;
 /// What a node does, as far as order goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
+    /// A call.
     Call,
+    /// A store.
     Store,
+    /// A load.
     Load,
     /// Any other node on the chain, such as a terminator or a fence.
     Effect,
+    /// A `phi`.
     Phi,
+    /// A node that is not on the chain.
     Pure,
 }
 
 /// What has become of a node.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum State {
+    /// It is still there.
     Live,
+    /// It changed no bit, so its users read this value instead.
     Replaced(SourceValue),
+    /// Nothing reads it.
     Deleted,
 }
 
+/// An IR instruction in its DAG.
 pub struct Node<'a> {
+    /// The instruction.
     pub source: &'a SourceInstruction,
+    /// The IR's name for its opcode.
     pub opcode: &'a str,
+    /// What it does.
     pub kind: Kind,
+    /// The index of its IR block.
     pub block: usize,
     /// The last earlier node of the block with an effect, for a node on the chain.
     pub chain: Option<Order>,
     /// How many operands of the IR name it.
     pub uses: u32,
+    /// What has become of it.
     pub state: State,
 }
 
 /// A variable's record in the side table.
 pub struct DagValue<'a> {
+    /// The IR's record.
     pub record: &'a SourceRecord,
+    /// The variable that it assigns.
     pub var: Var,
+    /// The node that it stands before.
     pub order: Order,
     /// The record's operands, after replacements.
     pub operands: SmallVec<[SourceValue; 2]>,
@@ -59,25 +76,37 @@ pub struct DagValue<'a> {
 
 /// A label in the side table.
 pub struct DagLabel {
+    /// The label.
     pub label: Label,
+    /// Its record's location.
     pub location: Loc,
+    /// The node that it stands before.
     pub order: Order,
 }
 
 /// One block's share of each table.
 pub struct BlockDag {
+    /// Of [`Dag::nodes`].
     pub nodes: Range<Order>,
+    /// Of [`Dag::values`].
     pub values: Range<usize>,
+    /// Of [`Dag::labels`].
     pub labels: Range<usize>,
 }
 
+/// The DAGs of all of a function's IR blocks.
 pub struct Dag<'a> {
+    /// The IR.
     pub source: &'a SourceFunction,
+    /// By IR block, its share of the tables below.
     pub blocks: Vec<BlockDag>,
+    /// By order.
     pub nodes: Vec<Node<'a>>,
+    /// The variables' records, in source order.
     pub values: Vec<DagValue<'a>>,
     /// Parameters passed in memory. They hold from the function's start, whatever their order.
     pub byval: Vec<DagValue<'a>>,
+    /// The labels, in source order.
     pub labels: Vec<DagLabel>,
     /// The indices in `values` that name each node.
     attached: FxHashMap<Order, SmallVec<[u32; 2]>>,
@@ -256,6 +285,7 @@ impl<'a> Dag<'a> {
     }
 }
 
+/// The node that computes `value`, if it is an instruction.
 pub fn order_of(value: SourceValue) -> Option<Order> {
     match value {
         SourceValue::Instruction(order) => Some(order),

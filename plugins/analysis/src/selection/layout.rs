@@ -11,12 +11,14 @@ use std::ops::Range;
 /// The place just before an instruction, or at the end of a block that falls through.
 #[derive(Clone, Copy)]
 pub struct Gap {
+    /// The machine block.
     pub block: Block,
     /// [`Inst::NONE`] at the end of a block.
     pub inst: Inst,
 }
 
 impl Gap {
+    /// The same place, for an edit.
     pub fn anchor(self) -> Anchor {
         self.inst.get().map_or(Anchor::End(self.block), Anchor::Before)
     }
@@ -28,6 +30,7 @@ struct Where {
     next: u32,
 }
 
+/// The places for debug instructions, which are called points, by IR block.
 pub struct Layout {
     /// The points of all blocks, each block's in order.
     pub points: Vec<Gap>,
@@ -37,6 +40,7 @@ pub struct Layout {
 }
 
 impl Layout {
+    /// Finds the points of `function`, which was selected from `source`.
     pub fn new(function: &Function, source: &SourceFunction) -> Self {
         let by_inst = vec![None; function.instructions.len()];
         let mut layout = Self { points: Vec::new(), blocks: Vec::new(), by_inst };

@@ -20,6 +20,7 @@ const LOOKAHEAD: usize = 32;
 /// What is known about the instruction at a point.
 #[derive(Clone, Copy, Default)]
 pub struct Match {
+    /// The node that it stems from, if that is known.
     pub order: Option<Order>,
     /// Whether the instruction is the call, load or store of that node.
     pub exact: bool,

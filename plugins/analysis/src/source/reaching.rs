@@ -1,6 +1,7 @@
 //! Which of the assignments to one thing reaches each step, as in SSA construction.
 
 use super::{Body, Step, Terms};
+use crate::dataflow::{self, Analysis};
 use mirpipe_plugin_api::ir::Block;
 use mirpipe_plugin_api::value::Value;
 use serde::{Deserialize, Serialize};
@@ -53,7 +54,7 @@ impl<T: Copy + PartialEq> Timeline<T> {
         body: &Body,
         assignments: &[(Step, T)],
         unknown: T,
-        mut merge: impl FnMut(Block, &[(Block, T)]) -> T,
+        merge: impl FnMut(Block, &[(Block, T)]) -> T,
     ) -> Self {
         let mut joins = body.joins(assignments.iter().map(|each| each.0));
         joins.sort_unstable_by_key(|&join| body.cfg.rank(join));
@@ -62,23 +63,57 @@ impl<T: Copy + PartialEq> Timeline<T> {
             Timeline::nearest(body, starts.chain(assignments.iter().map(|each| each.0 + 1)));
         let mut values = vec![None; joins.len()];
         values.extend(assignments.iter().map(|each| Some(each.1)));
-        let (mut changes, mut is_settled) = (vec![0; joins.len()], false);
-        while !std::mem::replace(&mut is_settled, true) {
-            for (index, &join) in joins.iter().enumerate() {
-                let leaving =
-                    |from| nearest.at(body.end(from)).0.map_or(Some(unknown), |at| values[at]);
-                let from = body.cfg.predecessors(join).iter();
-                let edges: SmallVec<[_; 4]> =
-                    from.filter_map(|&from| Some((from, leaving(from)?))).collect();
-                let gives_up = changes[index] >= MAX_CHANGES || edges.is_empty();
-                let merged = if gives_up { unknown } else { merge(join, &edges) };
-                if values[index].replace(merged) != Some(merged) {
-                    changes[index] += 1;
-                    is_settled = false;
-                }
-            }
-        }
-        nearest.map(|at| values[at].filter(|&value| value != unknown))
+        let changes = vec![0; joins.len()];
+        let mut analysis = Joins { body, joins: &joins, nearest, values, changes, unknown, merge };
+        dataflow::settle(&body.cfg, &joins, &mut analysis);
+        analysis.nearest.map(|at| analysis.values[at].filter(|&value| value != unknown))
+    }
+}
+
+/// The joins of one timeline, as the engine runs them.
+struct Joins<'a, T, M> {
+    body: &'a Body<'a>,
+    /// In reverse post-order.
+    joins: &'a [Block],
+    nearest: Timeline<usize>,
+    /// For each join, once it has been visited, and then for each assignment.
+    values: Vec<Option<T>>,
+    changes: Vec<u8>,
+    unknown: T,
+    merge: M,
+}
+
+impl<T, M> Joins<'_, T, M> {
+    fn index(&self, join: Block) -> usize {
+        self.joins.partition_point(|&each| self.body.cfg.rank(each) < self.body.cfg.rank(join))
+    }
+}
+
+impl<T: Copy + PartialEq, M: FnMut(Block, &[(Block, T)]) -> T> Analysis for Joins<'_, T, M> {
+    const MAX_RUNS: u32 = 256;
+
+    fn visit(&mut self, join: Block) {
+        self.revise(join);
+    }
+
+    /// Merges the edges that have a value so far.
+    fn revise(&mut self, join: Block) -> bool {
+        let (body, index, unknown) = (self.body, self.index(join), self.unknown);
+        let leaving =
+            |from| self.nearest.at(body.end(from)).0.map_or(Some(unknown), |at| self.values[at]);
+        let from = body.cfg.predecessors(join).iter();
+        let edges: SmallVec<[_; 4]> =
+            from.filter_map(|&from| Some((from, leaving(from)?))).collect();
+        let gives_up = self.changes[index] >= MAX_CHANGES || edges.is_empty();
+        let merged = if gives_up { unknown } else { (self.merge)(join, &edges) };
+        let is_changed = self.values[index].replace(merged) != Some(merged);
+        self.changes[index] += u8::from(is_changed);
+        is_changed
+    }
+
+    fn give_up(&mut self, header: Block) {
+        let index = self.index(header);
+        self.changes[index] = MAX_CHANGES;
     }
 }
 
