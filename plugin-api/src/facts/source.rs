@@ -107,6 +107,9 @@ pub struct SourceParameter {
     pub bits: u32,
     /// Whether it points to a copy on the stack.
     pub byval: bool,
+    /// The first and the end of the bytes behind it that the function writes before it reads them.
+    #[serde(default)]
+    pub overwritten: (u32, u32),
 }
 
 /// A block of the IR function.

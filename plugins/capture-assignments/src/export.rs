@@ -141,6 +141,7 @@ impl<'a> Exporter<'a> {
         let gated = self.terms.gated(self.terms.body.block(phi), &edges);
         LeafKind::Phi {
             inputs: edges.iter().map(|edge| self.number(edge.1)).collect(),
+            after: edges.iter().map(|edge| self.terms.body.last_place(edge.0)).collect(),
             gated: gated.and_then(|gated| self.number(gated)),
             counter: if self.has_origins { self.counter(value, phi) } else { None },
         }

@@ -16,7 +16,7 @@ use export::Exporter;
 use mirpipe_analysis::is_inlined;
 use mirpipe_analysis::source::{Assignments, Body, TermId, Terms, units, value_records};
 use mirpipe_plugin_api::facts::{RecordKind, SourceFunction, SourceRecord, SourceValue};
-use mirpipe_plugin_api::ir::{Expression, Function, Loc, Var};
+use mirpipe_plugin_api::ir::{Expression, Fragment, Function, Loc, Var};
 use mirpipe_plugin_api::{Options, Output, Pass, PassInfo, Result, Stage, Target};
 use rustc_hash::FxHashMap;
 
@@ -42,23 +42,22 @@ impl Pass for CaptureAssignments {
         let body = Body::new(&source, &function.metadata);
         let mut terms = Terms::new(&body);
         let has_origins = function.stage != Stage::Source;
-        let (mut captured, mut solved) =
-            (vec![false; function.metadata.variables.len()], Vec::new());
-        for (records, var) in value_records(&body).into_iter().zip((0..).map(Var)) {
+        let (mut captured, mut solved) = (value_records(&body, has_origins), Vec::new());
+        for (records, var) in captured.iter_mut().zip((0..).map(Var)) {
             // Only an origin tells where an instruction is in a function that was inlined already.
-            let is_placed = has_origins || !is_inlined(function, function.metadata[var].scope);
-            if let Some(records) = records.filter(|records| is_placed && !records.is_empty()) {
-                captured[var.index()] = true;
-                let units = units(&mut terms, var, &records, &[]).into_iter();
-                solved.extend(units.map(|(fragment, values)| (var, fragment, values)));
-            }
+            records.take_if(|_| !has_origins && is_inlined(function, function.metadata[var].scope));
+            let units = records.iter().flat_map(|records| units(&mut terms, var, records, &[]));
+            solved.extend(units.map(|(fragment, values)| (var, fragment, values)));
         }
-        output.count("variables captured", captured.iter().filter(|&&is| is).count());
+        output.count("variables captured", captured.iter().flatten().count());
         let (assignments, leaves) = Exporter::new(terms, has_origins).export(solved);
-        let shadows = shadows(&body, &leaves);
+        let shadows = shadows(&body, &leaves, has_origins);
+        let left: Vec<_> = captured.into_iter().map(|records| Some(records?.others)).collect();
         let is_kept = |record: &SourceRecord| match record.kind {
             RecordKind::Shadow(_) => false,
-            kind => kind.var().is_none_or(|var| !captured[var.index()]),
+            kind => kind.var().and_then(|var| left[var.index()].as_ref()).is_none_or(|parts| {
+                parts.iter().any(|&part| Fragment::overlap(part, record.expression.fragment()))
+            }),
         };
         source.edit_records(is_kept, shadows);
         output.publish(&source);
@@ -67,14 +66,18 @@ impl Pass for CaptureAssignments {
     }
 }
 
-/// A shadow just after each leaf. LLVM drops the records of a block that it empties, so there is
-/// another wherever a different block assigns a `phi` to a variable.
-fn shadows(body: &Body, leaves: &FxHashMap<SourceValue, TermId>) -> Vec<(u32, SourceRecord)> {
+/// A shadow just after each leaf. The optimiser drops the records of a block that it empties, so
+/// there is another wherever a different block assigns a `phi` to a variable.
+fn shadows(
+    body: &Body,
+    leaves: &FxHashMap<SourceValue, TermId>,
+    is_optimised: bool,
+) -> Vec<(u32, SourceRecord)> {
     let mut places: Vec<_> = leaves
         .iter()
         .filter_map(|(&leaf, &number)| Some((body.place_after(leaf)?, number, leaf)))
         .collect();
-    for index in body.instructions() {
+    for index in body.instructions().filter(|_| !is_optimised) {
         for record in &body.instruction(index).records {
             if let [leaf @ SourceValue::Instruction(defined)] = record.operands[..]
                 && body.opcode(defined) == "phi"

@@ -176,7 +176,8 @@ impl<'a> Emitter<'a> {
         }
         let (value, steps) = promoted.recorded.at(step);
         self.homes.until = self.homes.until.min(steps.end);
-        (value.unwrap_or(Value::NOTHING), served)
+        let Resolver { trust, terms, .. } = &mut self.resolver;
+        (trust.filter(terms, value.unwrap_or(Value::NOTHING)), served)
     }
 
     /// A variable's memory where that is up to date, and elsewhere the values that were stored.

@@ -22,6 +22,7 @@ mod promoted;
 mod resolve;
 mod shadows;
 mod track;
+mod trust;
 
 use copies::Copies;
 use memory::Lagging;
@@ -70,7 +71,7 @@ impl Pass for ProveRecords {
             replaced.entry(resident.var).or_default().push(resident.fragment);
         }
         let promoted = promoted::promoted(&mut resolver.terms, &copies);
-        replaced.extend(promoted.iter().map(|piece| (piece.var, vec![None])));
+        promoted.iter().for_each(|it| replaced.entry(it.var).or_default().push(it.fragment));
         let mut records = emit::records(resolver, lagging, &promoted);
         output.count("records written", records.len());
         if function.stage == Stage::PreIsel {

@@ -169,9 +169,18 @@ impl<'a> Survey<'_, 'a> {
             Some((self.body.step(store.index), bits, self.write(copy, stored, store.index)?))
         });
         let detached = self.detached.get(&resident.var).into_iter().flatten().cloned();
-        let mut events: Vec<_> = stores.chain(detached).collect();
+        let mut events: Vec<_> =
+            self.unfilled(resident).into_iter().chain(stores).chain(detached).collect();
         events.sort_by_key(|event| event.0);
         events
+    }
+
+    /// A caller need not fill the part of a parameter that the function writes before it reads it.
+    fn unfilled(&self, resident: &Resident) -> Option<Event> {
+        let SourceValue::Parameter(index) = resident.object else { return None };
+        let (first, end) = self.body.source.parameters[index as usize].overwritten;
+        let bit = |byte: u32| resident.bits(self.body).start + 8 * u64::from(byte);
+        (first < end).then(|| (0, bit(first)..bit(end), Write::Unknown))
     }
 
     /// What the store `index` is to the source, unless it is one that has no number.

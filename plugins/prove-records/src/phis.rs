@@ -2,7 +2,9 @@
 //!
 //! The optimiser changes a `phi`'s inputs where their users cannot tell, and loop strength reduction
 //! guesses at the counters that it replaces. So a claim stands only if, on each edge that leads to
-//! it, it is proved equal to one of the inputs that the source has. For a loop that is an induction.
+//! it, it is proved equal to an input that the source has there. For a loop that is an induction.
+//! Edges are not always told apart, so every input must also be met on some edge: one that was
+//! changed into another is not.
 
 use crate::copies::CopyId;
 use crate::resolve::Resolver;
@@ -70,20 +72,15 @@ fn claims(resolver: &mut Resolver) -> Vec<Claim> {
 
 /// Checks each claim once, and tells whether none had to change.
 fn is_settled(resolver: &mut Resolver, claims: &mut [Claim]) -> bool {
-    let (mut revised, mut fallen) = (Vec::new(), FxHashSet::default());
-    for Claim { copy, phi, index, bits, counter, stands } in claims {
-        let (step, value) = resolver.claims(*copy, *phi)[*index];
-        let mut check = Check { resolver, copy: *copy, phi: *phi, bits: *bits, edges: MAX_EDGES };
-        // The repeats of a fallen claim would otherwise fall one in each round.
-        *stands = *stands
-            && value != Value::NOTHING
-            && !fallen.contains(&(*copy, *phi, value))
-            && check.holds(value, step, MAX_DEPTH);
-        if !*stands {
-            let is_constant = check.resolver.terms.graph.as_constant(value).is_some();
-            fallen.extend((!is_constant).then_some((*copy, *phi, value)));
+    let mut revised = Vec::new();
+    for own in claims.chunk_by_mut(|a, b| (a.copy, a.phi) == (b.copy, b.phi)) {
+        let Claim { copy, phi, bits, counter, .. } = own[0];
+        let mut check = Check { resolver, copy, phi, bits, edges: 0, met: FxHashSet::default() };
+        check.all(own);
+        for &Claim { index, .. } in own.iter().filter(|claim| !claim.stands) {
+            let (step, value) = check.resolver.claims(copy, phi)[index];
             let counted = counter.and_then(|it| check.counted(it, step)).unwrap_or(Value::NOTHING);
-            revised.extend((counted != value).then_some((*copy, *phi, *index, counted)));
+            revised.extend((counted != value).then_some((copy, phi, index, counted)));
         }
     }
     for &(copy, phi, index, value) in &revised {
@@ -98,10 +95,12 @@ fn is_settled(resolver: &mut Resolver, claims: &mut [Claim]) -> bool {
 /// The values that a `phi` may take at one step.
 #[derive(Default)]
 struct Inputs {
-    known: SmallVec<[Value; 8]>,
+    known: SmallVec<[(TermId, Value); 8]>,
     has_undefined: bool,
-    has_lost_load: bool,
 }
+
+/// The line and column after which a claim is checked, where that tells the source's edge.
+type After = Option<(u32, u32)>;
 
 struct Check<'r, 'a> {
     resolver: &'r mut Resolver<'a>,
@@ -109,53 +108,120 @@ struct Check<'r, 'a> {
     phi: TermId,
     bits: u16,
     edges: u32,
+    /// The inputs that a claim has been found equal to.
+    met: FxHashSet<TermId>,
 }
 
-impl Check<'_, '_> {
-    fn holds(&mut self, claim: Value, step: Step, depth: u32) -> bool {
+impl<'a> Check<'_, 'a> {
+    /// Lets those of one `phi`'s claims fall that are not proved.
+    fn all(&mut self, claims: &mut [Claim]) {
+        let (mut fallen, mut by_edges) = (FxHashSet::default(), Vec::new());
+        for claim in claims {
+            let (step, value) = self.resolver.claims(self.copy, self.phi)[claim.index];
+            // The repeats of a fallen claim would otherwise fall one in each round.
+            claim.stands &= value != Value::NOTHING && !fallen.contains(&value);
+            self.edges = MAX_EDGES;
+            let holds = claim.stands && self.holds(value, (step, None), MAX_DEPTH);
+            if claim.stands && !self.is_gated(value, step) && !self.is_merged_load(value, step) {
+                claim.stands = holds;
+                let is_constant = self.resolver.terms.graph.as_constant(value).is_some();
+                fallen.extend((!holds && !is_constant).then_some(value));
+                by_edges.push(claim);
+            }
+        }
+        if !self.are_met(self.phi, &mut Vec::new()) {
+            by_edges.into_iter().for_each(|claim| claim.stands = false);
+        }
+    }
+
+    fn inputs(&self, phi: TermId) -> Option<(&'a [Option<TermId>], &'a [(u32, u32)])> {
+        match &self.resolver.leaf(self.copy, phi)?.kind {
+            LeafKind::Phi { inputs, after, .. } => Some((inputs, after)),
+            _ => None,
+        }
+    }
+
+    /// Whether each input of `phi` was met, or is a `phi` of such. `open` has those under way.
+    fn are_met(&self, phi: TermId, open: &mut Vec<TermId>) -> bool {
+        let Some((inputs, _)) = self.inputs(phi).filter(|_| open.len() < MAX_DEPTH as usize) else {
+            return false;
+        };
+        open.push(phi);
+        let mut inputs = inputs.iter().flatten();
+        let all =
+            inputs.all(|it| self.met.contains(it) || open.contains(it) || self.are_met(*it, open));
+        open.pop();
+        all
+    }
+
+    /// Whether the claim is the choice that the source's conditions make.
+    fn is_gated(&mut self, claim: Value, step: Step) -> bool {
+        let Some(&Leaf { kind: LeafKind::Phi { gated, .. }, .. }) =
+            self.resolver.leaf(self.copy, self.phi)
+        else {
+            return false;
+        };
+        let chosen = self.resolver.value(self.copy, gated, step);
+        chosen != Value::NOTHING && self.resolver.terms.proves_equal(claim, chosen, self.bits)
+    }
+
+    /// LLVM replaces a `phi` of nothing but loads by one load, and their shadows go with them.
+    fn is_merged_load(&mut self, claim: Value, step: Step) -> bool {
+        let terms = &self.resolver.terms;
+        let is_load =
+            |leaf| matches!(leaf, SourceValue::Instruction(at) if terms.body.opcode(at) == "load");
+        terms.leaf(claim).is_some_and(is_load)
+            && self.inputs(self.phi).unwrap_or_default().0.iter().all(|&input| {
+                let leaf = input.and_then(|it| self.resolver.leaf(self.copy, it));
+                matches!(leaf, Some(Leaf { kind: LeafKind::Load(_), .. }))
+                    && self.resolver.value(self.copy, input, step) == Value::NOTHING
+            })
+    }
+
+    fn holds(&mut self, claim: Value, (step, after): (Step, After), depth: u32) -> bool {
         self.edges = self.edges.saturating_sub(1);
         let mut inputs = Inputs::default();
-        inputs.known.push(self.resolver.value(self.copy, Some(self.phi), step));
-        self.gather(self.phi, step, MAX_DEPTH, &mut inputs);
-        let (terms, bits) = (&mut self.resolver.terms, self.bits);
+        if after.is_none() {
+            inputs.known.push((self.phi, self.resolver.value(self.copy, Some(self.phi), step)));
+        }
+        self.gather(self.phi, (step, after), MAX_DEPTH, &mut inputs);
         if claim == Value::NOTHING {
             return inputs.has_undefined;
         }
-        let (base, offset) = terms.graph.strip(claim, bits);
-        let is_load =
-            |leaf| matches!(leaf, SourceValue::Instruction(at) if terms.body.opcode(at) == "load");
-        // LLVM merges the loads of two edges into one, and their shadows go with them.
-        let replaces_load =
-            inputs.has_lost_load && offset == 0 && terms.leaf(base).is_some_and(is_load);
-        replaces_load
-            || inputs.known.iter().any(|&input| terms.proves_equal(claim, input, bits))
+        let (terms, bits) = (&mut self.resolver.terms, self.bits);
+        inputs.known.retain(|input| terms.proves_equal(claim, input.1, bits));
+        self.met.extend(inputs.known.iter().map(|input| input.0));
+        !inputs.known.is_empty()
             || (depth > 0
                 && self.edges > 0
-                && (self.on_each_edge(claim, depth - 1)
-                    || self.in_each_case(claim, step, depth - 1)))
+                && (self.on_each_edge(claim, after, depth - 1)
+                    || self.in_each_case(claim, (step, after), depth - 1)))
     }
 
     /// Adds what `phi` may take to `found`. In place of a `phi` that is lost, it may take its inputs.
-    fn gather(&mut self, phi: TermId, step: Step, depth: u32, found: &mut Inputs) {
-        let inputs = match self.resolver.leaf(self.copy, phi).map(|leaf| &leaf.kind) {
-            Some(LeafKind::Phi { inputs, .. }) if depth > 0 => inputs,
-            Some(LeafKind::Load(_)) => return found.has_lost_load = true,
-            _ => return,
-        };
-        for &input in inputs {
+    fn gather(
+        &mut self,
+        phi: TermId,
+        (step, after): (Step, After),
+        depth: u32,
+        found: &mut Inputs,
+    ) {
+        let Some((inputs, places)) = self.inputs(phi).filter(|_| depth > 0) else { return };
+        let edges = inputs.iter().zip(places).filter(|edge| after.is_none_or(|it| it == *edge.1));
+        for (&input, _) in edges {
             match (input, self.resolver.value(self.copy, input, step)) {
                 (None, _) => found.has_undefined = true,
-                (Some(lost), Value::NOTHING) => self.gather(lost, step, depth - 1, found),
-                (_, value) => found.known.push(value),
+                (Some(lost), Value::NOTHING) => self.gather(lost, (step, None), depth - 1, found),
+                (Some(input), value) => found.known.push((input, value)),
             }
         }
     }
 
     /// Whether the claim holds on each edge into the block of its latest leaf, which is a `phi`.
-    fn on_each_edge(&mut self, claim: Value, depth: u32) -> bool {
+    fn on_each_edge(&mut self, claim: Value, after: After, depth: u32) -> bool {
         let terms = &mut self.resolver.terms;
         let (body, latest) = (terms.body, terms.latest(claim));
-        let join = body.block_at(latest);
+        let (join, places) = (body.block_at(latest), self.inputs(self.phi).unwrap_or_default().1);
         body.phis(join).any(|phi| body.step(phi) == latest)
             && body.cfg.predecessors(join).iter().all(|&from| {
                 let terms = &mut self.resolver.terms;
@@ -168,21 +234,23 @@ impl Check<'_, '_> {
                         )
                     })
                     .collect();
-                let on_edge = replaced(&mut terms.graph, claim, &mut taken, MAX_REPLACED);
-                self.holds(on_edge, body.end(from), depth)
+                let place =
+                    Some(body.last_place(from)).filter(|it| it.0 != 0 && places.contains(it));
+                replaced(&mut terms.graph, claim, &mut taken, MAX_REPLACED)
+                    .is_some_and(|it| self.holds(it, (body.end(from), after.or(place)), depth))
             })
     }
 
     /// Whether the claim is a choice, and holds either way.
-    fn in_each_case(&mut self, claim: Value, step: Step, depth: u32) -> bool {
+    fn in_each_case(&mut self, claim: Value, at: (Step, After), depth: u32) -> bool {
         let Some(condition) = condition(&self.resolver.terms.graph, claim, self.bits) else {
             return false;
         };
         [0, 1].into_iter().all(|case| {
             let graph = &mut self.resolver.terms.graph;
             let mut assumed = [(condition, graph.constant(case))].into_iter().collect();
-            let chosen = replaced(graph, claim, &mut assumed, MAX_REPLACED);
-            self.holds(chosen, step, depth)
+            replaced(graph, claim, &mut assumed, MAX_REPLACED)
+                .is_some_and(|chosen| self.holds(chosen, at, depth))
         })
     }
 
@@ -236,25 +304,25 @@ fn condition(graph: &Graph, value: Value, bits: u16) -> Option<Value> {
     parts.find(|&part| graph.width(part) == 1 && graph.as_constant(part).is_none())
 }
 
-/// `value` with some of its parts replaced as `known` says, or nothing if it is deeper than `depth`.
+/// `value` with some of its parts replaced as `known` says, unless it is deeper than `depth`.
 fn replaced(
     graph: &mut Graph,
     value: Value,
     known: &mut FxHashMap<Value, Value>,
     depth: u32,
-) -> Value {
+) -> Option<Value> {
     let node = graph.node(value);
     match known.get(&value) {
-        Some(&other) => return other,
-        None if node.operands().next().is_none() => return value,
-        None if depth == 0 => return Value::NOTHING,
+        Some(&other) => return Some(other),
+        None if node.operands().next().is_none() => return Some(value),
+        None if depth == 0 => return None,
         None => {}
     }
     let mut operands = [Value::NOTHING; 2];
     for (new, old) in operands.iter_mut().zip(node.operands()) {
-        *new = replaced(graph, old, known, depth - 1);
+        *new = replaced(graph, old, known, depth - 1)?;
     }
     let new = graph.remake(node, operands);
     known.insert(value, new);
-    new
+    Some(new)
 }

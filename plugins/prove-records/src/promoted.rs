@@ -1,10 +1,10 @@
 //! The variables that were in memory at the capture, and that the optimiser has since put in registers.
 //!
 //! The source says what was last stored. After inlined code has written through a pointer, only
-//! LLVM's records know the value.
+//! LLVM's records know the value, and those count only where they can be [trusted](crate::trust).
 
 use crate::copies::{Copies, CopyId};
-use mirpipe_analysis::source::{Cell, Reaching, Terms, bits_of, units, value_records};
+use mirpipe_analysis::source::{Cell, Reaching, Records, Terms, bits_of, units, value_records};
 use mirpipe_plugin_api::ir::{Fragment, Var};
 
 /// A piece of such a variable.
@@ -20,17 +20,16 @@ pub struct Promoted<'a> {
 
 pub fn promoted<'a>(terms: &mut Terms, copies: &Copies<'a>) -> Vec<Promoted<'a>> {
     let (body, mut all) = (terms.body, Vec::new());
-    let records = std::cell::LazyCell::new(|| value_records(body));
+    // LLVM salvages what it may have changed before.
+    let plain = |records: Option<_>| records.map(Records::plain);
+    let records = std::cell::LazyCell::new(|| {
+        Vec::from_iter(value_records(body, false).into_iter().map(plain))
+    });
     for (id, copy) in copies.all.iter().enumerate() {
         for parts in copy.assignments.stored.chunk_by(|a, b| a.var == b.var) {
             let (var, cells) =
                 (copy.variable(parts[0].var), || parts.iter().flat_map(|part| &part.cells));
-            let is_informative =
-                cells().any(|cell| cell.values.0.iter().any(|change| change.1.is_some()));
-            let Some(Some(records)) = is_informative.then(|| records.get(var.index())).flatten()
-            else {
-                continue;
-            };
+            let Some(Some(records)) = records.get(var.index()) else { continue };
             let cuts: Vec<_> = cells().map(|cell| cell.bits.clone()).collect();
             for (fragment, recorded) in units(terms, var, records, &cuts) {
                 let start = bits_of(body, var, fragment).start;

@@ -3,6 +3,7 @@
 use crate::copies::{Copies, CopyId};
 use crate::lapses::Lapses;
 use crate::shadows::{self, Claims};
+use crate::trust::{Trust, is_unchangeable};
 use mirpipe_analysis::source::{
     Leaf, LeafKind, Reaching, Step, Term, TermId, Terms, Timeline, is_call,
 };
@@ -28,6 +29,7 @@ struct State {
 pub struct Resolver<'a> {
     pub terms: Terms<'a>,
     pub copies: &'a Copies<'a>,
+    pub trust: Trust,
     lapses: Lapses<'a>,
     /// By copy and term.
     states: Vec<Vec<State>>,
@@ -37,9 +39,10 @@ pub struct Resolver<'a> {
 impl<'a> Resolver<'a> {
     pub fn new(mut terms: Terms<'a>, copies: &'a Copies<'a>) -> Self {
         let state = |claims| State { claims, reaching: None, latest: None, is_unrolled: None };
-        let claims = shadows::claims(&mut terms, copies).into_iter();
+        let trust = Trust::new(&mut terms);
+        let claims = shadows::claims(&mut terms, copies, &trust).into_iter();
         let states = claims.map(|copy| copy.into_iter().map(state).collect()).collect();
-        Self { lapses: Lapses::new(terms.body, copies), terms, copies, states, depth: 0 }
+        Self { lapses: Lapses::new(terms.body, copies), terms, copies, trust, states, depth: 0 }
     }
 
     pub fn leaf(&self, copy: CopyId, term: TermId) -> Option<&'a Leaf> {
@@ -152,8 +155,7 @@ impl<'a> Resolver<'a> {
     fn solve(&mut self, copy: CopyId, term: TermId, leaf: &Leaf) -> Reaching {
         let mut claims = self.states[copy][term as usize].claims.to_vec();
         for (step, claim) in &mut claims {
-            let passed = self.passed(copy, leaf, *step, *claim);
-            if passed != Value::NOTHING {
+            if let Some(passed) = self.passed(copy, leaf, *step, *claim) {
                 *claim = self.terms.graph.low(passed, leaf.bits);
             }
         }
@@ -171,21 +173,27 @@ impl<'a> Resolver<'a> {
     }
 
     /// What the other side of an inlined call says of a parameter or a result. Inlining points its
-    /// shadow at arithmetic, which the optimiser may then have changed.
-    fn passed(&mut self, copy: CopyId, leaf: &Leaf, step: Step, claim: Value) -> Value {
+    /// shadow at arithmetic, which the optimiser may then have changed. So the shadow counts only
+    /// where it can be trusted.
+    fn passed(&mut self, copy: CopyId, leaf: &Leaf, step: Step, claim: Value) -> Option<Value> {
         let copies = self.copies;
-        match leaf.kind {
+        let (other, term) = match leaf.kind {
             LeafKind::Parameter(position) => {
-                let Some((outer, site)) = copies.all[copy].call else { return Value::NOTHING };
+                let (outer, site) = copies.all[copy].call?;
                 let arguments = copies.site(outer, site).call.as_deref().unwrap_or_default();
-                self.value(outer, arguments.get(position as usize).copied().flatten(), step)
+                (outer, arguments.get(position as usize).copied().flatten())
             }
             LeafKind::Call(site) if !self.is_call_result(claim) => {
-                let Some(inner) = copies.inlined_at(copy, site) else { return Value::NOTHING };
-                self.value(inner, copies.all[inner].assignments.result, step)
+                let inner = copies.inlined_at(copy, site)?;
+                (inner, copies.all[inner].assignments.result)
             }
-            _ => Value::NOTHING,
-        }
+            _ => return None,
+        };
+        Some(match (self.value(other, term, step), term) {
+            (Value::NOTHING, None) => self.trust.filter(&mut self.terms, claim),
+            (Value::NOTHING, _) if is_unchangeable(&self.terms, claim) => claim,
+            (value, _) => value,
+        })
     }
 
     fn is_call_result(&self, value: Value) -> bool {

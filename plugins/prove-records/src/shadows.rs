@@ -1,6 +1,7 @@
 //! What the shadow records claim of each leaf.
 
 use crate::copies::Copies;
+use crate::trust::Trust;
 use mirpipe_analysis::source::{Leaf, LeafKind, Reaching, Step, Term, Terms, meaning};
 use mirpipe_plugin_api::facts::{RecordKind, SourceRecord, SourceValue};
 use mirpipe_plugin_api::value::Value;
@@ -11,7 +12,7 @@ use smallvec::SmallVec;
 pub type Claims = SmallVec<[(Step, Value); 1]>;
 
 /// The claims, by copy and term.
-pub fn claims(terms: &mut Terms, copies: &Copies) -> Vec<Vec<Claims>> {
+pub fn claims(terms: &mut Terms, copies: &Copies, trust: &Trust) -> Vec<Vec<Claims>> {
     let body = terms.body;
     let mut all: Vec<_> =
         copies.all.iter().map(|copy| vec![Claims::new(); copy.assignments.terms.len()]).collect();
@@ -43,6 +44,11 @@ pub fn claims(terms: &mut Terms, copies: &Copies) -> Vec<Vec<Claims>> {
                 }
                 _ if claims.len() > 2 => end_repeats(terms, claims, *bits),
                 _ => {}
+            }
+            // Any of these may have been replaced by arithmetic, and that changed afterwards.
+            let is_replaceable = matches!(kind, LeafKind::Load(_) | LeafKind::Opaque);
+            for (_, claim) in claims.iter_mut().filter(|_| is_replaceable) {
+                *claim = trust.filter(terms, *claim);
             }
         }
     }

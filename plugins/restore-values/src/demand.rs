@@ -42,7 +42,11 @@ pub fn suspects(context: &Context, matches: &[Match]) -> Vec<bool> {
 fn demanded_bits(dag: &Dag, opaque: &[bool]) -> Vec<u64> {
     let mut demanded = vec![0u64; dag.nodes.len()];
     for (order, node) in dag.nodes.iter().enumerate() {
-        let is_exported = |defined: &Node| node.kind == Kind::Phi || defined.block != node.block;
+        // A narrow cast leaves its block extended, and that extension may bypass it.
+        let is_narrow_cast = |it: &Node| it.source.bits < 32 && is_cast(it);
+        let is_exported = |defined: &Node| {
+            (node.kind == Kind::Phi || defined.block != node.block) && !is_narrow_cast(defined)
+        };
         for operand in dag.operands(order as Order).filter_map(order_of) {
             if dag.nodes.get(operand as usize).is_some_and(is_exported) {
                 demanded[operand as usize] = u64::MAX;
@@ -76,6 +80,10 @@ fn is_extension(node: &Node) -> bool {
     matches!(node.opcode, "zext" | "sext")
 }
 
+fn is_cast(node: &Node) -> bool {
+    node.opcode == "trunc" || is_extension(node)
+}
+
 /// The extensions of casts that are extended again. LLVM makes the outer one extend the
 /// cast itself, so the inner one is left with its other users.
 fn bypassed_extensions(dag: &Dag) -> FxHashSet<Order> {
@@ -83,7 +91,6 @@ fn bypassed_extensions(dag: &Dag) -> FxHashSet<Order> {
         let extends = dag.nodes.get(order as usize).is_some_and(is_extension);
         order_of(dag.operand(order, 0).filter(|_| extends)?)
     };
-    let is_cast = |node: &Node| node.opcode == "trunc" || is_extension(node);
     let extends_cast = |&inner: &Order| {
         source(inner).and_then(|at| dag.nodes.get(at as usize)).is_some_and(is_cast)
     };

@@ -30,6 +30,15 @@ void SourceWriter::function() {
   for (const Argument &Parameter : F.args()) {
     Out.number(width(Parameter.getType()));
     Out.number(Parameter.hasByValAttr());
+    Attribute Initializes = Parameter.getAttribute(Attribute::Initializes);
+    ArrayRef<ConstantRange> Ranges;
+    if (Initializes.isValid())
+      Ranges = Initializes.getInitializes();
+    auto Offset = [](const APInt &At) {
+      return std::clamp<int64_t>(At.getSExtValue(), 0, INT32_MAX);
+    };
+    Out.number(Ranges.empty() ? 0 : Offset(Ranges.front().getLower()));
+    Out.number(Ranges.empty() ? 0 : Offset(Ranges.back().getUpper()));
   }
   Out.number(Instructions.size());
   Out.number(F.size());

@@ -70,6 +70,8 @@ pub enum LeafKind {
     Phi {
         /// The values on its edges.
         inputs: Vec<Option<TermId>>,
+        /// For each edge, the line and column of the last instruction before it, or zeroes.
+        after: Vec<(u32, u32)>,
         /// The same value, chosen by the conditions that lead to it.
         gated: Option<TermId>,
         /// How it follows from the number of iterations.

@@ -172,6 +172,20 @@ impl<'a> Body<'a> {
         self.instructions_of(block).find(is_placed).or(self.instructions_of(block).next_back())
     }
 
+    /// The line and column of the last instruction with a place in the source that certainly runs
+    /// before `block` ends, or zeroes.
+    pub fn last_place(&self, block: Block) -> (u32, u32) {
+        let only = |&block: &Block| match *self.cfg.predecessors(block) {
+            [only] if self.cfg.is_reachable(block) => Some(only),
+            _ => None,
+        };
+        let earlier = std::iter::successors(Some(block), only).take(MAX_EMPTY_BLOCKS);
+        let last =
+            earlier.flat_map(|it| self.instructions_of(it).rev()).find(|&it| is_position(self, it));
+        let location = last.and_then(|index| self.instruction(index).location.get());
+        location.map_or((0, 0), |it| (self.metadata[it].line, self.metadata[it].column))
+    }
+
     /// The first instruction before which a record may name `value`.
     pub fn place_after(&self, value: SourceValue) -> Option<u32> {
         let SourceValue::Instruction(index) = value else { return self.first_place(Block(0)) };
@@ -218,6 +232,9 @@ pub fn is_call(body: &Body, index: u32) -> bool {
     matches!(body.opcode(index), "call" | "invoke" | "callbr")
         && intrinsic.is_none_or(|name| name.starts_with("mem"))
 }
+
+/// How many blocks back the last place before an edge is looked for.
+const MAX_EMPTY_BLOCKS: usize = 8;
 
 /// Whether an instruction's location says where the program is. These others make no code of their
 /// own, or only lead from one place to the next.

@@ -25,4 +25,4 @@ pub use reaching::{Reaching, Timeline};
 pub use record::{as_debug_value, meaning, unit_bits};
 pub use spell::spell;
 pub use terms::{OPAQUE_BITS, Terms};
-pub use units::{units, value_records};
+pub use units::{Records, units, value_records};

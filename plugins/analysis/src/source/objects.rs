@@ -139,7 +139,7 @@ impl Objects {
     }
 }
 
-fn resident(body: &Body, record: &SourceRecord) -> Option<Resident> {
+pub(super) fn resident(body: &Body, record: &SourceRecord) -> Option<Resident> {
     let (var, object) = match record.kind {
         RecordKind::Assign(var) => (var, record.address),
         RecordKind::Declare(var) if !computes(&record.expression) => {

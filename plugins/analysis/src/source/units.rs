@@ -1,35 +1,72 @@
 //! What a variable's records say it holds at each step.
 
+use super::objects::resident;
 use super::{Body, Reaching, Step, Terms, bits_of, meaning, pieces, unit_bits};
+use crate::expressions::computes;
 use mirpipe_plugin_api::facts::{RecordKind, SourceRecord, SourceValue};
 use mirpipe_plugin_api::ir::{Fragment, Var, dw};
 use mirpipe_plugin_api::value::{Node, Value};
 use smallvec::SmallVec;
 use std::ops::Range;
 
-/// One variable's records, in order.
-pub type Records<'a> = Vec<(Step, &'a SourceRecord)>;
+/// One variable's records.
+#[derive(Clone, Default)]
+pub struct Records<'a> {
+    /// Those that give it a value, in order.
+    values: Vec<(Step, &'a SourceRecord)>,
+    /// The parts for which a record names memory, or is foreign to the value language.
+    pub others: Vec<Option<Fragment>>,
+    only_plain: bool,
+}
 
-/// By variable, its records, unless one of them names its memory or is foreign to the value language.
-pub fn value_records<'a>(body: &Body<'a>) -> Vec<Option<Records<'a>>> {
-    let mut all = vec![Some(Records::new()); body.metadata.variables.len()];
+impl Records<'_> {
+    /// The same, where a record that computes something counts as one without a value.
+    pub fn plain(self) -> Self {
+        Self { only_plain: true, ..self }
+    }
+
+    fn leaves_out(&self, part: Option<Fragment>) -> bool {
+        self.others.iter().any(|&other| Fragment::overlap(other, part))
+    }
+
+    fn parts(&self) -> impl Iterator<Item = Option<Fragment>> + Clone {
+        self.values.iter().map(|(_, record)| record.expression.fragment())
+    }
+}
+
+/// By variable, its records, if some give values and no part has those and others as well.
+/// What is read from the variable's own object counts as a value only `with_objects`.
+pub fn value_records<'a>(body: &Body<'a>, with_objects: bool) -> Vec<Option<Records<'a>>> {
+    let mut all = vec![Records::default(); body.metadata.variables.len()];
     for (step, record) in body.records() {
         let Some(var) = record.kind.var() else { continue };
         let is_value = match record.kind {
             RecordKind::Assign(_) => record.address == SourceValue::Undef,
-            kind => matches!(kind, RecordKind::Value(_)),
+            RecordKind::Value(_) => with_objects || resident(body, record).is_none(),
+            _ => false,
         };
         let foreign = [dw::LLVM_ENTRY_VALUE, dw::LLVM_IMPLICIT_POINTER, dw::LLVM_TAG_OFFSET];
-        match &mut all[var.index()] {
-            Some(own)
-                if is_value && !record.expression.ops().any(|op| foreign.contains(&op.code)) =>
-            {
-                own.push((step, record))
-            }
-            own => *own = None,
+        let own = &mut all[var.index()];
+        if is_value && !record.expression.ops().any(|op| foreign.contains(&op.code)) {
+            own.values.push((step, record));
+            continue;
+        }
+        let part = record.expression.fragment();
+        match own.others.iter_mut().find(|other| Fragment::overlap(**other, part)) {
+            Some(other) => *other = hull(*other, part),
+            None => own.others.push(part),
         }
     }
-    all
+    let is_apart =
+        |own: &Records| !own.values.is_empty() && !own.parts().any(|it| own.leaves_out(it));
+    all.into_iter().map(|own| Some(own).filter(is_apart)).collect()
+}
+
+/// The least part that has both.
+fn hull(a: Option<Fragment>, b: Option<Fragment>) -> Option<Fragment> {
+    let (a, b) = (a?, b?);
+    let offset = a.offset.min(b.offset);
+    Some(Fragment { offset, bits: (a.offset + a.bits).max(b.offset + b.bits) - offset })
 }
 
 /// The values of each piece into which the `records` of `var`, and any further `cuts`, divide it.
@@ -40,7 +77,7 @@ pub fn units(
     cuts: &[Range<u64>],
 ) -> Vec<(Option<Fragment>, Reaching)> {
     let body = terms.body;
-    let named = records.iter().filter_map(|(_, record)| record.expression.fragment());
+    let named = records.parts().flatten();
     let ranges =
         || named.clone().map(|part| bits_of(body, var, Some(part))).chain(cuts.iter().cloned());
     let whole = 0..ranges().map(|range| range.end).fold(body.metadata[var].bits, u64::max);
@@ -52,8 +89,12 @@ pub fn units(
             .collect(),
     };
     let mut assignments = vec![Vec::new(); parts.len()];
-    for &(step, record) in records {
-        let (value, own) = (value(terms, var, step, record), record.expression.fragment());
+    for &(step, record) in &records.values {
+        let value = match records.only_plain && computes(&record.expression) {
+            true => Value::NOTHING,
+            false => value(terms, var, step, record),
+        };
+        let own = record.expression.fragment();
         let first = parts.partition_point(|part| {
             part.zip(own).is_some_and(|(part, own)| part.offset < own.offset)
         });
@@ -68,7 +109,13 @@ pub fn units(
             Reaching::of_values(terms, &assignments, unit_bits(&body.metadata[var], fragment)),
         )
     };
-    parts.into_iter().zip(assignments).map(solved).collect()
+    // Any other part is left to whatever else describes the variable.
+    let is_own = |(part, assigned): &(Option<Fragment>, Vec<_>)| {
+        let start = bits_of(body, var, *part).start;
+        !records.leaves_out(*part)
+            && (!assigned.is_empty() || cuts.iter().any(|cut| cut.contains(&start)))
+    };
+    parts.into_iter().zip(assignments).filter(is_own).map(solved).collect()
 }
 
 fn value(terms: &mut Terms, var: Var, step: Step, record: &SourceRecord) -> Value {

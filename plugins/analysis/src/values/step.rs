@@ -21,7 +21,16 @@ impl Step<'_, '_> {
     pub fn act(&mut self, action: &Action, program: &Program) {
         match *action {
             Action::Write { reg, cell, bits, ref value } => {
-                let value = self.evaluate(program.ops(value));
+                let formula = program.ops(value);
+                let value = match (self.evaluate(formula), formula) {
+                    // A scalar that is loaded into a vector register leaves the rest of it zero.
+                    (Value::NOTHING, &[.., Op::Load(bytes @ ..=8)])
+                        if self.machine.cells.width(cell) > 64 =>
+                    {
+                        self.machine.graph.opaque(u16::from(bytes) * 8, None)
+                    }
+                    (value, _) => value,
+                };
                 self.write_register(reg, cell, bits, value);
             }
             Action::Define { cell, .. } if self.is_written(cell) => {}

@@ -46,8 +46,10 @@ fn captures(input: &mut Reader, context: &Context, kept: &[Kept]) -> Result<Capt
 }
 
 pub fn source(input: &mut Reader, context: &Context) -> Result<SourceFunction> {
-    let parameters: Vec<_> =
-        input.list(|input| Ok(SourceParameter { bits: input.small()?, byval: input.flag()? }))?;
+    let parameters: Vec<_> = input.list(|input| {
+        let (bits, byval) = (input.small()?, input.flag()?);
+        Ok(SourceParameter { bits, byval, overwritten: (input.small()?, input.small()?) })
+    })?;
     let (instructions, blocks) = (input.count()?, input.count()?);
     let source = Source { context, parameters: parameters.len(), instructions, blocks };
     let block = |input: &mut Reader| {

@@ -121,6 +121,7 @@ impl<'a> Reader<'a, '_> {
             Ok(SourceParameter {
                 bits: entry.number_or_zero("bits")?,
                 byval: is_set(entry, "byval")?,
+                overwritten: (entry.number_or_zero("first")?, entry.number_or_zero("end")?),
             })
         })?;
         let body = fact.list("body")?;

@@ -70,7 +70,8 @@ fn allocation(text: &mut String, printer: &Printer, allocation: &Allocation) {
 
 pub fn source(text: &mut String, printer: &Printer, source: &SourceFunction) {
     let parameters = source.parameters.iter().map(|each| {
-        Entry::new(printer).field("bits", each.bits).nonzero("byval", each.byval).end()
+        let entry = Entry::new(printer).field("bits", each.bits).nonzero("byval", each.byval);
+        entry.nonzero("first", each.overwritten.0).nonzero("end", each.overwritten.1).end()
     });
     list(text, "parameters", parameters);
     let mut lines = Vec::new();

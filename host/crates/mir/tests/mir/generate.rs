@@ -290,7 +290,11 @@ impl Generator {
         for _ in 0..6 {
             match self.0.u8(..6) {
                 0 => facts.set(&SourceFunction {
-                    parameters: self.table(|g, bits| SourceParameter { bits, byval: g.0.bool() }),
+                    parameters: self.table(|g, bits| SourceParameter {
+                        bits,
+                        byval: g.0.bool(),
+                        overwritten: (0, bits),
+                    }),
                     blocks: self.table(|g, _| SourceBlock {
                         name: Sym(g.optional()),
                         selected: g.some(|g| Block(g.id())),
