@@ -158,7 +158,7 @@ impl Compiler<'_, '_> {
             match *effect {
                 Effect::Write { reg, bits, ref value } => {
                     let Some(cell) = cells.of_register(reg, registers) else { continue };
-                    let value = self.formula(value, may_load);
+                    let value = self.formula(value, may_load || cells.width(cell) > 64);
                     self.push(Action::Write { reg, cell, bits, value });
                 }
                 Effect::Store { ref address, bytes, ref value } if has_stack => {

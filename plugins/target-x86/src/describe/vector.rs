@@ -44,7 +44,8 @@ fn scalar(d: &mut Describer, form: &str, bytes: u8) -> Option<()> {
     let bits = 8 * bytes;
     match form {
         "rr" => d.write(0, low_bits(d.value(1)?, bits)),
-        "rm" => d.write(0, load(d, 1, bytes)?),
+        // Even a volatile load tells a number from a vector.
+        "rm" => d.write(0, load(d, 1, bytes).or_else(|| Some(address(d, 1)?.load(bytes)))?),
         "mr" => d.store(address(d, 0)?, bytes, d.value(5)),
         _ => None,
     }
