@@ -8,8 +8,9 @@
 //! parameter, load or call only by an equal value. It does not assume that of arithmetic, which the
 //! optimiser changes in place, nor of a `phi`, which is checked against its inputs.
 //!
-//! **Sound** because no record of LLVM's survives. A value appears only where all its leaves are
-//! known for the present iteration, and is absent elsewhere.
+//! **Sound** because no record of LLVM's survives for a captured variable. A value appears only where
+//! all its leaves are known for the present iteration. What inlined code wrote through a pointer has no
+//! captured term, and rests on [`trust`] alone.
 
 mod copies;
 mod emit;
