@@ -65,6 +65,21 @@ impl Error {
         })
     }
 
+    /// Likewise, where `known` may have repeats, and too many names to list.
+    pub fn unknown_of_many<'a>(
+        kind: &str,
+        name: &str,
+        known: impl IntoIterator<Item = &'a str>,
+    ) -> Self {
+        const LISTED: usize = 20;
+        let mut known = Vec::from_iter(std::collections::BTreeSet::from_iter(known));
+        if known.len() > LISTED {
+            known.sort_by_cached_key(|it| (-1e6 * strsim::jaro_winkler(name, it)) as i64);
+            known.splice(LISTED.., ["…"]);
+        }
+        Self::unknown(kind, name, known)
+    }
+
     /// Points at the bytes `span` of `text`, which is the file called `path`.
     pub fn at(self, path: &str, text: &str, span: Range<usize>) -> Self {
         let offset = text.floor_char_boundary(span.start);

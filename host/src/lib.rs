@@ -13,6 +13,7 @@ pub mod logging;
 pub mod output;
 pub mod pipeline;
 pub mod plugins;
+mod program;
 pub mod recording;
 pub mod runner;
 mod stock;

@@ -61,6 +61,10 @@ impl Arguments {
         }
     }
 
+    pub fn words(&self) -> &[String] {
+        &self.words
+    }
+
     /// The flags and inputs.
     fn own(&self) -> impl DoubleEndedIterator<Item = &str> {
         let is_own = |&index: &usize| index == 0 || !TAKE_VALUES.contains(&&*self.words[index - 1]);

@@ -3,6 +3,7 @@
 use super::arguments::Arguments;
 use super::launch::{self, Compiler, Launch, Variant};
 use super::{Args, become_command, check, preload};
+use crate::runner::Runner;
 use crate::{Error, Result, output, terminal};
 use mirpipe_bridge::{Exit, LLVM_VERSION, Process, Toolchain};
 use std::ffi::{OsStr, OsString};
@@ -31,8 +32,7 @@ pub fn run(args: &Args, plugins: &[PathBuf]) -> Result<u8> {
     };
     let (runner, fingerprint) = args.options.runner(plugins)?;
     let stdin = arguments.reads_stdin().then(read_stdin).transpose()?;
-    let llvm_options = runner.pipeline.llc_args.iter().filter(|it| it.starts_with(DEBUG_OPTION));
-    let llvm_options = llvm_options.cloned().collect();
+    let llvm_options = llvm_options(&runner);
     let clang = Clang { program, given, arguments, stdin, bridge, fingerprint, llvm_options };
 
     // An object that is assembled from text has no addresses in flight, so the command itself
@@ -54,6 +54,20 @@ pub fn run(args: &Args, plugins: &[PathBuf]) -> Result<u8> {
         true => check::run(&launch, clang.arguments.may_link_bitcode()),
         false => launch.finish(launch.build(&|_, _| true)?),
     }
+}
+
+/// The command that the launcher would run for a compile that reads no standard input.
+pub(super) fn with_bridge(program: &OsStr, given: &[String], runner: &Runner) -> Result<Command> {
+    let given = &given.iter().map(Into::into).collect::<Vec<_>>();
+    let arguments = Arguments::read(given);
+    let bridge = bridge_for(program, &arguments).map_err(Error::new)?;
+    let (fingerprint, llvm_options) = (String::new(), llvm_options(runner));
+    let clang = Clang { program, given, arguments, stdin: None, bridge, fingerprint, llvm_options };
+    clang.loaded(Variant::default())
+}
+
+fn llvm_options(runner: &Runner) -> Vec<String> {
+    runner.pipeline.llc_args.iter().filter(|it| it.starts_with(DEBUG_OPTION)).cloned().collect()
 }
 
 /// The bridge, or why it cannot be used.

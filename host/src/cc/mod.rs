@@ -8,7 +8,9 @@ pub mod cargo;
 mod check;
 mod clang;
 mod code;
+pub(crate) mod database;
 mod launch;
+pub(crate) mod repeat;
 
 use crate::pipeline::Spec;
 use crate::runner::{Runner, Settings};

@@ -4,6 +4,8 @@ use super::Status;
 use super::setup::Setup;
 use crate::input::{self, Input, Loaded, Request};
 use crate::pipeline::Spec;
+use crate::plugins::Registry;
+use crate::program::{self, Program};
 use crate::runner::{Runner, Settings};
 use crate::{Error, Result, batch, output, stock};
 use mirpipe_report::{Comparison, Detail, InputReport, Report};
@@ -11,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The baseline: a pipeline, `stock` for LLVM alone, or a saved .json report
+    /// The baseline: an object or program, a saved JSON report, a pipeline, or `stock` for LLVM alone
     a: PathBuf,
     /// The candidate, likewise
     b: PathBuf,
@@ -40,17 +42,18 @@ enum Form {
 
 /// Where one side's figures come from.
 enum Side {
-    Saved(Report),
+    /// A saved report, or that of a program.
+    Measured(Vec<InputReport>),
     Stock(Runner),
     Pipeline(Runner),
 }
 
 pub fn run(args: Args, plugins: &[PathBuf]) -> Result<Status> {
-    let sides = [args.side(&args.a, plugins)?, args.side(&args.b, plugins)?];
-    if args.inputs.is_empty() && !sides.iter().all(|side| matches!(side, Side::Saved(_))) {
-        return Err(
-            Error::new("there is no input to compare on").help("only two saved reports need none")
-        );
+    let registry = Spec::of_passes(&[]).registry(plugins)?;
+    let sides = [args.side(&args.a, &registry, plugins)?, args.side(&args.b, &registry, plugins)?];
+    if args.inputs.is_empty() && !sides.iter().all(|side| matches!(side, Side::Measured(_))) {
+        return Err(Error::new("there is no input to compare on")
+            .help("only objects, programs and saved reports need none"));
     }
     args.setup.start_threads()?;
     let sources = input::find(&args.inputs)?;
@@ -64,7 +67,7 @@ pub fn run(args: Args, plugins: &[PathBuf]) -> Result<Status> {
     let (a, b): (Vec<_>, Vec<_>) =
         results.into_iter().collect::<Result<Vec<_>>>()?.into_iter().map(<(_, _)>::from).unzip();
     let [side_a, side_b] = sides;
-    let (a, b) = (side_a.report(&args.a, a), side_b.report(&args.b, b));
+    let (a, b) = (side_a.report(&args.a, a, &registry), side_b.report(&args.b, b, &registry));
     let comparison = Comparison::new(&a, &b, args.tolerance).map_err(Error::new)?;
     output::print(match args.report {
         Form::Text => comparison.text(),
@@ -75,10 +78,18 @@ pub fn run(args: Args, plugins: &[PathBuf]) -> Result<Status> {
 }
 
 impl Args {
-    fn side(&self, name: &Path, plugins: &[PathBuf]) -> Result<Side> {
+    fn side(&self, name: &Path, registry: &Registry, plugins: &[PathBuf]) -> Result<Side> {
         let settings = Settings { detail: Detail::Full, ..Settings::default() };
-        if name.extension().is_some_and(|extension| extension == "json") {
-            saved(name).map(Side::Saved)
+        let start = program::start_of(name);
+        let text = start.strip_prefix(input::BYTE_ORDER_MARK).unwrap_or(&start).trim_ascii_start();
+        // No pipeline starts with a brace. The name decides only for a file that says nothing.
+        let is_named_json = name.extension().is_some_and(|it| it.eq_ignore_ascii_case("json"));
+        if program::is_compiled(&start) {
+            Ok(Side::Measured(vec![
+                Program::load(name, registry)?.report(&name.display().to_string()),
+            ]))
+        } else if text.starts_with(b"{") || (text.is_empty() && is_named_json) {
+            Ok(Side::Measured(saved(name)?.inputs))
         } else if name == "stock" {
             self.setup
                 .without_passes()
@@ -93,7 +104,7 @@ impl Args {
 impl Side {
     fn measure(&self, input: &Loaded) -> Result<Option<InputReport>> {
         match (self, input) {
-            (Self::Saved(_), _) => Ok(None),
+            (Self::Measured(_), _) => Ok(None),
             (Self::Stock(runner), Loaded::Ir(input)) => stock::report(runner, input).map(Some),
             (Self::Stock(_), _) => {
                 Err(Error::new("`stock` needs LLVM IR to compile").context(input.name()))
@@ -107,12 +118,20 @@ impl Side {
         }
     }
 
-    fn report(self, name: &Path, measured: Vec<Option<InputReport>>) -> Report {
-        let inputs = match self {
-            Self::Saved(report) => report.inputs,
-            _ => measured.into_iter().flatten().collect(),
+    fn report(
+        self,
+        name: &Path,
+        measured: Vec<Option<InputReport>>,
+        registry: &Registry,
+    ) -> Report {
+        let measured = measured.into_iter().flatten().collect();
+        let (inputs, registry) = match self {
+            Self::Measured(inputs) => (inputs, registry),
+            Self::Stock(ref runner) | Self::Pipeline(ref runner) => (measured, &runner.registry),
         };
-        Report::new(&name.display().to_string(), inputs)
+        let mut report = Report::new(&name.display().to_string(), inputs);
+        report.discount_entry_values(&program::canonical_registers(registry));
+        report
     }
 }
 

@@ -21,7 +21,8 @@ pub fn render(input: &Loaded, functions: &[Finished]) -> String {
         all += dumps;
         for finding in &report.findings {
             let (pass, stage) = (&finding.pass, finding.stage);
-            let mut note = format!("found by `{pass}` in `{}` at {stage}", report.name);
+            let function = mirpipe_report::names::short(&report.name);
+            let mut note = format!("found by `{pass}` in `{function}` at {stage}");
             if let Some(culprit) = &finding.after {
                 let _ = write!(note, ", after the edits of `{culprit}`");
             }

@@ -42,7 +42,7 @@ Exit status: 0 on success, 1 for findings, 2 for input or usage that cannot be u
 enum Command {
     /// Run a pipeline on LLVM IR, MIR files or recordings
     Run(Box<run::Args>),
-    /// Say why a variable or an argument is optimized out
+    /// Say where a variable is, or why it is optimized out
     Explain(Box<explain::Args>),
     /// Show what B gains and loses against A, and fail if it covers less
     Compare(Box<compare::Args>),

@@ -10,7 +10,7 @@ use crate::recording::Recording;
 use crate::runner::{Runner, Settings};
 use crate::{Error, Result, batch, output, terminal};
 use mirpipe_plugin_api::Stage;
-use mirpipe_report::{Detail, InputReport, Report};
+use mirpipe_report::{Detail, InputReport, Report, names};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
@@ -164,10 +164,10 @@ pub fn run(mut args: Args, plugins: &[PathBuf]) -> Result<Status> {
     }
 
     let report = Report::new(&runner.pipeline.name, inputs);
-    let absent = |name: &&String| report.functions().all(|function| function.name != **name);
+    let absent = |name: &&String| !report.functions().any(|it| names::is_called(&it.name, name));
     if let Some(name) = args.outputs.filter.iter().find(absent) {
         return Err(Error::new(format!("--filter: there is no function `{name}`"))
-            .help("give its whole name in the IR, which is mangled for C++ and Rust"));
+            .help("give its name in the source, or its symbol"));
     }
     args.outputs.deliver(&report)?;
     if args.debugging.stats {

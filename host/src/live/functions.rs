@@ -82,7 +82,7 @@ impl Served {
     pub fn check(&self) -> crate::Result<()> {
         for (Done { outline, trace, .. }, _) in &self.functions {
             if let Some(Finding { pass, message, .. }) = trace.findings.first() {
-                let name = &outline.name;
+                let name = mirpipe_report::names::short(&outline.name);
                 return Err(crate::Error::new(format!(
                     "{pass} found a fault in {name}: {message}"
                 )));

@@ -11,7 +11,7 @@ use mirpipe_plugin_api::abi::LoadedTarget;
 use mirpipe_plugin_api::facts::{CallSites, FactTable, History, LayoutOrder, Losses};
 use mirpipe_plugin_api::ir::Function;
 use mirpipe_plugin_api::{Options, Output, Stage};
-use mirpipe_report::{Detail, Extent, Finding, FunctionReport};
+use mirpipe_report::{Detail, Extent, Finding, FunctionReport, names};
 use std::collections::HashSet;
 use std::fmt::Write;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -95,7 +95,8 @@ impl Runner {
 
     /// Whether the function called `name` is dumped and reported.
     pub fn selects(&self, name: &str) -> bool {
-        self.settings.filter.is_empty() || self.settings.filter.iter().any(|each| each == name)
+        self.settings.filter.is_empty()
+            || self.settings.filter.iter().any(|each| names::is_called(name, each))
     }
 
     /// Runs the passes of the stage that `function` is at, and returns whether they edited it.
@@ -122,6 +123,9 @@ impl Runner {
             trace.times.extend(start.map(|start| thread_time().saturating_sub(start)));
             self.progress.fetch_add(1, Ordering::Relaxed);
             trace.add_run(name, stage, &output, edited);
+            if self.settings.detail > Detail::Totals {
+                trace.add_losses(name, function);
+            }
             add_new(found, trace, &mut known);
             let Settings { print_after, print_after_all, print_changed, .. } = &self.settings;
             if print_after.contains(name) || *print_after_all || (edited && *print_changed) {
@@ -133,7 +137,8 @@ impl Runner {
             any |= edited;
         }
         check_results(&function.facts).map_err(|error| {
-            Error::new(error).context(format!("function `{}` ({stage})", function.name))
+            Error::new(error)
+                .context(format!("function `{}` ({stage})", names::short(&function.name)))
         })?;
         Ok(any)
     }
@@ -150,6 +155,7 @@ impl Runner {
         self.selects(&function.name).then(|| {
             let detail = self.settings.detail;
             let mut report = FunctionReport::new(function, target, addresses, detail);
+            trace.blame(&mut report);
             (report.runs, report.findings) = (trace.runs, trace.findings);
             Finished { report, times: trace.times, dumps: trace.dumps }
         })
@@ -182,7 +188,7 @@ impl Runner {
         trace: &mut Trace,
     ) {
         if self.selects(&function.name) {
-            let (name, stage) = (&function.name, function.stage);
+            let (name, stage) = (names::demangled(&function.name), function.stage);
             let _ = writeln!(trace.dumps, "# *** {name} {when} {pass} ({stage}) ***");
             trace.dumps += &mirpipe_mir::print(function, target);
         }
@@ -227,6 +233,6 @@ fn call(step: &Step, function: &Function, target: &LoadedTarget) -> Result<Outpu
 
 fn failure(step: &Step, function: &Function, error: mirpipe_plugin_api::Error) -> Error {
     let Step { info, origin, .. } = step;
-    let (pass, name, stage) = (&info.name, &function.name, function.stage);
+    let (pass, name, stage) = (&info.name, names::short(&function.name), function.stage);
     Error::new(format!("plugin {origin}, pass `{pass}`, function `{name}` ({stage}): {error}"))
 }

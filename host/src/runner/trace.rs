@@ -1,8 +1,10 @@
 //! What the passes said about one function, and what they cost.
 
+use mirpipe_plugin_api::facts::Losses;
 use mirpipe_plugin_api::ir::Function;
 use mirpipe_plugin_api::{Output, Stage};
-use mirpipe_report::{Artifact, Finding, PassRun};
+use mirpipe_report::{Artifact, Finding, FunctionReport, PassRun};
+use std::collections::HashMap;
 use std::time::Duration;
 
 /// The record of one function's way through the stages. Nothing in it is printed until the
@@ -17,9 +19,26 @@ pub struct Trace {
     pub findings: Vec<Finding>,
     /// The dumps that were asked for.
     pub dumps: String,
+    /// By cause of a loss, the first pass that gave it.
+    losers: HashMap<String, String>,
 }
 
 impl Trace {
+    /// Puts the causes that are new in `function` down to `pass`.
+    pub(super) fn add_losses(&mut self, pass: &str, function: &Function) {
+        let Losses(losses) = function.facts.decode().ok().flatten().unwrap_or_default();
+        for (_, loss) in losses {
+            self.losers.entry(loss.cause.into()).or_insert_with(|| pass.into());
+        }
+    }
+
+    /// Names the pass of each gap.
+    pub(super) fn blame(&self, report: &mut FunctionReport) {
+        for gap in report.variables.iter_mut().flat_map(|variable| &mut variable.gaps) {
+            gap.blame.pass = self.losers.get(&gap.blame.cause).cloned();
+        }
+    }
+
     pub(super) fn add_run(&mut self, pass: &str, stage: Stage, output: &Output, edited: bool) {
         let artifacts = output.artifacts().iter();
         self.runs.push(PassRun {

@@ -29,7 +29,8 @@ impl fmt::Display for Stamp {
 }
 
 impl Stamp {
-    fn parse(text: &str) -> Option<Self> {
+    /// Reads what it prints as.
+    pub fn parse(text: &str) -> Option<Self> {
         let (version, pipeline) = text.strip_prefix(PROGRAM)?.split_once(PIPELINE)?;
         Some(Self { version: version.into(), pipeline: pipeline.into() })
     }

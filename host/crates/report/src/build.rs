@@ -1,11 +1,12 @@
 //! From a function's facts to its report.
 
+use crate::files::Files;
 use crate::gaps::Gaps;
 use crate::listing::instruction_text;
 use crate::notation::Notation;
 use crate::{
     ArgumentReport, CallReport, Extent, FunctionReport, LabelReport, Listing, RangeReport, Totals,
-    VariableReport,
+    VariableReport, names,
 };
 use mirpipe_plugin_api::Target;
 use mirpipe_plugin_api::facts::{CallSite, CallSites, History, Point, Span, VariableHistory};
@@ -19,7 +20,7 @@ pub enum Detail {
     Totals,
     /// Also each variable, label and call.
     Full,
-    /// Also each instruction, which the HTML page shows.
+    /// Also each instruction, with its source line.
     Listing,
 }
 
@@ -38,6 +39,7 @@ impl FunctionReport {
             function,
             notation: Notation { function, registers: target.registers() },
             target,
+            files: Files::new(&function.metadata),
             locations: code.map(|(_, instruction)| instruction.location).collect(),
             addresses,
         };
@@ -46,6 +48,10 @@ impl FunctionReport {
         let CallSites(calls) = function.fact().unwrap_or_default();
         let mut report = Self {
             name: function.name.to_string(),
+            source_name: (detail >= Detail::Full)
+                .then(|| names::source_name(&function.name))
+                .flatten(),
+            file: builder.files.of_scope(function.scope).into(),
             stage: function.stage,
             size: builder.address(Point::before(count as u32)),
             totals: builder.totals(&history, &calls),
@@ -75,6 +81,7 @@ struct Builder<'a> {
     function: &'a Function,
     notation: Notation<'a>,
     target: &'a dyn Target,
+    files: Files<'a>,
     /// The location of each instruction that emits code.
     locations: Vec<Loc>,
     addresses: Option<&'a [Extent]>,
@@ -134,7 +141,7 @@ impl Builder<'_> {
     }
 
     fn variables(&self, history: &History) -> Vec<VariableReport> {
-        let gaps = Gaps::new(self.function, self.target);
+        let gaps = Gaps::new(self.function, self.target, &self.files);
         let report = |each| VariableReport {
             gaps: gaps.of(each, |span| self.extent(span)),
             ..self.variable(each)
@@ -160,13 +167,16 @@ impl Builder<'_> {
                 start: part.offset,
                 end: part.offset.saturating_add(part.bits),
             }),
-            place: self.notation.place(&range.place),
+            place: names::within(&self.notation.place(&range.place)),
         });
+        let (inlined, inlined_files) = self.inlined(variable.scope);
         VariableReport {
             name: metadata[variable.name].into(),
+            file: self.files.of_variable(variable).into(),
             line: variable.line,
             parameter: variable.argument != 0,
-            inlined: self.inlined(variable.scope),
+            inlined,
+            inlined_files,
             scope: history.scope.iter().map(|&span| self.extent(span)).collect(),
             scope_size,
             covered,
@@ -175,14 +185,16 @@ impl Builder<'_> {
         }
     }
 
-    fn inlined(&self, scope: Scope) -> Vec<String> {
+    /// The inlined calls around `scope`, and their files.
+    fn inlined(&self, scope: Scope) -> (Vec<String>, Vec<String>) {
         let metadata = &self.function.metadata;
         let info = |scope: Scope| metadata.scopes.get(scope.index());
         std::iter::successors(info(scope), |inner| info(inner.parent))
             .filter(|scope| scope.kind == ScopeKind::Subprogram)
             .filter_map(|scope| {
                 let call = metadata[scope.inlined_at.get()?];
-                Some(format!("{} at {}:{}", &metadata[scope.name], call.line, call.column))
+                let text = format!("{} at {}:{}", &metadata[scope.name], call.line, call.column);
+                Some((text, metadata[call.file].to_owned()))
             })
             .collect()
     }
@@ -192,10 +204,13 @@ impl Builder<'_> {
         let Some(label) = metadata.labels.get(label.index()) else {
             return LabelReport::default();
         };
+        let (inlined, inlined_files) = self.inlined(label.scope);
         LabelReport {
+            file: self.files.of_scope(label.scope).into(),
             name: metadata[label.name].into(),
             line: label.line,
-            inlined: self.inlined(label.scope),
+            inlined,
+            inlined_files,
             address: self.address(point),
         }
     }
@@ -206,16 +221,25 @@ impl Builder<'_> {
         let arguments = call.arguments.iter().map(|argument| ArgumentReport {
             position: argument.position,
             register: self.notation.register(argument.reg),
-            value: argument.value.as_ref().ok().map(|value| self.notation.formula(value)),
+            value: argument
+                .value
+                .as_ref()
+                .ok()
+                .map(|value| names::within(&self.notation.formula(value))),
             cause: argument.value.as_ref().err().map(|loss| loss.cause.to_string()),
             set_by: (argument.value.as_ref().err())
                 .and_then(|loss| instruction_text(self.function, loss.inst, self.target)),
         });
         CallReport {
             address: self.address(Point::before(call.ordinal)),
+            file: location.map_or("", |location| &metadata[metadata[location].file]).into(),
             line: location.map_or(0, |location| metadata[location].line),
             callee: call.callee.get().map(|name| metadata[name].into()),
-            target: call.target.as_ref().map(|target| self.notation.formula(target)),
+            callee_source_name: names::source_name(&metadata[call.callee]),
+            target: call
+                .target
+                .as_ref()
+                .map(|target| names::within(&self.notation.formula(target))),
             tail: call.tail,
             arguments: arguments.collect(),
         }

@@ -1,5 +1,6 @@
 //! Where in its scope a variable has no range, and why.
 
+use crate::files::Files;
 use crate::listing::instruction_text;
 use crate::{Blame, Extent, Gap};
 use mirpipe_plugin_api::facts::{Loss, Losses, Point, Span, VariableHistory};
@@ -9,6 +10,7 @@ use mirpipe_plugin_api::{Stage, Target};
 pub(crate) struct Gaps<'a> {
     function: &'a Function,
     target: &'a dyn Target,
+    files: &'a Files<'a>,
     /// The instructions that emit code.
     code: Vec<Inst>,
     /// The losses in final code, by variable and start.
@@ -16,31 +18,34 @@ pub(crate) struct Gaps<'a> {
 }
 
 impl<'a> Gaps<'a> {
-    pub fn new(function: &'a Function, target: &'a dyn Target) -> Self {
+    pub fn new(function: &'a Function, target: &'a dyn Target, files: &'a Files<'a>) -> Self {
         let Losses(all) = function.fact().unwrap_or_default();
         let mut losses: Vec<_> =
             all.into_iter().filter_map(|(var, loss)| Some((var, loss.from?, loss))).collect();
         losses.sort_by_key(|&(var, from, _)| (var, from));
         let code = function.insts().filter(|(_, instruction)| instruction.emits_code());
-        Self { function, target, code: code.map(|(inst, _)| inst).collect(), losses }
+        Self { function, target, files, code: code.map(|(inst, _)| inst).collect(), losses }
     }
 
     /// The gaps of a variable, split wherever the cause changes.
     pub fn of(&self, history: &VariableHistory, extent: impl Fn(Span) -> Extent) -> Vec<Gap> {
         let losses = &self.losses[self.losses.partition_point(|loss| loss.0 < history.var)..];
         let losses = &losses[..losses.partition_point(|loss| loss.0 == history.var)];
+        let declared = self.function.metadata.variables.get(history.var.index());
+        let file = declared.map_or("", |variable| self.files.of_variable(variable));
         let mut gaps = Vec::new();
         for Span { mut start, end } in uncovered(history) {
             while start < end {
                 let (before, after) =
                     losses.split_at(losses.partition_point(|loss| loss.1 <= start));
                 let span = Span { start, end: after.first().map_or(end, |next| next.1.min(end)) };
-                let blame = before
-                    .last()
-                    .map_or_else(|| self.unexplained(history, start), |loss| self.blame(&loss.2));
+                let blame = before.last().map_or_else(
+                    || self.unexplained(history, start),
+                    |loss| self.blame(&loss.2, file),
+                );
                 gaps.push(Gap {
                     extent: extent(span),
-                    lines: self.lines(history.var, span),
+                    lines: self.lines(history.var, file, span),
                     blame,
                 });
                 start = span.end;
@@ -50,10 +55,24 @@ impl<'a> Gaps<'a> {
         gaps
     }
 
-    fn blame(&self, loss: &Loss) -> Blame {
+    /// `home` is the file of the variable.
+    fn blame(&self, loss: &Loss, home: &'a str) -> Blame {
         let inst = if loss.stage == Stage::Final { loss.inst } else { Inst::NONE };
         let instruction = instruction_text(self.function, inst, self.target);
-        Blame { stage: loss.stage, cause: loss.cause.to_string(), instruction, line: loss.line }
+        let file = self.file(inst).or_else(|| self.files.of_line(loss.line, home));
+        Blame {
+            stage: loss.stage,
+            pass: None,
+            cause: loss.cause.to_string(),
+            instruction,
+            file: file.unwrap_or_default().into(),
+            line: file.map_or(0, |_| loss.line),
+        }
+    }
+
+    fn file(&self, inst: Inst) -> Option<&'a str> {
+        let location = self.function.instructions.get(inst.index())?.location.get()?;
+        Some(&self.function.metadata[self.function.metadata[location].file])
     }
 
     /// The blame for a gap that no pass has explained.
@@ -69,15 +88,17 @@ impl<'a> Gaps<'a> {
         let location = last.and_then(|&inst| self.function[inst].location.get());
         Blame {
             stage: Stage::Final,
+            pass: None,
+            file: last.and_then(|&inst| self.file(inst)).unwrap_or_default().into(),
             cause: cause.into(),
             instruction: last.and_then(|&inst| instruction_text(self.function, inst, self.target)),
             line: location.map_or(0, |location| self.function.metadata[location].line),
         }
     }
 
-    /// The lines of the code in `span`, where code inlined into the variable's function counts
+    /// The lines of `file` in `span`, where code inlined into the variable's function counts
     /// as the line of its call.
-    fn lines(&self, var: Var, span: Span) -> Vec<u32> {
+    fn lines(&self, var: Var, file: &str, span: Span) -> Vec<u32> {
         let metadata = &self.function.metadata;
         let Some(variable) = metadata.variables.get(var.index()) else { return Vec::new() };
         let inlined_at = |scope: mirpipe_plugin_api::ir::Scope| {
@@ -89,6 +110,7 @@ impl<'a> Gaps<'a> {
             });
             calls
                 .find(|&at| inlined_at(metadata[at].scope) == inlined_at(variable.scope))
+                .filter(|&at| &metadata[metadata[at].file] == file)
                 .map(|at| metadata[at].line)
         };
         let code = self

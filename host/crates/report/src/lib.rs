@@ -5,20 +5,27 @@
 
 #![warn(missing_docs)]
 
+mod advice;
 mod build;
+mod causes;
 mod compare;
+mod entry_values;
 mod explain;
+mod extents;
+mod files;
 mod gaps;
 mod html;
 mod listing;
 mod model;
+pub mod names;
 mod notation;
 mod text;
 mod totals;
 
 pub use build::Detail;
 pub use compare::Comparison;
-pub use explain::Question;
+pub use entry_values::{Callers, Canonical};
+pub use explain::{Question, Stop};
 pub use listing::Listing;
 pub use model::{
     ArgumentReport, Artifact, Blame, CallReport, Extent, Finding, FunctionReport, Gap, InputReport,

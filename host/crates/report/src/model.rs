@@ -118,6 +118,10 @@ impl Extent {
 pub struct FunctionReport {
     /// Its name in the IR.
     pub name: String,
+    /// Its name in the source, if `name` is mangled.
+    pub source_name: Option<String>,
+    /// The file that defines it.
+    pub file: String,
     /// The last stage that it reached.
     pub stage: Stage,
     /// The size of its code.
@@ -134,9 +138,15 @@ pub struct FunctionReport {
     pub runs: Vec<PassRun>,
     /// The faults that passes found.
     pub findings: Vec<Finding>,
-    /// Its instructions, for the HTML page alone.
+    /// Its instructions, at [`crate::Detail::Listing`].
     #[serde(skip)]
     pub listing: Listing,
+    /// How much coverage [`Report::discount_entry_values`] has taken out of `totals`.
+    #[serde(skip)]
+    pub unsupplied: u64,
+    /// In a linked program, the number of its compilation unit.
+    #[serde(skip)]
+    pub compilation_unit: usize,
 }
 
 /// One variable, in one inlined copy.
@@ -145,12 +155,16 @@ pub struct FunctionReport {
 pub struct VariableReport {
     /// Its name.
     pub name: String,
+    /// The file that declares it.
+    pub file: String,
     /// The line that declares it.
     pub line: u32,
     /// Whether it is a parameter.
     pub parameter: bool,
     /// The inlined calls around it, innermost first, each as `FUNCTION at LINE:COLUMN`.
     pub inlined: Vec<String>,
+    /// The file of each of those calls.
+    pub inlined_files: Vec<String>,
     /// The code of its scope.
     pub scope: Vec<Extent>,
     /// The size of `scope`.
@@ -169,7 +183,7 @@ pub struct Gap {
     /// The code.
     #[serde(flatten)]
     pub extent: Extent,
-    /// Its lines in the variable's function, in order.
+    /// Its lines in the variable's function and file, in order.
     pub lines: Vec<u32>,
     /// Why.
     #[serde(flatten)]
@@ -181,10 +195,16 @@ pub struct Gap {
 pub struct Blame {
     /// The stage.
     pub stage: Stage,
+    /// The pass that gave up the location, if one said so.
+    #[serde(default)]
+    pub pass: Option<String>,
     /// The cause.
     pub cause: String,
     /// The instruction, if it is one of the final code.
     pub instruction: Option<String>,
+    /// The file of `line`.
+    #[serde(default)]
+    pub file: String,
     /// The source line, or 0.
     pub line: u32,
 }
@@ -206,10 +226,16 @@ pub struct RangeReport {
 pub struct LabelReport {
     /// Its name.
     pub name: String,
+    /// The file that declares it.
+    #[serde(default)]
+    pub file: String,
     /// The line that declares it.
     pub line: u32,
     /// As in [`VariableReport::inlined`].
     pub inlined: Vec<String>,
+    /// The file of each of those calls.
+    #[serde(default)]
+    pub inlined_files: Vec<String>,
     /// Its address.
     pub address: u64,
 }
@@ -219,10 +245,16 @@ pub struct LabelReport {
 pub struct CallReport {
     /// The call instruction's address.
     pub address: u64,
+    /// Its source file.
+    #[serde(default)]
+    pub file: String,
     /// Its source line, or 0.
     pub line: u32,
     /// The function that a direct call names.
     pub callee: Option<String>,
+    /// That function's name in the source, if `callee` is mangled.
+    #[serde(default)]
+    pub callee_source_name: Option<String>,
     /// Where an indirect call goes, if that can be described.
     pub target: Option<String>,
     /// Whether it is a tail call.

@@ -1,9 +1,9 @@
 //! The report as text.
 
-use crate::{CallReport, FunctionReport, InputReport, Report, Totals, Unit, VariableReport};
+use crate::{CallReport, FunctionReport, InputReport, Report, Totals, Unit, VariableReport, names};
 use mirpipe_plugin_api::Stage;
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::{self, Display, Formatter};
+use std::fmt::{self, Formatter};
 
 impl Report {
     /// A few lines for each input.
@@ -121,10 +121,11 @@ fn totals(f: &mut Formatter<'_>, totals: Totals, unit: Unit) -> fmt::Result {
 
 fn function(f: &mut Formatter<'_>, function: &FunctionReport, unit: Unit) -> fmt::Result {
     let FunctionReport { name, stage, size, .. } = function;
-    writeln!(f, "function {name} ({stage}, {size} {})", unit.name())?;
+    writeln!(f, "function {} ({stage}, {size} {})", names::demangled(name), unit.name())?;
     function.variables.iter().try_for_each(|each| variable(f, each, unit))?;
     for label in &function.labels {
-        let (declared, at) = (declared(label.line, &label.inlined), address(label.address, unit));
+        let declared = declared(&label.file, label.line, &label.inlined, &label.inlined_files);
+        let at = address(label.address, unit);
         writeln!(f, "  label {} ({declared}) at {at}", label.name)?;
     }
     function.calls.iter().try_for_each(|each| call(f, each, unit))?;
@@ -142,7 +143,7 @@ fn function(f: &mut Formatter<'_>, function: &FunctionReport, unit: Unit) -> fmt
 
 fn variable(f: &mut Formatter<'_>, variable: &VariableReport, unit: Unit) -> fmt::Result {
     let kind = if variable.parameter { "parameter" } else { "variable" };
-    let declared = declared(variable.line, &variable.inlined);
+    let declared = variable.declared();
     let share = share(variable.covered, variable.scope_size, unit.name());
     writeln!(f, "  {kind} {} ({declared}): {share}", variable.name)?;
     for range in &variable.ranges {
@@ -163,11 +164,16 @@ fn variable(f: &mut Formatter<'_>, variable: &VariableReport, unit: Unit) -> fmt
 fn call(f: &mut Formatter<'_>, call: &CallReport, unit: Unit) -> fmt::Result {
     let kind = if call.tail { "tail call" } else { "call" };
     let callee = match (&call.callee, &call.target) {
-        (Some(name), _) => name.clone(),
+        (Some(name), _) => names::short(name),
         (None, Some(target)) => format!("*({target})"),
         (None, None) => "*?".into(),
     };
-    writeln!(f, "  {kind} {callee} (line {}) at {}", call.line, address(call.address, unit))?;
+    writeln!(
+        f,
+        "  {kind} {callee} ({}) at {}",
+        position(&call.file, call.line),
+        address(call.address, unit)
+    )?;
     for argument in &call.arguments {
         match (&argument.value, argument.cause.as_deref().unwrap_or("")) {
             (Some(value), _) => writeln!(f, "    {} = {value}", argument.register)?,
@@ -177,11 +183,37 @@ fn call(f: &mut Formatter<'_>, call: &CallReport, unit: Unit) -> fmt::Result {
     Ok(())
 }
 
-pub(crate) fn declared(line: u32, inlined: &[String]) -> impl Display {
-    fmt::from_fn(move |f| {
-        write!(f, "line {line}")?;
-        inlined.iter().try_for_each(|call| write!(f, ", in {call}"))
+impl VariableReport {
+    pub(crate) fn declared(&self) -> String {
+        declared(&self.file, self.line, &self.inlined, &self.inlined_files)
+    }
+}
+
+/// A declaration's line, and the inlined calls around it.
+pub(crate) fn declared(file: &str, line: u32, inlined: &[String], files: &[String]) -> String {
+    let calls = inlined_calls(inlined, files).map(|call| format!(", in {call}"));
+    position(file, line) + &calls.collect::<String>()
+}
+
+/// Each inlined call as `FUNCTION at FILE:LINE:COLUMN`.
+pub(crate) fn inlined_calls(calls: &[String], files: &[String]) -> impl Iterator<Item = String> {
+    calls.iter().enumerate().map(|(index, call)| {
+        match (call.rsplit_once(" at "), files.get(index).filter(|file| !file.is_empty())) {
+            (Some((callee, at)), Some(file)) => {
+                format!("{} at {}:{at}", names::folded(callee), names::file_name(file))
+            }
+            _ => call.clone(),
+        }
     })
+}
+
+/// `a.c:3`. A report that was saved by an earlier release has no files.
+pub(crate) fn position(file: &str, line: u32) -> String {
+    match (names::file_name(file), line) {
+        (_, 0) => "no line".into(),
+        ("", _) => format!("line {line}"),
+        (file, _) => format!("{file}:{line}"),
+    }
 }
 
 pub(crate) fn address(address: u64, unit: Unit) -> String {

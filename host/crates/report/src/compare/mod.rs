@@ -2,7 +2,7 @@
 
 mod render;
 
-use crate::{FunctionReport, InputReport, Report, Unit};
+use crate::{FunctionReport, InputReport, Report, Unit, names};
 use serde::Serialize;
 use std::collections::BTreeMap;
 
@@ -18,6 +18,10 @@ pub struct Comparison {
     pub regressed: bool,
     covered: Pair,
     arguments: Pair,
+    /// What `covered` leaves out: entry values that no caller supplies.
+    unsupplied: Pair,
+    /// The size of the functions.
+    code: Pair,
     /// Those that differ, from the largest loss to the largest gain.
     functions: Vec<FunctionChange>,
 }
@@ -46,6 +50,7 @@ impl Pair {
 struct FunctionChange {
     input: String,
     name: String,
+    source_name: Option<String>,
     covered: Pair,
     arguments: Pair,
     variables: Vec<VariableChange>,
@@ -54,8 +59,10 @@ struct FunctionChange {
 #[derive(Clone, Debug, Serialize)]
 struct VariableChange {
     name: String,
+    file: String,
     line: u32,
     inlined: Vec<String>,
+    inlined_files: Vec<String>,
     covered: Pair,
 }
 
@@ -69,11 +76,13 @@ impl Comparison {
             check_comparable(a, b, unit)?;
             functions.extend(changes(a, b));
         }
-        let (mut covered, mut arguments) = (Pair::default(), Pair::default());
+        let [mut covered, mut arguments, mut unsupplied, mut code] = [Pair::default(); 4];
         for (is_b, report) in [(false, a), (true, b)] {
             for function in report.functions() {
                 covered.add(is_b, function.totals.covered);
                 arguments.add(is_b, function.totals.described);
+                unsupplied.add(is_b, function.unsupplied);
+                code.add(is_b, function.size);
             }
         }
         functions.sort_by_key(|function| (function.covered.change(), function.arguments.change()));
@@ -88,6 +97,8 @@ impl Comparison {
             regressed,
             covered,
             arguments,
+            unsupplied,
+            code,
             functions,
         })
     }
@@ -126,12 +137,13 @@ fn changes(a: &InputReport, b: &InputReport) -> Vec<FunctionChange> {
     let mut sides: BTreeMap<&str, Vec<(bool, &FunctionReport)>> = BTreeMap::new();
     for (is_b, input) in [(false, a), (true, b)] {
         for function in &input.functions {
-            sides.entry(&function.name).or_default().push((is_b, function));
+            sides.entry(names::original(&function.name)).or_default().push((is_b, function));
         }
     }
     let all = sides.into_iter().map(|(name, sides)| FunctionChange {
         input: b.path.clone(),
         name: name.into(),
+        source_name: names::source_name(name),
         ..change(&sides)
     });
     all.filter(|function| {
@@ -145,23 +157,27 @@ fn changes(a: &InputReport, b: &InputReport) -> Vec<FunctionChange> {
 /// Variables that cannot be told apart, such as the copies in an unrolled loop, count as one.
 fn change(sides: &[(bool, &FunctionReport)]) -> FunctionChange {
     let mut change = FunctionChange::default();
-    let mut variables = BTreeMap::<_, Pair>::new();
+    let mut variables = BTreeMap::new();
     for &(is_b, function) in sides {
         change.covered.add(is_b, function.totals.covered);
         change.arguments.add(is_b, function.totals.described);
         for variable in &function.variables {
-            variables
-                .entry((&variable.inlined, variable.line, &variable.name))
-                .or_default()
-                .add(is_b, variable.covered);
+            let key = (&variable.inlined, variable.line, &variable.name);
+            let (shown, covered) = variables.entry(key).or_insert((variable, Pair::default()));
+            covered.add(is_b, variable.covered);
+            if shown.file.is_empty() {
+                *shown = variable;
+            }
         }
     }
-    let differing = variables.into_iter().filter(|(_, covered)| covered.change() != 0);
+    let differing = variables.into_values().filter(|(_, covered)| covered.change() != 0);
     change.variables = differing
-        .map(|((inlined, line, name), covered)| VariableChange {
-            name: name.clone(),
-            line,
-            inlined: inlined.clone(),
+        .map(|(variable, covered)| VariableChange {
+            name: variable.name.clone(),
+            file: variable.file.clone(),
+            line: variable.line,
+            inlined: variable.inlined.clone(),
+            inlined_files: variable.inlined_files.clone(),
             covered,
         })
         .collect();

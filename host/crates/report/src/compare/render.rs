@@ -1,6 +1,7 @@
 //! A comparison as JSON, text or Markdown.
 
-use super::{Comparison, Pair, VariableChange};
+use super::{Comparison, FunctionChange, Pair, VariableChange};
+use crate::names;
 use std::fmt::{self, Formatter};
 
 /// How many functions, and how many variables of each, text and Markdown list in each direction.
@@ -17,13 +18,17 @@ impl Comparison {
         let write = |f: &mut Formatter<'_>| {
             writeln!(f, "A: {}\nB: {}", self.a, self.b)?;
             for function in extremes(&self.functions, |function| function.covered) {
-                writeln!(f, "{}: {}: {}", function.input, function.name, function.covered)?;
+                writeln!(f, "{}: {}: {}", function.input, function.title(), function.covered)?;
                 for variable in extremes(&function.variables, |variable| variable.covered) {
                     writeln!(f, "    {}: {}", variable.title(), variable.covered)?;
                 }
             }
             writeln!(f, "covered {}: {}", self.unit.name(), self.covered)?;
-            writeln!(f, "described arguments: {}\n{}", self.arguments, self.verdict())
+            writeln!(f, "described arguments: {}", self.arguments)?;
+            for (title, pair) in self.caveats() {
+                writeln!(f, "{title}: {pair}")?;
+            }
+            writeln!(f, "{}", self.verdict())
         };
         fmt::from_fn(write).to_string()
     }
@@ -43,11 +48,12 @@ impl Comparison {
             )?;
             row(f, &format!("Covered {}", self.unit.name()), self.covered)?;
             row(f, "Described arguments", self.arguments)?;
+            self.caveats().try_for_each(|(title, pair)| row(f, title, pair))?;
             writeln!(f, "\n| Function | Variable | A | B | Change |\n|---|---|--:|--:|--:|")?;
             for function in extremes(&self.functions, |function| function.covered) {
                 row(
                     f,
-                    &format!("{}: {} |", escaped(&function.input), escaped(&function.name)),
+                    &format!("{}: {} |", escaped(&function.input), escaped(&function.title())),
                     function.covered,
                 )?;
                 for variable in extremes(&function.variables, |variable| variable.covered) {
@@ -57,6 +63,14 @@ impl Comparison {
             Ok(())
         };
         fmt::from_fn(write).to_string()
+    }
+
+    /// The figures that matter only for some sides.
+    fn caveats(&self) -> impl Iterator<Item = (&'static str, Pair)> {
+        let unsupplied = ("not counted, as entry values that no caller supplies", self.unsupplied);
+        let code = ("the code itself differs, in size", self.code);
+        let shown = [self.unsupplied.a > 0 || self.unsupplied.b > 0, self.code.change() != 0];
+        [unsupplied, code].into_iter().zip(shown).filter_map(|(row, shown)| shown.then_some(row))
     }
 
     fn verdict(&self) -> String {
@@ -69,9 +83,16 @@ impl Comparison {
     }
 }
 
+impl FunctionChange {
+    fn title(&self) -> String {
+        names::folded(self.source_name.as_ref().unwrap_or(&self.name))
+    }
+}
+
 impl VariableChange {
     fn title(&self) -> String {
-        format!("{} ({})", self.name, crate::text::declared(self.line, &self.inlined))
+        let Self { name, file, line, inlined, inlined_files, .. } = self;
+        format!("{name} ({})", crate::text::declared(file, *line, inlined, inlined_files))
     }
 }
 

@@ -1,29 +1,19 @@
 //! The report on what LLVM alone makes of an input, read from its object's DWARF.
 
-mod dwarf;
-mod elf;
-
 use crate::input::Input;
+use crate::program::Program;
 use crate::runner::Runner;
 use crate::{Error, Result};
 use mirpipe_bridge::{Process, Toolchain};
-use mirpipe_plugin_api::Target;
-use mirpipe_report::{InputReport, Unit};
-use object::Object;
+use mirpipe_report::InputReport;
 use std::process::Command;
 
 /// Compiles `input` with llc and the arguments of `runner`'s pipeline, and runs no pass.
 pub fn report(runner: &Runner, input: &Input) -> Result<InputReport> {
     let bytes =
         compile(&runner.pipeline.llc_args, input).map_err(|error| error.context(&input.name))?;
-    let unreadable = |error: &dyn std::fmt::Display| {
-        Error::new(format!("cannot read llc's object: {error}")).context(&input.name)
-    };
-    let file = object::File::parse(bytes.as_slice()).map_err(|error| unreadable(&error))?;
-    let architecture = format!("{:?}", file.architecture()).to_lowercase();
-    let target = runner.target(Some(&architecture))?;
-    let functions = dwarf::functions(&file).map_err(|error| unreadable(&error))?;
-    Ok(InputReport::new(&input.name, target.name(), Unit::Bytes, functions))
+    let program = Program::read(&bytes, "llc's object".as_ref(), &runner.registry);
+    Ok(program.map_err(|error| error.context(&input.name))?.report(&input.name))
 }
 
 fn compile(arguments: &[String], input: &Input) -> Result<Vec<u8>> {
