@@ -128,7 +128,8 @@ const lost = ({ totals, causes }, cause) => (cause ? causes[cause] || 0 : totals
 /** @type {(entry: Linked, cause: string) => HTMLElement} */
 function indexRow(entry, cause) {
   const { name, whole, file, href, size, totals } = entry;
-  const title = cell("", Object.assign(link(name, href), { title: whole }), " ", cell("quiet", fileName(file)));
+  const short = name.replace(/\([^()]{24,}\)/g, "(…)");
+  const title = cell("", Object.assign(link(short, href), { title: whole }), " ", cell("quiet", fileName(file)));
   const figures = [percent(totals.covered, totals.scope_size), count(size), count(totals.variables),
     count(lost(entry, cause)), `${totals.described} of ${totals.arguments}`];
   return element("div", "row", title, shareBar("place", totals.covered, totals.scope_size),
