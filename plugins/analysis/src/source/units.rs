@@ -139,7 +139,7 @@ fn part(
     let offset = wanted.offset - whole.map_or(0, |whole| whole.offset);
     let graph = &mut terms.graph;
     match graph.node(value) {
-        Node::Load(address, _) if offset % 8 == 0 => {
+        Node::Load(address, _) if offset.is_multiple_of(8) => {
             let address = graph.offset(address, (offset / 8) as i64);
             graph.load(address, wanted.bits.div_ceil(8).min(u8::MAX.into()) as u8)
         }
