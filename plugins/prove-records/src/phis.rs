@@ -15,6 +15,9 @@ use mirpipe_plugin_api::value::{BinaryOp, Graph, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+/// The `inputs` and `after` of a [`LeafKind::Phi`].
+type Incoming<'a> = (&'a [Option<TermId>], &'a [(u32, u32)]);
+
 /// How many joins or choices back a claim is followed, and how many `phi`s deep the inputs are.
 const MAX_DEPTH: u32 = 4;
 /// How many edges one claim may be checked on.
@@ -134,7 +137,7 @@ impl<'a> Check<'_, 'a> {
         }
     }
 
-    fn inputs(&self, phi: TermId) -> Option<(&'a [Option<TermId>], &'a [(u32, u32)])> {
+    fn inputs(&self, phi: TermId) -> Option<Incoming<'a>> {
         match &self.resolver.leaf(self.copy, phi)?.kind {
             LeafKind::Phi { inputs, after, .. } => Some((inputs, after)),
             _ => None,

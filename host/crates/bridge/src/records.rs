@@ -121,7 +121,10 @@ impl Received {
                     .for_each(|it| out.number(it));
                 return Ok(());
             }
-            SourceValue::Undef => return Ok(out.number(4u8)),
+            SourceValue::Undef => {
+                out.number(4u8);
+                return Ok(());
+            }
             _ => return Err("an operand that a new record cannot have"),
         };
         out.number(tag);
