@@ -48,7 +48,9 @@ impl<'a> Exporter<'a> {
             values: values.map(|it| self.number(it)),
         };
         let units = units.into_iter().map(unit).collect();
-        let sites = (0..self.terms.body.count() as u32).map(|index| self.site(index)).collect();
+        let sites: Vec<_> =
+            (0..self.terms.body.count() as u32).map(|index| self.site(index)).collect();
+        let last = sites.iter().flatten().map(|site| site.step).max().unwrap_or(0);
         let result = self.result();
         let stored = if self.has_origins { Vec::new() } else { crate::memory::export(&mut self) };
         let (mut terms, mut leaves) = (Vec::new(), FxHashMap::default());
@@ -72,6 +74,7 @@ impl<'a> Exporter<'a> {
                 scopes,
                 loops: self.loops.tree,
                 entry,
+                last,
                 result,
             },
             leaves,

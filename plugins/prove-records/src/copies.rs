@@ -1,7 +1,7 @@
 //! The copies of captured functions that make up this one, and where an instruction is in each.
 
 use crate::position::Position;
-use mirpipe_analysis::source::{Assignments, Body, Site, Step, is_call, is_position};
+use mirpipe_analysis::source::{Assignments, Body, Site, is_call, is_position};
 use mirpipe_plugin_api::facts::{Captures, SourceValue};
 use mirpipe_plugin_api::ir::{Loc, Scope, ScopeKind, Var};
 use rustc_hash::FxHashMap;
@@ -188,7 +188,7 @@ impl<'a> Copies<'a> {
             Ok(at) if metadata[location].line == 0 => {
                 Position::between(assignments.scopes[at].1, assignments.scopes[at].2)
             }
-            _ => Position::between(0, Step::MAX - 1),
+            _ => Position::between(assignments.entry.unwrap_or(0), assignments.last),
         }
     }
 

@@ -126,7 +126,10 @@ impl<'a> Emitter<'a> {
         let (step, is_merged) = (self.body.step(index), self.is_merged_call(index));
         let Followed { subject, track: Track { var, fragment, .. }, ref serves } =
             self.followed[at];
-        if step < serves.1 && position.is_within(&serves.0) && !is_merged {
+        let during = (!matches!(subject, Subject::Unit(..)) && self.is_in_call(index, var))
+            .then(|| position.during_call());
+        if step < serves.1 && during.as_ref().unwrap_or(position).is_within(&serves.0) && !is_merged
+        {
             return;
         }
         self.homes.until = if is_merged { step + 1 } else { self.body.dominated(step).end };
@@ -138,13 +141,25 @@ impl<'a> Emitter<'a> {
                 ([self.record(var, fragment, value, step)].into(), served)
             }
             Subject::Promoted(promoted) => {
-                let (value, served) = self.promoted(promoted, position, step);
+                let (value, served) = self.promoted(promoted, position, during.as_ref(), step);
                 ([self.record(var, fragment, value, step)].into(), served)
             }
-            Subject::Memory(lagging) => (self.in_memory(lagging, position, index), 0..0),
+            Subject::Memory(lagging) => {
+                (self.in_memory(lagging, during.as_ref().unwrap_or(position), index), 0..0)
+            }
         };
         self.followed[at].serves = (served, self.homes.until);
         self.followed[at].track.describe(self.body, index, description);
+    }
+
+    /// Whether the instruction is a call of the function that has `var`, or is inlined there.
+    fn is_in_call(&self, index: u32, var: Var) -> bool {
+        let metadata = self.body.metadata;
+        let inlined_at = |scope: Scope| metadata[scope].inlined_at;
+        let own = self.body.instruction(index).location.get();
+        is_call(self.body, index)
+            || own
+                .is_some_and(|it| inlined_at(metadata[it].scope) != inlined_at(metadata[var].scope))
     }
 
     /// Calls that were merged from different lines have none.
@@ -165,10 +180,18 @@ impl<'a> Emitter<'a> {
         &mut self,
         promoted: &Promoted,
         position: &Position,
+        during: Option<&Position>,
         step: Step,
     ) -> (Value, Range<Step>) {
-        let (term, served) =
-            promoted.cell.map_or((None, 0..Step::MAX), |(cell, _)| position.at(&cell.values));
+        let at = |position: &Position| {
+            promoted.cell.map_or((None, 0..Step::MAX), |(cell, _)| position.at(&cell.values))
+        };
+        let (term, served) = match during.map(at) {
+            Some((_, served)) if served.is_empty() => Some(at(&position.after_call()))
+                .filter(|it| it.0.is_none())
+                .unwrap_or((None, served)),
+            agreed => agreed.unwrap_or_else(|| at(position)),
+        };
         if let Some((_, offset)) = promoted.cell.filter(|_| term.is_some() || served.is_empty()) {
             let bits = unit_bits(&self.body.metadata[promoted.var], promoted.fragment);
             let cell = self.value(promoted.copy, term, step);

@@ -2,7 +2,7 @@
 
 use mirpipe_analysis::source::{Step, Terms};
 use mirpipe_plugin_api::facts::SourceValue;
-use mirpipe_plugin_api::value::{Value, mask};
+use mirpipe_plugin_api::value::{BinaryOp, Value, mask};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -36,7 +36,7 @@ impl Homes {
             } else {
                 Some(own).filter(|&own| terms.leaf(own).is_none())
             };
-            all.extend(value.map(|value| (index, value)));
+            all.extend(value.into_iter().chain(mirrored(terms, index)).map(|value| (index, value)));
         }
         all.iter().for_each(|&(index, value)| exact.entry(value).or_default().push((index, value)));
         Self {
@@ -109,6 +109,22 @@ impl Homes {
         }
         None
     }
+}
+
+/// A minimum or maximum as the choice that takes the other operand on a tie, which the prover cannot
+/// tell to be the same.
+fn mirrored(terms: &mut Terms, index: u32) -> Option<Value> {
+    let relation = match terms.body.callee(index).get(..10)? {
+        "llvm.smax." => BinaryOp::Slt,
+        "llvm.smin." => BinaryOp::Sgt,
+        "llvm.umax." => BinaryOp::Ult,
+        "llvm.umin." => BinaryOp::Ugt,
+        _ => return None,
+    };
+    let &[a, b, _] = &terms.body.instruction(index).operands[..] else { return None };
+    let ((a, bits), (b, _)) = (terms.of(a), terms.of(b));
+    let holds = terms.graph.integer(relation, bits, a, b);
+    Some(terms.graph.select(holds, b, a))
 }
 
 /// The candidates nearest to `step`: first those before it, latest first, then those after it.

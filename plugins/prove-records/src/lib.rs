@@ -15,6 +15,7 @@
 mod copies;
 mod emit;
 mod homes;
+mod iterations;
 mod lapses;
 mod memory;
 mod phis;

@@ -5,18 +5,19 @@
 //! it, it is proved equal to an input that the source has there. For a loop that is an induction.
 //! Edges are not always told apart, so every input must also be met on some edge: one that was
 //! changed into another is not.
+//!
+//! The inputs of a `phi` that the program reads whole cannot have been changed. There an edge needs no
+//! proof if it brings a leaf, and the source's input is not known.
 
 use crate::copies::CopyId;
 use crate::resolve::Resolver;
+use crate::trust::has_only;
 use mirpipe_analysis::source::{Counter, Leaf, LeafKind, Step, TermId};
 use mirpipe_plugin_api::Output;
 use mirpipe_plugin_api::facts::SourceValue;
 use mirpipe_plugin_api::value::{BinaryOp, Graph, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
-
-/// The `inputs` and `after` of a [`LeafKind::Phi`].
-type Incoming<'a> = (&'a [Option<TermId>], &'a [(u32, u32)]);
 
 /// How many joins or choices back a claim is followed, and how many `phi`s deep the inputs are.
 const MAX_DEPTH: u32 = 4;
@@ -78,7 +79,17 @@ fn is_settled(resolver: &mut Resolver, claims: &mut [Claim]) -> bool {
     let mut revised = Vec::new();
     for own in claims.chunk_by_mut(|a, b| (a.copy, a.phi) == (b.copy, b.phi)) {
         let Claim { copy, phi, bits, counter, .. } = own[0];
-        let mut check = Check { resolver, copy, phi, bits, edges: 0, met: FxHashSet::default() };
+        let constants = resolver.constants(copy, phi);
+        let mut check = Check {
+            resolver,
+            copy,
+            phi,
+            bits,
+            edges: 0,
+            is_whole: false,
+            constants,
+            met: FxHashSet::default(),
+        };
         check.all(own);
         for &Claim { index, .. } in own.iter().filter(|claim| !claim.stands) {
             let (step, value) = check.resolver.claims(copy, phi)[index];
@@ -100,10 +111,14 @@ fn is_settled(resolver: &mut Resolver, claims: &mut [Claim]) -> bool {
 struct Inputs {
     known: SmallVec<[(TermId, Value); 8]>,
     has_undefined: bool,
+    has_lost: bool,
 }
 
 /// The line and column after which a claim is checked, where that tells the source's edge.
 type After = Option<(u32, u32)>;
+
+/// The input on each edge of a `phi`, and the line and column before each.
+type Edges<'a> = (&'a [Option<TermId>], &'a [(u32, u32)]);
 
 struct Check<'r, 'a> {
     resolver: &'r mut Resolver<'a>,
@@ -111,6 +126,10 @@ struct Check<'r, 'a> {
     phi: TermId,
     bits: u16,
     edges: u32,
+    /// Whether the claim is a `phi` that the program reads whole.
+    is_whole: bool,
+    /// The constants that the source's `phi` may take, directly or through others.
+    constants: FxHashSet<Value>,
     /// The inputs that a claim has been found equal to.
     met: FxHashSet<TermId>,
 }
@@ -119,12 +138,16 @@ impl<'a> Check<'_, 'a> {
     /// Lets those of one `phi`'s claims fall that are not proved.
     fn all(&mut self, claims: &mut [Claim]) {
         let (mut fallen, mut by_edges) = (FxHashSet::default(), Vec::new());
+        let mut is_intact = false;
         for claim in claims {
             let (step, value) = self.resolver.claims(self.copy, self.phi)[claim.index];
             // The repeats of a fallen claim would otherwise fall one in each round.
             claim.stands &= value != Value::NOTHING && !fallen.contains(&value);
             self.edges = MAX_EDGES;
+            let Resolver { trust, terms, .. } = &*self.resolver;
+            self.is_whole = claim.stands && trust.whole_phi(terms, value, self.bits).is_some();
             let holds = claim.stands && self.holds(value, (step, None), MAX_DEPTH);
+            is_intact |= holds && self.is_whole;
             if claim.stands && !self.is_gated(value, step) && !self.is_merged_load(value, step) {
                 claim.stands = holds;
                 let is_constant = self.resolver.terms.graph.as_constant(value).is_some();
@@ -132,12 +155,12 @@ impl<'a> Check<'_, 'a> {
                 by_edges.push(claim);
             }
         }
-        if !self.are_met(self.phi, &mut Vec::new()) {
+        if !is_intact && !self.are_met(self.phi, &mut Vec::new()) {
             by_edges.into_iter().for_each(|claim| claim.stands = false);
         }
     }
 
-    fn inputs(&self, phi: TermId) -> Option<Incoming<'a>> {
+    fn inputs(&self, phi: TermId) -> Option<Edges<'a>> {
         match &self.resolver.leaf(self.copy, phi)?.kind {
             LeafKind::Phi { inputs, after, .. } => Some((inputs, after)),
             _ => None,
@@ -192,9 +215,16 @@ impl<'a> Check<'_, 'a> {
             return inputs.has_undefined;
         }
         let (terms, bits) = (&mut self.resolver.terms, self.bits);
+        // A folded `phi` further back shows in constants that are none of the source's.
+        let needs_no_proof = self.is_whole
+            && depth < MAX_DEPTH
+            && (after.is_none() || inputs.has_lost)
+            && terms.leaf(terms.graph.strip(claim, bits).0).is_some()
+            && has_only(terms, claim, &|constant| self.constants.contains(&constant));
         inputs.known.retain(|input| terms.proves_equal(claim, input.1, bits));
         self.met.extend(inputs.known.iter().map(|input| input.0));
         !inputs.known.is_empty()
+            || needs_no_proof
             || (depth > 0
                 && self.edges > 0
                 && (self.on_each_edge(claim, after, depth - 1)
@@ -214,7 +244,10 @@ impl<'a> Check<'_, 'a> {
         for (&input, _) in edges {
             match (input, self.resolver.value(self.copy, input, step)) {
                 (None, _) => found.has_undefined = true,
-                (Some(lost), Value::NOTHING) => self.gather(lost, (step, None), depth - 1, found),
+                (Some(lost), Value::NOTHING) => {
+                    found.has_lost = true;
+                    self.gather(lost, (step, None), depth - 1, found);
+                }
                 (Some(input), value) => found.known.push((input, value)),
             }
         }

@@ -26,6 +26,21 @@ impl Position {
         Self([first..=last].into_iter().collect())
     }
 
+    /// The same, from before a call until after it. The callee may have done any part of its writes.
+    pub fn during_call(&self) -> Self {
+        Self(
+            self.0
+                .iter()
+                .map(|it| *it.start()..=it.end().saturating_add(1).min(Step::MAX - 1))
+                .collect(),
+        )
+    }
+
+    /// The same, once a call has done all its writes.
+    pub fn after_call(&self) -> Self {
+        Self::of(self.during_call().0.iter().map(|it| *it.end()))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -1,19 +1,24 @@
 //! What a captured term is at a step of the optimised function.
 
 use crate::copies::{Copies, CopyId};
+use crate::iterations::Iterations;
 use crate::lapses::Lapses;
 use crate::shadows::{self, Claims};
-use crate::trust::{Trust, is_unchangeable};
+use crate::trust::{Trust, has_only};
 use mirpipe_analysis::source::{
     Leaf, LeafKind, Reaching, Step, Term, TermId, Terms, Timeline, is_call,
 };
 use mirpipe_plugin_api::facts::SourceValue;
 use mirpipe_plugin_api::value::{Op, Value};
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use std::ops::Range;
 
 /// How deep a term is followed. Terms are remembered, so a long chain is met a link at a time.
 const MAX_DEPTH: u32 = 200;
+
+/// How many terms behind a `phi` are searched for constants.
+const MAX_INPUTS: usize = 48;
 
 /// A value, and the steps at which it is the answer.
 pub type Resolved = (Value, Range<Step>);
@@ -31,6 +36,7 @@ pub struct Resolver<'a> {
     pub copies: &'a Copies<'a>,
     pub trust: Trust,
     lapses: Lapses<'a>,
+    iterations: Option<Iterations>,
     /// By copy and term.
     states: Vec<Vec<State>>,
     depth: u32,
@@ -42,7 +48,15 @@ impl<'a> Resolver<'a> {
         let trust = Trust::new(&mut terms);
         let claims = shadows::claims(&mut terms, copies, &trust).into_iter();
         let states = claims.map(|copy| copy.into_iter().map(state).collect()).collect();
-        Self { lapses: Lapses::new(terms.body, copies), terms, copies, trust, states, depth: 0 }
+        Self {
+            lapses: Lapses::new(terms.body, copies),
+            iterations: None,
+            terms,
+            copies,
+            trust,
+            states,
+            depth: 0,
+        }
     }
 
     pub fn leaf(&self, copy: CopyId, term: TermId) -> Option<&'a Leaf> {
@@ -67,6 +81,25 @@ impl<'a> Resolver<'a> {
     /// The value of `term`, or nothing.
     pub fn value(&mut self, copy: CopyId, term: Option<TermId>, step: Step) -> Value {
         term.map_or(Value::NOTHING, |term| self.resolve(copy, term, step).0)
+    }
+
+    /// The constants that `term` may be, through the first few `phi`s behind it.
+    pub fn constants(&mut self, copy: CopyId, term: TermId) -> FxHashSet<Value> {
+        let (mut found, mut terms) = (FxHashSet::default(), vec![term]);
+        let all = &self.copies.all[copy].assignments.terms;
+        for at in 0..MAX_INPUTS {
+            match terms.get(at).and_then(|&term| all.get(term as usize)) {
+                Some(Term::Leaf(Leaf { kind: LeafKind::Phi { inputs, .. }, .. })) => {
+                    let new = inputs.iter().flatten().filter(|it| !terms.contains(it));
+                    terms.extend(Vec::from_iter(new.take(MAX_INPUTS)));
+                }
+                Some(Term::Computed(formula)) if let [Op::Const(constant)] = *formula.ops() => {
+                    found.insert(self.terms.graph.constant(constant));
+                }
+                _ => {}
+            }
+        }
+        found
     }
 
     /// Whether `term` depends on a leaf that has several iterations side by side. A call that was
@@ -160,6 +193,8 @@ impl<'a> Resolver<'a> {
             }
         }
         let steps: SmallVec<[Step; 4]> = claims.iter().map(|claim| claim.0).collect();
+        let stale = self.stale(copy, leaf, &claims);
+        claims.extend(stale.into_iter().map(|step| (step - 1, Value::NOTHING)));
         if !steps.is_empty() {
             claims.extend(
                 self.lapses
@@ -170,6 +205,23 @@ impl<'a> Resolver<'a> {
             claims.sort_unstable();
         }
         Reaching::of_values(&mut self.terms, &claims, leaf.bits)
+    }
+
+    /// Where an unrolled loop goes on without the next value of its `phi`.
+    fn stale(&mut self, copy: CopyId, leaf: &Leaf, claims: &[(Step, Value)]) -> Vec<Step> {
+        let (terms, copies) = (&mut self.terms, self.copies);
+        match (&leaf.kind, leaf.inside) {
+            (LeafKind::Phi { gated: None, .. }, Some(inside))
+                if shadows::are_unrolled(terms, claims) =>
+            {
+                let all =
+                    self.iterations.get_or_insert_with(|| Iterations::new(terms.body, copies));
+                let mut stale = all.repeated(terms.body, (copy, inside), claims);
+                stale.extend(all.left((terms, copies), (copy, inside), (claims, leaf.bits)));
+                stale
+            }
+            _ => Vec::new(),
+        }
     }
 
     /// What the other side of an inlined call says of a parameter or a result. Inlining points its
@@ -189,11 +241,16 @@ impl<'a> Resolver<'a> {
             }
             _ => return None,
         };
-        Some(match (self.value(other, term, step), term) {
-            (Value::NOTHING, None) => self.trust.filter(&mut self.terms, claim),
-            (Value::NOTHING, _) if is_unchangeable(&self.terms, claim) => claim,
-            (value, _) => value,
-        })
+        let value = self.value(other, term, step);
+        if value != Value::NOTHING {
+            return Some(value);
+        }
+        let constants = term.map(|term| self.constants(other, term)).unwrap_or_default();
+        let terms = &mut self.terms;
+        let is_constant = terms.graph.as_constant(claim).is_some();
+        let counts = (term.is_none() || !is_constant)
+            && has_only(terms, claim, &|it| constants.contains(&it));
+        Some(if counts { self.trust.filter(terms, claim) } else { value })
     }
 
     fn is_call_result(&self, value: Value) -> bool {

@@ -48,7 +48,7 @@ pub fn claims(terms: &mut Terms, copies: &Copies, trust: &Trust) -> Vec<Vec<Clai
             // Any of these may have been replaced by arithmetic, and that changed afterwards.
             let is_replaceable = matches!(kind, LeafKind::Load(_) | LeafKind::Opaque);
             for (_, claim) in claims.iter_mut().filter(|_| is_replaceable) {
-                *claim = trust.filter(terms, *claim);
+                *claim = trust.filter_loaded(terms, *claim);
             }
         }
     }
@@ -66,7 +66,7 @@ fn claim(terms: &mut Terms, step: Step, record: &SourceRecord, bits: u16) -> Val
 }
 
 /// Whether `claims` have more values than one, or than a rotated loop's first, present and next.
-pub fn are_unrolled(terms: &Terms, claims: &Claims) -> bool {
+pub fn are_unrolled(terms: &Terms, claims: &[(Step, Value)]) -> bool {
     let mut values: SmallVec<[Value; 4]> = claims.iter().map(|claim| claim.1).collect();
     values.sort_unstable();
     values.dedup();

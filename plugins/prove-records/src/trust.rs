@@ -1,53 +1,133 @@
 //! Which values the optimiser cannot have changed in place.
 //!
 //! It rewrites arithmetic and `phi`s wherever their users cannot tell, and leaves the records on them.
-//! This decides for the records that no captured term can be held against.
+//! This decides for the values that no captured term can be held against.
 
-use mirpipe_analysis::source::{Terms, is_call};
+use mirpipe_analysis::source::{Body, Terms, is_call};
 use mirpipe_plugin_api::facts::SourceValue;
 use mirpipe_plugin_api::value::{Node, Value};
 use rustc_hash::FxHashSet;
 
-/// How many `phi`s deep the inputs are followed.
-const MAX_DEPTH: u32 = 3;
+/// How many `phi`s behind a value are searched for the constants of a folded one.
+const MAX_PHIS: usize = 4;
 
-/// The values that a store, a call or a return takes whole.
-pub struct Trust(FxHashSet<Value>);
+pub struct Trust {
+    /// The values of which the program reads every bit, and that are no step of a longer sum.
+    whole: FxHashSet<Value>,
+    stored: FxHashSet<Value>,
+}
 
 impl Trust {
     pub fn new(terms: &mut Terms) -> Self {
         let body = terms.body;
-        let observes = |&at: &u32| matches!(body.opcode(at), "store" | "ret") || is_call(body, at);
-        let operands =
-            body.instructions().filter(observes).flat_map(|at| &body.instruction(at).operands);
-        Self(operands.map(|&operand| terms.of(operand).0).collect())
+        let (is_read, is_step) = (read_whole(body), steps_of_sums(body));
+        let whole = body.instructions().filter(|&at| is_read[at as usize] && !is_step[at as usize]);
+        let whole = whole.map(|at| terms.of(SourceValue::Instruction(at)).0).collect();
+        let stores = body.instructions().filter(|&at| body.opcode(at) == "store");
+        let stored = stores.filter_map(|at| body.instruction(at).operands.first());
+        Self { whole, stored: stored.map(|&operand| terms.of(operand).0).collect() }
     }
 
     /// `value` if it can be trusted, and else nothing.
-    pub fn filter(&self, terms: &mut Terms, value: Value) -> Value {
-        let is_constant = terms.graph.as_constant(value).is_some();
-        if is_constant || self.accepts(terms, value, MAX_DEPTH) { value } else { Value::NOTHING }
+    pub fn filter(&self, terms: &Terms, value: Value) -> Value {
+        let is_trusted = terms.graph.as_constant(value).is_some()
+            || self.whole.contains(&value)
+            || is_unchangeable(terms, value)
+            || self.whole_phi(terms, value, terms.graph.width(value)).is_some();
+        if is_trusted { value } else { Value::NOTHING }
     }
 
-    fn accepts(&self, terms: &mut Terms, value: Value, depth: u32) -> bool {
-        if self.0.contains(&value) || is_unchangeable(terms, value) {
-            return true;
-        }
-        let body = terms.body;
-        match terms.leaf(terms.graph.strip(value, terms.graph.width(value)).0) {
-            Some(SourceValue::Instruction(phi)) if depth > 0 && body.opcode(phi) == "phi" => {
-                body.instruction(phi).operands.iter().all(|&input| {
-                    let (input, _) = terms.of(input);
-                    input == value || self.accepts(terms, input, depth - 1)
-                })
-            }
-            _ => false,
-        }
+    /// The same for what stands for a load, whose constants something must store.
+    pub fn filter_loaded(&self, terms: &mut Terms, value: Value) -> Value {
+        let value = self.filter(terms, value);
+        let is_stored = |constant: Value| self.stored.contains(&constant);
+        if has_only(terms, value, &is_stored) { value } else { Value::NOTHING }
+    }
+
+    /// The `phi` whose low `bits` are `value`, if the program reads all of it.
+    pub fn whole_phi(&self, terms: &Terms, value: Value, bits: u16) -> Option<u32> {
+        let (base, 0) = terms.graph.strip(value, bits) else { return None };
+        let Some(SourceValue::Instruction(index)) = terms.leaf(base) else { return None };
+        let is_wide = terms.body.instruction(index).bits >= bits.into();
+        (terms.body.opcode(index) == "phi" && is_wide && self.whole.contains(&base))
+            .then_some(index)
     }
 }
 
+/// Whether each constant that the `phi`s behind `value` take is `allowed`. LLVM folds the user of a
+/// `phi` into its inputs if some of those are constant, and leaves the records on the result.
+pub fn has_only(terms: &mut Terms, value: Value, allowed: &dyn Fn(Value) -> bool) -> bool {
+    let (body, mut seen, mut pending) = (terms.body, FxHashSet::default(), vec![value]);
+    while let Some(value) = pending.pop() {
+        let base = terms.graph.strip(value, terms.graph.width(value)).0;
+        let Some(SourceValue::Instruction(phi)) = terms.leaf(base) else { continue };
+        if body.opcode(phi) != "phi" || !seen.insert(phi) {
+            continue;
+        }
+        for &input in &body.instruction(phi).operands {
+            let (value, _) = terms.of(input);
+            match input {
+                SourceValue::Constant(_) if !allowed(value) => return false,
+                SourceValue::Instruction(_) if seen.len() < MAX_PHIS => pending.push(value),
+                _ => {}
+            }
+        }
+    }
+    true
+}
+
+/// By instruction, whether every bit of its result can show in what the program does.
+fn read_whole(body: &Body) -> Vec<bool> {
+    let has_constant = |at: u32| {
+        body.instruction(at).operands.iter().any(|it| matches!(it, SourceValue::Constant(_)))
+    };
+    let passes_on = |at: u32| match body.opcode(at) {
+        "add" | "sub" | "xor" | "phi" | "select" | "zext" | "sext" | "freeze" => true,
+        opcode => matches!(opcode, "or" | "mul") && !has_constant(at),
+    };
+    let reads = |&at: &u32| match body.opcode(at) {
+        "store" | "load" | "ret" | "switch" | "br" | "getelementptr" | "icmp eq" | "icmp ne" => {
+            true
+        }
+        opcode if opcode.starts_with("icmp") => !has_constant(at),
+        "fadd" | "fsub" | "fmul" | "fdiv" | "sitofp" | "uitofp" => true,
+        _ => is_call(body, at),
+    };
+    let (mut is_read, mut pending) =
+        (vec![false; body.count()], Vec::from_iter(body.instructions().filter(reads)));
+    while let Some(user) = pending.pop() {
+        for operand in computed_operands(body, user) {
+            if !std::mem::replace(&mut is_read[operand as usize], true) && passes_on(operand) {
+                pending.push(operand);
+            }
+        }
+    }
+    is_read
+}
+
+/// By instruction, whether it is arithmetic whose one user is more of it. LLVM regroups that in place.
+fn steps_of_sums(body: &Body) -> Vec<bool> {
+    let regroups =
+        |at: u32| matches!(body.opcode(at), "add" | "sub" | "xor" | "or" | "mul" | "fadd" | "fmul");
+    let mut is_step = vec![None; body.count()];
+    for user in body.instructions() {
+        for operand in computed_operands(body, user) {
+            let own = &mut is_step[operand as usize];
+            *own = Some(own.is_none() && regroups(user) && regroups(operand));
+        }
+    }
+    is_step.into_iter().map(|own| own == Some(true)).collect()
+}
+
+fn computed_operands<'a>(body: &Body<'a>, user: u32) -> impl Iterator<Item = u32> + use<'a> {
+    body.instruction(user).operands.iter().filter_map(|operand| match *operand {
+        SourceValue::Instruction(index) => Some(index),
+        _ => None,
+    })
+}
+
 /// Whether `value` is an address in an object, or is neither arithmetic nor a `phi`.
-pub fn is_unchangeable(terms: &Terms, value: Value) -> bool {
+fn is_unchangeable(terms: &Terms, value: Value) -> bool {
     let (base, offset) = terms.graph.strip(value, terms.graph.width(value));
     match terms.leaf(base) {
         Some(SourceValue::Instruction(index)) => match terms.body.opcode(index) {

@@ -144,6 +144,10 @@ fn reads(dag: &Dag, order: Order, index: usize, wanted: u64) -> u64 {
         _ => None,
     };
     let shift = other.and_then(|amount| u32::try_from(amount).ok()).filter(|&amount| amount < 64);
+    let is_masked = |operand: Option<SourceValue>| {
+        let node = operand.and_then(|it| dag.node(it));
+        node.is_some_and(|it| matches!(it.opcode, "and" | "lshr" | "shl") || is_extension(it))
+    };
     match (node.opcode, index) {
         ("trunc" | "zext" | "sext" | "ptrtoint" | "inttoptr" | "add" | "sub" | "xor", _) => wanted,
         ("and", _) => wanted & other.unwrap_or(0),
@@ -157,6 +161,8 @@ fn reads(dag: &Dag, order: Order, index: usize, wanted: u64) -> u64 {
             let stride = node.source.strides.get(index - 1);
             stride.map_or(0, |stride| wanted >> stride.trailing_zeros().min(63))
         }
+        // A test of a masked value may read the value itself.
+        ("icmp eq" | "icmp ne", 0) if other.is_some() && is_masked(dag.operand(order, 0)) => 0,
         ("icmp eq" | "icmp ne", _) => u64::MAX,
         (opcode, 0)
             if other.is_some()

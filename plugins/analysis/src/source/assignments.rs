@@ -29,6 +29,8 @@ pub struct Assignments {
     pub loops: LoopTree,
     /// The step at which the parameters have their first values.
     pub entry: Option<Step>,
+    /// The step of its last instruction that can be reached.
+    pub last: Step,
     /// What the function returns.
     pub result: Option<TermId>,
 }

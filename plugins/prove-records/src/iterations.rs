@@ -1,0 +1,85 @@
+//! Finds where an unrolled loop goes on with the shadows of an iteration that has already run.
+//!
+//! LLVM drops an iteration's shadows when it empties their block, or turns it into a choice.
+
+use crate::copies::{Copies, CopyId};
+use mirpipe_analysis::source::{Body, Loop, Reaching, Step, Terms, is_call};
+use mirpipe_plugin_api::value::Value;
+use rustc_hash::FxHashMap;
+
+/// A call, a store or a choice.
+struct Act {
+    step: Step,
+    /// Its innermost loop in the source.
+    inside: Option<Loop>,
+    /// Its site, if it is a call of the copy's own.
+    call: Option<u32>,
+}
+
+/// By copy, its acts in order.
+pub struct Iterations(Vec<Vec<Act>>);
+
+impl Iterations {
+    pub fn new(body: &Body, copies: &Copies) -> Self {
+        let mut all: Vec<Vec<Act>> = copies.all.iter().map(|_| Vec::new()).collect();
+        let acts = |&at: &u32| matches!(body.opcode(at), "store" | "select") || is_call(body, at);
+        for index in body.instructions().filter(acts) {
+            for (scope, location) in copies.scopes(index) {
+                let (Some(copy), step) = (copies.of(scope), body.step(index)) else { continue };
+                if all[copy].last().is_none_or(|last| last.step != step)
+                    && let sites @ [site, ..] = &copies.sites(copy, index, location)[..]
+                {
+                    let is_own = location == body.instruction(index).location && sites.len() == 1;
+                    let call = (is_own && is_call(body, index)).then_some(*site);
+                    all[copy].push(Act { step, inside: copies.site(copy, *site).inside, call });
+                }
+            }
+        }
+        Self(all)
+    }
+
+    /// The calls in the loop `inside` that run again before any of its `phi`'s `claims` does.
+    pub fn repeated(
+        &self,
+        body: &Body,
+        (copy, inside): (CopyId, Loop),
+        claims: &[(Step, Value)],
+    ) -> Vec<Step> {
+        let mut latest = FxHashMap::default();
+        let claimed = |step: Step| claims.partition_point(|claim| claim.0 < step);
+        let is_again = |act: &&Act| {
+            let earlier = act.call.and_then(|site| latest.insert(site, act.step));
+            earlier.is_some_and(|it| {
+                body.dominated(it).contains(&act.step) && claimed(it) == claimed(act.step)
+            })
+        };
+        let own = self.0[copy].iter().filter(|act| act.inside == Some(inside));
+        own.filter(is_again).map(|act| act.step).collect()
+    }
+
+    /// The steps outside the loop `inside` at which its body has run since the `claims` of its `phi`.
+    pub fn left(
+        &self,
+        (terms, copies): (&mut Terms, &Copies),
+        (copy, inside): (CopyId, Loop),
+        (claims, bits): (&[(Step, Value)], u16),
+    ) -> Vec<Step> {
+        let (body, loops) = (terms.body, &copies.all[copy].assignments.loops);
+        let is_inside = |own: Option<Loop>| loops.outwards(own).any(|it| it == inside);
+        let first = claims.first().map_or(Step::MAX, |claim| claim.0);
+        let acts = &self.0[copy][self.0[copy].partition_point(|act| act.step < first)..];
+        let runs =
+            acts.iter().filter(|act| is_inside(act.inside)).map(|act| (act.step, Value::NOTHING));
+        let mut all: Vec<_> = claims.iter().copied().chain(runs).collect();
+        all.sort_by_key(|claim| claim.0);
+        let fresh = Reaching::of_values(terms, &all, bits);
+        let mut stale = Vec::<Step>::new();
+        for &Act { step, .. } in acts.iter().filter(|act| !is_inside(act.inside)) {
+            let is_ended = stale.last().is_some_and(|&last| body.dominated(last).contains(&step));
+            if !is_ended && fresh.at(step).0.is_none() {
+                stale.push(step);
+            }
+        }
+        stale
+    }
+}
