@@ -12,9 +12,10 @@
 use crate::copies::CopyId;
 use crate::resolve::Resolver;
 use crate::trust::has_only;
-use mirpipe_analysis::source::{Counter, Leaf, LeafKind, Step, TermId};
+use mirpipe_analysis::source::{Counter, Leaf, LeafKind, Step, TermId, Terms};
 use mirpipe_plugin_api::Output;
 use mirpipe_plugin_api::facts::SourceValue;
+use mirpipe_plugin_api::ir::Block;
 use mirpipe_plugin_api::value::{BinaryOp, Graph, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
@@ -219,8 +220,9 @@ impl<'a> Check<'_, 'a> {
         let needs_no_proof = self.is_whole
             && depth < MAX_DEPTH
             && (after.is_none() || inputs.has_lost)
-            && terms.leaf(terms.graph.strip(claim, bits).0).is_some()
-            && has_only(terms, claim, &|constant| self.constants.contains(&constant));
+            && (self.constants.contains(&claim)
+                || terms.leaf(terms.graph.strip(claim, bits).0).is_some())
+            && has_only(terms, claim, &|it| it == Value::ZERO || self.constants.contains(&it));
         inputs.known.retain(|input| terms.proves_equal(claim, input.1, bits));
         self.met.extend(inputs.known.iter().map(|input| input.0));
         !inputs.known.is_empty()
@@ -272,8 +274,11 @@ impl<'a> Check<'_, 'a> {
                     .collect();
                 let place =
                     Some(body.last_place(from)).filter(|it| it.0 != 0 && places.contains(it));
-                replaced(&mut terms.graph, claim, &mut taken, MAX_REPLACED)
-                    .is_some_and(|it| self.holds(it, (body.end(from), after.or(place)), depth))
+                let at = (body.end(from), after.or(place));
+                replaced(&mut terms.graph, claim, &mut taken, MAX_REPLACED).is_some_and(|it| {
+                    let tested = tested_equal(&mut self.resolver.terms, (from, join), it);
+                    tested.into_iter().chain([it]).any(|it| self.holds(it, at, depth))
+                })
             })
     }
 
@@ -330,6 +335,31 @@ impl<'a> Check<'_, 'a> {
         let value = graph.binary(BinaryOp::Add, start, change);
         Some(graph.low(value, self.bits)).filter(|&value| value != Value::NOTHING)
     }
+}
+
+/// What a branch just before an edge has found equal to `constant`. LLVM puts the constant in its place.
+fn tested_equal(terms: &mut Terms, edge: (Block, Block), constant: Value) -> Option<Value> {
+    let body = terms.body;
+    terms.graph.as_constant(constant)?;
+    let earlier = |&(from, _): &(Block, Block)| match *body.cfg.predecessors(from) {
+        [only] => Some((only, from)),
+        _ => None,
+    };
+    std::iter::successors(Some(edge), earlier).take(MAX_DEPTH as usize).find_map(|(from, to)| {
+        let branch = body.instruction(body.instructions_of(from).next_back()?);
+        let (&[SourceValue::Instruction(test)], &[yes, no]) =
+            (&branch.operands[..], &branch.blocks[..])
+        else {
+            return None;
+        };
+        let (equal, other) = match body.opcode(test) {
+            "icmp eq" => (yes, no),
+            "icmp ne" => (no, yes),
+            _ => return None,
+        };
+        let &[left, right] = &body.instruction(test).operands[..] else { return None };
+        (equal == to && other != to && terms.of(right).0 == constant).then(|| terms.of(left).0)
+    })
 }
 
 /// The condition of the choice that `value` is, or is a constant away from.

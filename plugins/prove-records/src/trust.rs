@@ -67,6 +67,9 @@ pub fn has_only(terms: &mut Terms, value: Value, allowed: &dyn Fn(Value) -> bool
         for &input in &body.instruction(phi).operands {
             let (value, _) = terms.of(input);
             match input {
+                // Folding rarely makes a zero, and never a null pointer.
+                _ if value == Value::ZERO
+                    && (seen.len() > 1 || body.instruction(phi).bits == 64) => {}
                 SourceValue::Constant(_) if !allowed(value) => return false,
                 SourceValue::Instruction(_) if seen.len() < MAX_PHIS => pending.push(value),
                 _ => {}
