@@ -20,7 +20,7 @@ pub struct Numbering {
     pub copies: FxHashMap<Inst, Vec<(u32, bool)>>,
     /// By number, each instruction, sure copy or `DBG_PHI` that has it.
     positions: FxHashMap<u32, SmallVec<[Position; 1]>>,
-    /// The numbers with a reference that their one definition does not dominate. A copy of that
+    /// The numbers with a reference that their definitions do not dominate. A copy of that
     /// reference further round a loop means the next run, though the latest one dominates it.
     sunk: FxHashSet<u32>,
     /// The numbers of `DBG_PHI`s.
@@ -67,15 +67,19 @@ impl Numbering {
             for operand in values.flat_map(|value| value.operands.iter()) {
                 if let &DebugOperand::Ref(reference) = operand
                     && let Some(resolved) = self.substitutions.resolve(reference, registers)
-                    && let Some(home) = self.only_position(resolved.definition.number)
+                    && let number = resolved.definition.number
+                    && !self.is_shared_phi(number)
+                    && let Some(homes) = self.positions.get(&number)
                     && !dominates(
                         &predecessors,
-                        home.block,
+                        homes,
                         block,
-                        behind.entry(home.block).or_default(),
+                        behind
+                            .entry(homes.iter().map(|it| it.block).collect::<Vec<_>>())
+                            .or_default(),
                     )
                 {
-                    self.sunk.insert(resolved.definition.number);
+                    self.sunk.insert(number);
                 }
             }
         }
@@ -93,17 +97,20 @@ impl Numbering {
     }
 }
 
-/// Whether every path from the entry to `block` passes `home`. `behind` has the blocks for which
+/// Whether every path from the entry to `block` passes one of `homes`. `behind` has the blocks for which
 /// that is known already.
 fn dominates(
     predecessors: &[Vec<Block>],
-    home: Block,
+    homes: &[Position],
     block: Block,
     behind: &mut FxHashSet<Block>,
 ) -> bool {
     let (mut seen, mut pending) = (FxHashSet::default(), vec![block]);
     while let Some(block) = pending.pop() {
-        if block != home && !behind.contains(&block) && seen.insert(block) {
+        if homes.iter().all(|home| home.block != block)
+            && !behind.contains(&block)
+            && seen.insert(block)
+        {
             if block.index() == 0 {
                 return false;
             }
