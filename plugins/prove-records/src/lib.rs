@@ -13,6 +13,7 @@
 //! captured term, and rests on [`trust`] alone.
 
 mod copies;
+mod demand;
 mod emit;
 mod homes;
 mod iterations;

@@ -7,7 +7,7 @@
 //! changed into another is not.
 //!
 //! The inputs of a `phi` that the program reads whole cannot have been changed. There an edge needs no
-//! proof if it brings a leaf, and the source's input is not known.
+//! proof if it brings a leaf or a sum, and the source's input is not known.
 
 use crate::copies::CopyId;
 use crate::resolve::Resolver;
@@ -16,7 +16,7 @@ use mirpipe_analysis::source::{Counter, Leaf, LeafKind, Step, TermId, Terms};
 use mirpipe_plugin_api::Output;
 use mirpipe_plugin_api::facts::SourceValue;
 use mirpipe_plugin_api::ir::Block;
-use mirpipe_plugin_api::value::{BinaryOp, Graph, Value};
+use mirpipe_plugin_api::value::{BinaryOp, Graph, Node, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -220,8 +220,7 @@ impl<'a> Check<'_, 'a> {
         let needs_no_proof = self.is_whole
             && depth < MAX_DEPTH
             && (after.is_none() || inputs.has_lost)
-            && (self.constants.contains(&claim)
-                || terms.leaf(terms.graph.strip(claim, bits).0).is_some())
+            && (self.constants.contains(&claim) || is_leaf_or_sum(terms, claim, bits))
             && has_only(terms, claim, &|it| it == Value::ZERO || self.constants.contains(&it));
         inputs.known.retain(|input| terms.proves_equal(claim, input.1, bits));
         self.met.extend(inputs.known.iter().map(|input| input.0));
@@ -335,6 +334,12 @@ impl<'a> Check<'_, 'a> {
         let value = graph.binary(BinaryOp::Add, start, change);
         Some(graph.low(value, self.bits)).filter(|&value| value != Value::NOTHING)
     }
+}
+
+/// A product, a shift or a mask may be a user that was folded into a `phi` and left its zeroes alone.
+fn is_leaf_or_sum(terms: &Terms, value: Value, bits: u16) -> bool {
+    let (base, _) = terms.graph.strip(value, bits);
+    terms.leaf(base).is_some() || matches!(terms.graph.node(base), Node::Binary(BinaryOp::Add, ..))
 }
 
 /// What a branch just before an edge has found equal to `constant`. LLVM puts the constant in its place.

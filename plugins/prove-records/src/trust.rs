@@ -3,7 +3,8 @@
 //! It rewrites arithmetic and `phi`s wherever their users cannot tell, and leaves the records on them.
 //! This decides for the values that no captured term can be held against.
 
-use mirpipe_analysis::source::{Body, Terms, is_call};
+use crate::demand::read_whole;
+use mirpipe_analysis::source::{Body, Terms};
 use mirpipe_plugin_api::facts::SourceValue;
 use mirpipe_plugin_api::value::{Node, Value};
 use rustc_hash::FxHashSet;
@@ -77,35 +78,6 @@ pub fn has_only(terms: &mut Terms, value: Value, allowed: &dyn Fn(Value) -> bool
         }
     }
     true
-}
-
-/// By instruction, whether every bit of its result can show in what the program does.
-fn read_whole(body: &Body) -> Vec<bool> {
-    let has_constant = |at: u32| {
-        body.instruction(at).operands.iter().any(|it| matches!(it, SourceValue::Constant(_)))
-    };
-    let passes_on = |at: u32| match body.opcode(at) {
-        "add" | "sub" | "xor" | "phi" | "select" | "zext" | "sext" | "freeze" => true,
-        opcode => matches!(opcode, "or" | "mul") && !has_constant(at),
-    };
-    let reads = |&at: &u32| match body.opcode(at) {
-        "store" | "load" | "ret" | "switch" | "br" | "getelementptr" | "icmp eq" | "icmp ne" => {
-            true
-        }
-        opcode if opcode.starts_with("icmp") => !has_constant(at),
-        "fadd" | "fsub" | "fmul" | "fdiv" | "sitofp" | "uitofp" => true,
-        _ => is_call(body, at),
-    };
-    let (mut is_read, mut pending) =
-        (vec![false; body.count()], Vec::from_iter(body.instructions().filter(reads)));
-    while let Some(user) = pending.pop() {
-        for operand in computed_operands(body, user) {
-            if !std::mem::replace(&mut is_read[operand as usize], true) && passes_on(operand) {
-                pending.push(operand);
-            }
-        }
-    }
-    is_read
 }
 
 /// By instruction, whether it is arithmetic whose one user is more of it. LLVM regroups that in place.
