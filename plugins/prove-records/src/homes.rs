@@ -19,7 +19,6 @@ pub struct Homes {
     /// By width and sample. It is filled when first needed.
     alike: FxHashMap<(u16, i64), Candidates>,
     all: Vec<(u32, Value)>,
-    proofs: FxHashMap<(Value, Value, u16), bool>,
     /// The first step after which a search would have found more.
     pub until: Step,
 }
@@ -39,13 +38,7 @@ impl Homes {
             all.extend(value.into_iter().chain(mirrored(terms, index)).map(|value| (index, value)));
         }
         all.iter().for_each(|&(index, value)| exact.entry(value).or_default().push((index, value)));
-        Self {
-            exact,
-            alike: FxHashMap::default(),
-            all,
-            proofs: FxHashMap::default(),
-            until: Step::MAX,
-        }
+        Self { exact, alike: FxHashMap::default(), all, until: Step::MAX }
     }
 
     /// An operand that has the low `bits` of `value` at `step`.
@@ -94,12 +87,7 @@ impl Homes {
         for &(index, own) in candidates {
             let defined = body.step(index);
             let has_run = defined < step && body.dominated(defined).contains(&step);
-            if (has_run || ahead.contains(&defined))
-                && *self
-                    .proofs
-                    .entry((value, own, bits))
-                    .or_insert_with(|| terms.proves_equal(value, own, bits))
-            {
+            if (has_run || ahead.contains(&defined)) && terms.proves_equal(value, own, bits) {
                 if has_run {
                     return Some(SourceValue::Instruction(index));
                 }

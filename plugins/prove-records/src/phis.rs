@@ -222,10 +222,12 @@ impl<'a> Check<'_, 'a> {
             && (after.is_none() || inputs.has_lost)
             && (self.constants.contains(&claim) || is_leaf_or_sum(terms, claim, bits))
             && has_only(terms, claim, &|it| it == Value::ZERO || self.constants.contains(&it));
+        if needs_no_proof {
+            return true;
+        }
         inputs.known.retain(|input| terms.proves_equal(claim, input.1, bits));
         self.met.extend(inputs.known.iter().map(|input| input.0));
         !inputs.known.is_empty()
-            || needs_no_proof
             || (depth > 0
                 && self.edges > 0
                 && (self.on_each_edge(claim, after, depth - 1)

@@ -29,6 +29,8 @@ pub struct Terms<'a> {
     latest: Vec<Step>,
     /// By value, what it is for some arbitrary leaves. It is filled on demand too.
     samples: Vec<i64>,
+    /// What the prover has said of two values and a width.
+    proofs: FxHashMap<(Value, Value, u16), bool>,
     scratch: Graph,
 }
 
@@ -42,8 +44,8 @@ impl<'a> Terms<'a> {
     /// The terms of `body`.
     pub fn new(body: &'a Body<'a>) -> Self {
         let values = vec![(Value::NOTHING, 0); body.count() + body.source.parameters.len()];
-        let (graph, leaves, latest, samples, scratch) = Default::default();
-        let mut terms = Self { body, graph, values, leaves, latest, samples, scratch };
+        let (graph, leaves, latest, samples, scratch, proofs) = Default::default();
+        let mut terms = Self { body, graph, values, leaves, latest, samples, scratch, proofs };
         for (parameter, index) in body.source.parameters.iter().zip(0..) {
             let leaf = terms.new_leaf(SourceValue::Parameter(index), parameter.bits);
             terms.values[body.count() + index as usize] = leaf;
@@ -131,7 +133,12 @@ impl<'a> Terms<'a> {
 
     /// Whether the low `bits` of two values are shown to be equal.
     pub fn proves_equal(&mut self, a: Value, b: Value, bits: u16) -> bool {
-        (self.sample(a) ^ self.sample(b)) & mask(bits) == 0 && self.graph.proves_equal(a, b, bits)
+        (self.sample(a) ^ self.sample(b)) & mask(bits) == 0
+            && (self.graph.agree(a, b, bits)
+                || *self
+                    .proofs
+                    .entry((a, b, bits))
+                    .or_insert_with(|| self.graph.proves_equal(a, b, bits)))
     }
 
     /// The term that has, at the start of `join`, the low `bits` of the value on each of `edges`.
