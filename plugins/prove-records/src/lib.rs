@@ -13,6 +13,7 @@
 //! captured term, and rests on [`trust`] alone.
 
 mod copies;
+mod counters;
 mod demand;
 mod emit;
 mod homes;

@@ -10,6 +10,7 @@
 //! proof if it brings a leaf or a sum, and the source's input is not known.
 
 use crate::copies::CopyId;
+use crate::counters::counted;
 use crate::resolve::Resolver;
 use crate::trust::has_only;
 use mirpipe_analysis::source::{Counter, Leaf, LeafKind, Step, TermId, Terms};
@@ -94,7 +95,9 @@ fn is_settled(resolver: &mut Resolver, claims: &mut [Claim]) -> bool {
         check.all(own);
         for &Claim { index, .. } in own.iter().filter(|claim| !claim.stands) {
             let (step, value) = check.resolver.claims(copy, phi)[index];
-            let counted = counter.and_then(|it| check.counted(it, step)).unwrap_or(Value::NOTHING);
+            let counted = counter
+                .and_then(|it| counted(check.resolver, copy, (it, bits), step))
+                .unwrap_or(Value::NOTHING);
             revised.extend((counted != value).then_some((copy, phi, index, counted)));
         }
     }
@@ -294,47 +297,6 @@ impl<'a> Check<'_, 'a> {
             replaced(graph, claim, &mut assumed, MAX_REPLACED)
                 .is_some_and(|chosen| self.holds(chosen, at, depth))
         })
-    }
-
-    /// The value of a counter whose shadow, at `step`, is still in the header of its loop.
-    fn counted(&mut self, counter: Counter, step: Step) -> Option<Value> {
-        let body = self.resolver.terms.body;
-        let header = body.block_at(step);
-        let [start, stride] = [counter.start, counter.stride]
-            .map(|it| self.resolver.value(self.copy, Some(it), step));
-        let terms = &mut self.resolver.terms;
-        let candidates: SmallVec<[_; 4]> = body
-            .phis(header)
-            .filter_map(|phi| {
-                let (own, bits) = terms.of(SourceValue::Instruction(phi));
-                let (first, next) = terms.recurrence(phi)?;
-                let by = terms.graph.distance(own, next, bits)?;
-                // A word is taken not to wrap around, which would take years.
-                let tells =
-                    by != 0 && (bits == 64 || (bits < 64 && bits >= self.bits && by.abs() == 1));
-                tells.then(|| {
-                    ((terms.graph.as_constant(first).is_none(), by.unsigned_abs()), own, first, by)
-                })
-            })
-            .collect();
-        let &(_, own, first, by) = candidates.iter().min()?;
-        let graph = &mut terms.graph;
-        let gone = graph.binary(BinaryOp::Sub, own, first);
-        let change = match graph.as_constant(stride) {
-            Some(stride) if stride.checked_rem(by) == Some(0) => {
-                graph.with_constant(BinaryOp::Mul, gone, stride / by)
-            }
-            _ => {
-                let iterations = if by == -1 {
-                    graph.binary(BinaryOp::Sub, first, own)
-                } else {
-                    graph.with_constant(BinaryOp::SDiv, gone, by)
-                };
-                graph.binary(BinaryOp::Mul, iterations, stride)
-            }
-        };
-        let value = graph.binary(BinaryOp::Add, start, change);
-        Some(graph.low(value, self.bits)).filter(|&value| value != Value::NOTHING)
     }
 }
 

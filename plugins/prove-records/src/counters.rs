@@ -1,0 +1,53 @@
+//! Recomputes a loop's counter from another that LLVM has kept.
+
+use crate::copies::CopyId;
+use crate::resolve::Resolver;
+use mirpipe_analysis::source::{Counter, Step};
+use mirpipe_plugin_api::facts::SourceValue;
+use mirpipe_plugin_api::value::{BinaryOp, Value};
+use smallvec::SmallVec;
+
+/// The value of a counter of `width` bits whose shadow, at `step`, is still in the header of its loop.
+pub fn counted(
+    resolver: &mut Resolver,
+    copy: CopyId,
+    (counter, width): (Counter, u16),
+    step: Step,
+) -> Option<Value> {
+    let body = resolver.terms.body;
+    let header = body.block_at(step);
+    let [start, stride] =
+        [counter.start, counter.stride].map(|it| resolver.value(copy, Some(it), step));
+    let terms = &mut resolver.terms;
+    let candidates: SmallVec<[_; 4]> = body
+        .phis(header)
+        .filter_map(|phi| {
+            let (own, bits) = terms.of(SourceValue::Instruction(phi));
+            let (first, next) = terms.recurrence(phi)?;
+            let by = terms.graph.distance(own, next, bits)?;
+            // A word is taken not to wrap around, which would take years.
+            let tells = by != 0 && (bits == 64 || (bits < 64 && bits >= width && by.abs() == 1));
+            tells.then(|| {
+                ((terms.graph.as_constant(first).is_none(), by.unsigned_abs()), own, first, by)
+            })
+        })
+        .collect();
+    let &(_, own, first, by) = candidates.iter().min()?;
+    let graph = &mut terms.graph;
+    let gone = graph.binary(BinaryOp::Sub, own, first);
+    let change = match graph.as_constant(stride) {
+        Some(stride) if stride.checked_rem(by) == Some(0) => {
+            graph.with_constant(BinaryOp::Mul, gone, stride / by)
+        }
+        _ => {
+            let iterations = if by == -1 {
+                graph.binary(BinaryOp::Sub, first, own)
+            } else {
+                graph.with_constant(BinaryOp::SDiv, gone, by)
+            };
+            graph.binary(BinaryOp::Mul, iterations, stride)
+        }
+    };
+    let value = graph.binary(BinaryOp::Add, start, change);
+    Some(graph.low(value, width)).filter(|&value| value != Value::NOTHING)
+}
