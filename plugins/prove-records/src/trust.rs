@@ -31,7 +31,7 @@ impl Trust {
 
     /// `value` if it can be trusted, and else nothing.
     pub fn filter(&self, terms: &Terms, value: Value) -> Value {
-        let is_trusted = terms.graph.as_constant(value).is_some()
+        let is_trusted = is_constant(terms, value)
             || self.whole.contains(&value)
             || is_unchangeable(terms, value)
             || self.whole_phi(terms, value, terms.graph.width(value)).is_some();
@@ -99,6 +99,13 @@ fn computed_operands<'a>(body: &Body<'a>, user: u32) -> impl Iterator<Item = u32
         SourceValue::Instruction(index) => Some(index),
         _ => None,
     })
+}
+
+fn is_constant(terms: &Terms, value: Value) -> bool {
+    match terms.graph.node(value) {
+        Node::Pair(low, high) => is_constant(terms, low) && is_constant(terms, high),
+        _ => terms.graph.as_constant(value).is_some(),
+    }
 }
 
 /// Whether `value` is an address in an object, or is neither arithmetic nor a `phi`.
