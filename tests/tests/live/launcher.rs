@@ -98,6 +98,16 @@ fn one_call_compiles_and_links() -> Result<()> {
 }
 
 #[test]
+fn the_bridges_thread_may_start_while_clang_exits() -> Result<()> {
+    let project = Project::new()?;
+    run(&mut project.tool("clang-22", "-shared -fPIC late-threads.c -o late-threads.so"))?;
+    let mut command = project.mirpipe("cc --strict clang-22 -O2 -g work.c main.c -o program");
+    let output = command.env("LD_PRELOAD", project.at("late-threads.so")).output()?;
+    assert_eq!((stderr(&output).as_str(), output.status.code()), ("", Some(0)));
+    check_in_gdb(&project, "program")
+}
+
+#[test]
 fn dependency_files_name_the_real_output() -> Result<()> {
     let project = Project::new()?;
     run(&mut project.tool("clang-22", "-O2 -g -MD -MP -c work.c -o out.o"))?;

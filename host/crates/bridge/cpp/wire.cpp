@@ -25,17 +25,18 @@ void fail(const Twine &Why) {
 }
 
 void endWithHost(int Door) {
+  // Signals are for the compiler's own threads, so this one starts with all of them blocked.
+  sigset_t All, Before;
+  sigfillset(&All);
+  pthread_sigmask(SIG_BLOCK, &All, &Before);
   std::thread([Door] {
-    // Signals are for the compiler's own threads.
-    sigset_t All;
-    sigfillset(&All);
-    pthread_sigmask(SIG_BLOCK, &All, nullptr);
     pollfd Watched{Door, 0, 0};
     while (poll(&Watched, 1, -1) < 0 && errno == EINTR) {
     }
     if (Watched.revents & POLLHUP)
       kill(getpid(), SIGTERM);
   }).detach();
+  pthread_sigmask(SIG_SETMASK, &Before, nullptr);
 }
 
 void Writer::grow(size_t Size) {

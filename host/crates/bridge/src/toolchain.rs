@@ -128,7 +128,8 @@ impl Toolchain {
         let path = self.bridge_path()?;
         let build = |scratch: &Path, output: &Path| {
             tracing::info!("building the bridge for LLVM {LLVM_VERSION}; this happens once");
-            let options = ["-O2", "-fPIC", "-shared", "-fvisibility=hidden"];
+            // clang closes its plugins as it exits, while the bridge's own thread may still run.
+            let options = ["-O2", "-fPIC", "-shared", "-fvisibility=hidden", "-Wl,-z,nodelete"];
             self.build(&amalgamation(), &options, scratch, output)
         };
         cache::ensure(&path, build).map(|()| path)
