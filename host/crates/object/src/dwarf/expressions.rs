@@ -1,13 +1,15 @@
 //! Fills the holes of an expression with what depends on the object.
 
 use super::files::Part;
+use super::padding::{self, Content};
 use super::tree::{Attribute, DieId};
-use super::{Function, Writer, operators, padding};
+use super::{Function, Writer, operators};
 use crate::append::Append;
 use crate::data::{Data, Target};
 use crate::encode::{Expression, Hole};
 use gimli::constants::*;
 use mirpipe_plugin_api::ir::Sym;
+use std::ops::Range;
 
 /// A register that no machine has, so that no caller passes anything in it.
 const NO_REGISTER: [u8; 3] = [DW_OP_regx.0, 0xff, 0x7f];
@@ -50,14 +52,23 @@ impl Writer<'_> {
                 Hole::Type(base) => {
                     operators::name_type(&mut self.tree, die, base, &mut self.scratch)
                 }
-                Hole::Padding(number) if padding::is_long_double(&self.tree, die, number) => {
-                    self.scratch.raw(&[DW_OP_lit0.0, DW_OP_stack_value.0]);
-                }
-                Hole::Padding(_) => {}
+                Hole::Gap { offset, bits } => self.gap(die, offset..offset + bits),
             }
         }
         self.scratch.raw(&expression.bytes[done..]);
         Some(())
+    }
+
+    fn gap(&mut self, variable: DieId, bits: Range<u64>) {
+        let (mut piece, count) = (Expression::default(), bits.end - bits.start);
+        match padding::content(&self.tree, variable, bits) {
+            Content::Padding => piece.piece(count),
+            // gdb shows nothing of a number if these are missing.
+            Content::AfterX87 => piece.op(DW_OP_lit0).op(DW_OP_stack_value).piece(count),
+            // lldb fills an empty `DW_OP_piece` with zeros, but shows nothing after this.
+            Content::Data => piece.op(DW_OP_bit_piece).uleb(count).uleb(0),
+        };
+        self.scratch.raw(&piece.bytes);
     }
 
     fn entry_value(&mut self) -> &mut Data {

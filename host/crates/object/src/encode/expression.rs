@@ -6,6 +6,7 @@ use gimli::constants::*;
 use gimli::leb128::write::Leb128;
 use mirpipe_plugin_api::ir::Sym;
 use smallvec::SmallVec;
+use std::ops::Range;
 
 /// A DWARF expression. Only holes have branches, so operators can be spliced in anywhere.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -26,8 +27,8 @@ pub(crate) enum Hole {
     Type(BaseType),
     /// Pops a value, and makes the whole result unavailable if it is 0.
     Require,
-    /// Gives zeros if a `long double` starts at this byte of the variable, and otherwise nothing.
-    Padding(u64),
+    /// The piece for this many bits of the variable, from this one on, that have no value.
+    Gap { offset: u64, bits: u64 },
 }
 
 /// A type for values on DWARF's stack.
@@ -124,6 +125,14 @@ impl Expression {
         } else {
             self.op(general).uleb(number.into())
         }
+    }
+
+    /// Says that the variable's `bits`, if there are any, have no value.
+    pub fn gap(&mut self, bits: Range<u64>) -> &mut Self {
+        if bits.is_empty() {
+            return self;
+        }
+        self.hole(Hole::Gap { offset: bits.start, bits: bits.end - bits.start })
     }
 
     /// Says that what came before, or nothing, gives the next `bits` of a variable.

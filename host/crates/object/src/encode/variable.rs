@@ -198,22 +198,17 @@ fn compose(parts: &[Part], variable_bits: u64) -> Option<Expression> {
     let mut expression = Expression::default();
     let mut done = 0;
     for (index, part) in parts.iter().enumerate() {
-        let gap = part.offset.checked_sub(done).filter(|_| part.bits > 0)?;
-        if gap > 0 {
-            expression.piece(gap);
-        }
-        expression.append(&part.expression).piece(part.bits);
+        (done <= part.offset && part.bits > 0).then_some(())?;
+        expression.gap(done..part.offset).append(&part.expression).piece(part.bits);
         done = part.offset + part.bits;
         let next = parts.get(index + 1).map_or(variable_bits, |next| next.offset);
         if part.bits == X87.0 && next >= done + X87.1 {
-            expression.hole(Hole::Padding(part.offset / 8)).piece(X87.1);
+            expression.gap(done..done + X87.1);
             done += X87.1;
         }
     }
     // gdb does not mark the bits after the last piece as optimized out.
-    if done < variable_bits {
-        expression.piece(variable_bits - done);
-    }
+    expression.gap(done..variable_bits);
     Some(expression)
 }
 
@@ -247,6 +242,10 @@ mod tests {
         Expression { bytes: bytes.into(), holes: Vec::new() }
     }
 
+    fn in_register(number: u16, bytes: u64) -> Expression {
+        Expression::default().register(number).piece(bytes * 8).clone()
+    }
+
     #[test]
     fn one_place_needs_no_list_only_if_it_covers_the_scope() {
         let in_rbx = |start, end| range(start, end, None, Place::Register(RBX));
@@ -264,11 +263,11 @@ mod tests {
     fn fragments_become_pieces_with_their_gaps() {
         let low = range(0, 5, Some((0, 32)), Place::Register(EBX));
         let high = range(3, 6, Some((64, 64)), Place::Register(R12));
-        let [rbx, r12, piece] = [DW_OP_reg3.0, DW_OP_reg12.0, DW_OP_piece.0];
+        let (ebx, r12) = (in_register(3, 4), in_register(12, 8));
         let entries = vec![
-            (span(0, 3), code(&[rbx, piece, 4, piece, 12])),
-            (span(3, 5), code(&[rbx, piece, 4, piece, 4, r12, piece, 8])),
-            (span(5, 6), code(&[piece, 8, r12, piece, 8])),
+            (span(0, 3), ebx.clone().gap(32..128).clone()),
+            (span(3, 5), ebx.clone().gap(32..64).append(&r12).clone()),
+            (span(5, 6), code(&[]).gap(0..64).append(&r12).clone()),
         ];
         assert_eq!(locate(128, &[low, high]), Location::List(entries));
     }
@@ -276,9 +275,8 @@ mod tests {
     #[test]
     fn a_place_gives_no_more_bits_than_it_has() {
         let single = |bits, reg| locate(bits, &[range(0, 9, None, Place::Register(reg))]);
-        let piece = DW_OP_piece.0;
         assert_eq!(single(128, XMM0), Location::Single(code(&[DW_OP_reg17.0])));
-        assert_eq!(single(128, RBX), Location::Single(code(&[DW_OP_reg3.0, piece, 8, piece, 8])));
+        assert_eq!(single(128, RBX), Location::Single(in_register(3, 8).gap(64..128).clone()));
         let shifted = [DW_OP_breg3.0, 0, DW_OP_lit8.0, DW_OP_shr.0, DW_OP_stack_value.0];
         assert_eq!(single(8, BH), Location::Single(code(&shifted)));
     }
