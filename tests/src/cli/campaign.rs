@@ -19,6 +19,9 @@ pub struct Builds {
     target: Vec<Target>,
     #[arg(long, value_delimiter = ',', default_value = "gdb")]
     debugger: Vec<Debugger>,
+    /// A flag for every compiler. With `-flto` the compiler also links, with lld
+    #[arg(long, allow_hyphen_values = true)]
+    flag: Vec<String>,
     /// mirpipe's pipeline, if not its default
     #[arg(long)]
     pipeline: Option<String>,
@@ -53,9 +56,6 @@ pub struct Backtraces {
     /// Stop at every Nth allocation [default: 7 for sqlite, 2 for json, otherwise 1]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     every: Option<u32>,
-    /// A flag for every compiler
-    #[arg(long, allow_hyphen_values = true)]
-    flag: Vec<String>,
     #[command(flatten)]
     builds: Builds,
 }
@@ -92,9 +92,7 @@ pub fn programs(args: &Programs) -> Result<bool> {
 pub fn backtraces(args: &Backtraces) -> Result<bool> {
     let mut programs = Vec::new();
     for name in &args.drivers {
-        let mut program = Program::driver(name, args.every)?;
-        program.flags.extend_from_slice(&args.flag);
-        programs.push((program, &[Check::Backtraces][..]));
+        programs.push((Program::driver(name, args.every)?, &[Check::Backtraces][..]));
     }
     args.builds.judge(&programs)
 }
@@ -147,13 +145,14 @@ impl Builds {
         target: Target,
         debugger: Debugger,
     ) -> Result<Vec<Verdict>> {
-        let mut verdicts = Vec::new();
+        let (mut program, mut verdicts) = (program.clone(), Vec::new());
+        program.flags.extend_from_slice(&self.flag);
         for &compiler in &self.compiler {
             let pipeline = self.pipeline.clone().filter(|_| compiler == Compiler::Mirpipe);
             let build = Build { target, level, compiler, pipeline };
             if check.applies(&build, debugger) && (compiler, level) != (Compiler::Gcc, Level::Exact)
             {
-                verdicts.push(check.judge(program, &build, debugger)?);
+                verdicts.push(check.judge(&program, &build, debugger)?);
             }
         }
         let mut peers: Vec<_> = verdicts.iter().collect();

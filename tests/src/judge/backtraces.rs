@@ -47,6 +47,11 @@ fn pair<'a>(truth: &[Frame], found: &'a [Frame]) -> Vec<Option<&'a Frame>> {
         if let Some(skipped) = truth[next..].iter().position(is_twin) {
             twins[next + skipped] = Some(frame);
             next += skipped + 1;
+        } else if let Some(skipped) =
+            truth[next..].iter().position(|it| it.function == frame.function)
+        {
+            // Its line was merged. In a recursion, its caller must not be taken for its callee.
+            next += skipped + 1;
         }
     }
     twins

@@ -52,6 +52,7 @@ impl Build {
     pub(super) fn references(program: &Program, target: Target) -> Result<[PathBuf; 2]> {
         let build = |flags: &[&str], link: &[&str]| {
             let mut program = program.with_flags(flags);
+            program.flags.retain(|it| !it.starts_with("-flto") && !it.starts_with("-g"));
             program
                 .link
                 .iter_mut()
@@ -62,9 +63,10 @@ impl Build {
         if program.initialises_all {
             return Ok([first.clone(), first]);
         }
-        let mut flags = vec!["-ftrivial-auto-var-init=zero", "-falign-functions=64"];
+        let mut flags =
+            vec!["-ftrivial-auto-var-init=zero", "-falign-functions=64", "-fdata-sections"];
         flags.extend(program.link.as_ref().map(|_| "-fstack-protector-all"));
-        Ok([first, build(&flags, &["-Wl,-Ttext-segment=0x1230000"])?])
+        Ok([first, build(&flags, &["-Wl,-Ttext-segment=0x1230000,--sort-section=name"])?])
     }
 
     /// The compiler's command for `source`, without an action or an output.
@@ -75,7 +77,7 @@ impl Build {
             Compiler::Mirpipe => {
                 let mut mirpipe = mirpipe();
                 let pipeline = self.pipeline.iter().flat_map(|it| ["--pipeline", it]);
-                mirpipe.arg("cc").args(pipeline).arg("clang-22");
+                mirpipe.args(["cc", "--strict"]).args(pipeline).arg("clang-22");
                 mirpipe
             }
         };
@@ -133,13 +135,7 @@ impl Build {
             ),
             _ => {
                 let mut command = self.command(&program.source, &program.flags);
-                let output = command.args(["-c", "-o"]).arg(object).output()?;
-                // mirpipe says so when it leaves a compile to clang, which must not pass as ours.
-                let printed = String::from_utf8_lossy(&output.stderr);
-                if output.status.success() && !printed.contains("mirpipe") {
-                    return Ok(());
-                }
-                Err(format!("{command:?}: {}\n{printed}", output.status).into())
+                run(command.args(["-c", "-o"]).arg(object)).map(drop)
             }
         }
     }
@@ -147,6 +143,21 @@ impl Build {
     pub fn object(&self, program: &Program) -> Result<PathBuf> {
         let key = self.key(&program.source, &program.flags)?;
         cached(&format!("objects/{}-{key}.o", program.name), |object| self.compile(program, object))
+    }
+
+    /// The command that links `object`. For bitcode that is the compiler, which makes the code then.
+    fn linker(&self, program: &Program, object: &Path) -> Command {
+        if !program.flags.iter().any(|it| it.starts_with("-flto")) {
+            let mut linker = self.target.gnu("g++");
+            linker.arg(object);
+            return linker;
+        }
+        let mut linker = self.command(object, &program.flags);
+        // The split debug info has to stay where it was written.
+        linker
+            .args(["--driver-mode=g++", "-fuse-ld=lld", "-dumpdir"])
+            .arg(object.with_extension(""));
+        linker
     }
 
     /// Compiles `program` and links it statically.
@@ -158,8 +169,8 @@ impl Build {
         }
         let key = fingerprint((&objects, &program.link));
         cached(&format!("programs/{}-{key}", program.name), |executable| {
-            let mut linker = self.target.gnu("g++");
-            linker.arg("-static").args(&objects).arg("-o").arg(executable);
+            let mut linker = self.linker(program, &objects[0]);
+            linker.arg("-static").args(&objects[1..]).arg("-o").arg(executable);
             match &program.link {
                 Some(flags) => run(linker.args(flags)).map(drop),
                 None => run(linker.args(["-nostdlib", "-lgcc"])).map(drop),
