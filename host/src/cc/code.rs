@@ -51,7 +51,7 @@ impl Code {
         }
         for group in file.comdats() {
             for member in group.sections() {
-                let name = group.name()?;
+                let name = &without_hash(group.name()?);
                 parts.entry(member.0).and_modify(|part| part.header += name);
             }
         }
@@ -155,7 +155,7 @@ impl Part {
         };
         let entry = header.sh_entsize(file.endian());
         let header = format!("{kind:?} {:?} {} {entry}", section.flags(), section.align());
-        let name = format!("the section `{title}`");
+        let name = format!("the section `{}`", without_hash(title));
         Ok(Some(Self { name, header, bytes, relocations, symbols: Vec::new() }))
     }
 
@@ -206,7 +206,7 @@ fn is_anchor(symbol: &ElfSymbol64<Endianness>) -> bool {
 /// A symbol's name, or an anchor's place.
 fn name(file: &File, symbol: &ElfSymbol64<Endianness>) -> String {
     let text = |name: object::Result<&[u8]>| {
-        String::from_utf8_lossy(name.unwrap_or_default()).into_owned()
+        without_hash(&String::from_utf8_lossy(name.unwrap_or_default()))
     };
     match symbol.section_index().filter(|_| is_anchor(symbol)) {
         Some(index) => {
@@ -215,4 +215,10 @@ fn name(file: &File, symbol: &ElfSymbol64<Endianness>) -> String {
         }
         None => text(symbol.name_bytes()),
     }
+}
+
+/// ThinLTO renames a local symbol that it exports, by a hash of its module that covers debug info.
+fn without_hash(name: &str) -> String {
+    let parts = name.split(".llvm.").map(|it| it.trim_start_matches(|c: char| c.is_ascii_digit()));
+    parts.collect::<Vec<_>>().join(".llvm.")
 }

@@ -74,6 +74,12 @@ impl Pass for ProveRecords {
         for Lagging { resident, .. } in &lagging {
             replaced.entry(resident.var).or_default().push(resident.fragment);
         }
+        // Bitcode keeps LLVM's records for a link without the pipeline.
+        for copy in &copies.all {
+            for unit in &copy.assignments.units {
+                replaced.entry(copy.variable(unit.var)).or_default().push(unit.fragment);
+            }
+        }
         let promoted = promoted::promoted(&mut resolver.terms, &copies);
         promoted.iter().for_each(|it| replaced.entry(it.var).or_default().push(it.fragment));
         let mut records = emit::records(resolver, lagging, &promoted);

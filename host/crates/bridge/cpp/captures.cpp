@@ -4,6 +4,7 @@
 #include <llvm/ADT/SetVector.h>
 #include <llvm/IR/Function.h>
 #include <llvm/IR/InstIterator.h>
+#include <llvm/IR/Module.h>
 
 using namespace llvm;
 
@@ -33,11 +34,11 @@ SetVector<Copy> copiesIn(const Function &F) {
 }
 
 /// What a variable of a captured function is in `Now`, which may be a clone of that function.
-const DILocalVariable *counterpart(const DILocalVariable *Variable, const Capture &Kept,
-                                   const DISubprogram *Now) {
-  if (Now == Kept.Subprogram)
+const DILocalVariable *counterpart(const DILocalVariable *Variable, const DISubprogram *Now) {
+  if (!Variable || Now == Variable->getScope()->getSubprogram())
     return Variable;
-  auto Old = Kept.Subprogram->getRetainedNodes(), New = Now->getRetainedNodes();
+  auto Old = Variable->getScope()->getSubprogram()->getRetainedNodes(),
+       New = Now->getRetainedNodes();
   for (unsigned Index = 0; Index < Old.size() && Old.size() == New.size(); ++Index)
     if (Old->getOperand(Index) == Variable)
       return dyn_cast<DILocalVariable>(New->getOperand(Index));
@@ -48,7 +49,7 @@ void writeVariables(Writer &Out, Tables &Names, const Capture &Kept, Copy Where)
   Out.number(Kept.Variables.size());
   for (auto [Variable, Location] : Kept.Variables) {
     if (Kept.At == Stage::Source) {
-      Variable = Location->getInlinedAt() ? nullptr : counterpart(Variable, Kept, Where.first);
+      Variable = counterpart(Variable, Where.first);
       if (Variable)
         Location = DILocation::get(Variable->getContext(), 0, 0, Variable->getScope(),
                                    const_cast<DILocation *>(Where.second));
@@ -60,7 +61,7 @@ void writeVariables(Writer &Out, Tables &Names, const Capture &Kept, Copy Where)
 } // namespace
 
 void Captures::set(const DISubprogram *Subprogram, std::unique_ptr<Capture> Kept) {
-  if (Kept && Kept->At != Stage::Source) {
+  if (Kept->At != Stage::Source) {
     Optimised[Subprogram] = std::move(Kept);
   } else if (All.try_emplace(Subprogram, std::move(Kept)).second) {
     auto [Known, IsNew] = ByName.try_emplace(nameOf(*Subprogram), Subprogram);
@@ -69,12 +70,23 @@ void Captures::set(const DISubprogram *Subprogram, std::unique_ptr<Capture> Kept
   }
 }
 
-const Capture *Captures::find(const DISubprogram *Subprogram) const {
+const Capture *Captures::find(const DISubprogram *Subprogram, const Module &M) {
   auto Known = All.find(Subprogram);
+  if (Known == All.end())
+    if (std::unique_ptr<Capture> Stored = takeFromBitcode(*Subprogram, M))
+      Known = All.try_emplace(Subprogram, std::move(Stored)).first;
   if (Known == All.end())
     Known = All.find(ByName.lookup(nameOf(*Subprogram)));
   bool Fits = Known != All.end() && Known->first->getLine() == Subprogram->getLine();
   return Fits ? Known->second.get() : nullptr;
+}
+
+void Captures::store(const Module &M) {
+  for (const Function &F : M)
+    if (F.getSubprogram())
+      for (auto [Subprogram, InlinedAt] : copiesIn(F))
+        if (const Capture *Kept = find(Subprogram, M))
+          putInBitcode(*Kept, *Subprogram, M);
 }
 
 void Captures::findOrigins(const Function &F, SourceWriter &Source) const {
@@ -87,18 +99,20 @@ void Captures::findOrigins(const Function &F, SourceWriter &Source) const {
 }
 
 void Captures::write(Writer &Out, const Function &F, Tables &Names, SourceWriter &Source,
-                     Stage From) const {
+                     Stage From) {
   MapVector<const Capture *, SmallVector<Copy, 1>> Found;
   if (From == Stage::Source) {
     for (Copy Each : copiesIn(F))
-      if (const Capture *Kept = find(Each.first))
+      if (const Capture *Kept = find(Each.first, *F.getParent()))
         Found[Kept].push_back(Each);
   } else if (auto Known = Optimised.find(F.getSubprogram()); Known != Optimised.end()) {
     Found[Known->second.get()].push_back({F.getSubprogram(), nullptr});
   }
   Out.number(Found.size());
   for (const auto &[Kept, Copies] : Found) {
-    Out.number(Kept->Number);
+    Out.number(Kept->Facts.size() / 2);
+    for (StringRef Each : ArrayRef(Kept->Facts).drop_back(Kept->Facts.size() % 2))
+      Out.text(Each);
     Out.number(Kept->Globals.size());
     for (const Value *Global : Kept->Globals)
       Source.value(Global);

@@ -16,9 +16,10 @@ public:
   RecordEditor(Reader &In, Function &F, const Tables &Names, const SourceWriter &Source)
       : In(In), F(F), Context(F.getContext()), Names(Names), Source(Source) {}
 
-  void run() {
+  void run(bool MayRemove) {
     for (uint64_t Left = In.number(); Left; --Left)
-      Source.Records[In.id()]->eraseFromParent();
+      if (DbgRecord *Removed = Source.Records[In.id()]; MayRemove)
+        Removed->eraseFromParent();
     for (uint64_t Left = In.number(); Left; --Left) {
       Instruction *Next = Source.Instructions[In.id()];
       Next->getParent()->insertDbgRecordBefore(record(), Next->getIterator());
@@ -89,8 +90,9 @@ DILocation *distinctCopy(const DILocation &Of) {
 
 } // namespace
 
-void editRecords(Reader &In, Function &F, const Tables &Names, const SourceWriter &Source) {
-  RecordEditor(In, F, Names, Source).run();
+void editRecords(Reader &In, Function &F, const Tables &Names, const SourceWriter &Source,
+                 bool MayRemove) {
+  RecordEditor(In, F, Names, Source).run(MayRemove);
 }
 
 void distinguishRecords(Function &F) {

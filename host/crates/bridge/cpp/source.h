@@ -59,12 +59,12 @@ private:
   llvm::DenseMap<unsigned, Id> Opcodes;
 };
 
-/// What the ids of a function meant at an IR stage whose facts the host has kept.
+/// What passes published about a function at an IR stage, and what its ids meant there.
 struct Capture {
-  /// The host's number for the facts.
-  unsigned Number;
-  Stage At;
-  const llvm::DISubprogram *Subprogram;
+  Stage At = Stage::Source;
+  /// Each fact's name, and then its bytes.
+  std::vector<std::string> Facts;
+  /// At `source`, a variable that is not the function's own is null.
   std::vector<Tables::Entity<llvm::DILocalVariable>> Variables;
   std::vector<llvm::WeakTrackingVH> Globals;
   /// At `optimised`, each instruction and the location that it had.
@@ -74,28 +74,34 @@ struct Capture {
 /// The captures of one module.
 class Captures {
 public:
-  /// Notes that `Subprogram` has been through a stage, and left `Kept`, which may be null.
   void set(const llvm::DISubprogram *Subprogram, std::unique_ptr<Capture> Kept);
-  bool hasSeen(const llvm::DISubprogram *Subprogram) const { return All.contains(Subprogram); }
+  /// What the stage `source` left, in this compile or in the one that wrote the bitcode.
+  const Capture *find(const llvm::DISubprogram *Subprogram, const llvm::Module &M);
   /// Sets the origins of the instructions of `F`, which `Source` is about to encode.
   void findOrigins(const llvm::Function &F, SourceWriter &Source) const;
   /// Writes what the stage `From` captured of `F`, and of what was inlined into it.
-  void write(Writer &Out, const llvm::Function &F, Tables &Names, SourceWriter &Source,
-             Stage From) const;
+  void write(Writer &Out, const llvm::Function &F, Tables &Names, SourceWriter &Source, Stage From);
   void forgetOptimised(const llvm::Function &F) { Optimised.erase(F.getSubprogram()); }
+  /// Puts those of `source` into the module, which is about to be written as bitcode.
+  void store(const llvm::Module &M);
 
 private:
-  const Capture *find(const llvm::DISubprogram *Subprogram) const;
-
   /// Those of the stage `source`, and the same by name, for a function that was cloned since.
   llvm::DenseMap<const llvm::DISubprogram *, std::unique_ptr<Capture>> All;
   llvm::StringMap<const llvm::DISubprogram *> ByName;
   llvm::DenseMap<const llvm::DISubprogram *, std::unique_ptr<Capture>> Optimised;
 };
 
+// bitcode.cpp
+void putInBitcode(const Capture &Kept, const llvm::DISubprogram &Subprogram, const llvm::Module &M);
+std::unique_ptr<Capture> takeFromBitcode(const llvm::DISubprogram &Subprogram,
+                                         const llvm::Module &M);
+
 // records.cpp
-/// Applies the host's answer to the function that `Source` has encoded.
-void editRecords(Reader &In, llvm::Function &F, const Tables &Names, const SourceWriter &Source);
+/// Applies the host's answer to the function that `Source` has encoded, and removes records only if
+/// it `MayRemove`.
+void editRecords(Reader &In, llvm::Function &F, const Tables &Names, const SourceWriter &Source,
+                 bool MayRemove);
 /// Gives each variable record a distinct copy of its location. Selection hands the location on to
 /// the debug instructions that it makes of the record, which thereby name their origin.
 void distinguishRecords(llvm::Function &F);

@@ -1,6 +1,7 @@
 // Shows each function's IR to the host at the stages before instruction selection.
 #include "session.h"
 
+#include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/PassInstrumentation.h>
 #include <llvm/InitializePasses.h>
 #include <llvm/PassInfo.h>
@@ -12,10 +13,17 @@ using namespace llvm;
 namespace mirpipe {
 namespace {
 
-std::unique_ptr<Capture> capture(unsigned Number, Stage At, const Function &F, const Tables &Names,
+std::unique_ptr<Capture> capture(Reader &Answer, Stage At, const Tables &Names,
                                  const SourceWriter &Source) {
-  auto Kept =
-      std::make_unique<Capture>(Capture{Number, At, F.getSubprogram(), Names.Variables, {}, {}});
+  std::vector<std::string> Facts(2 * Answer.number());
+  for (std::string &Each : Facts)
+    Each = Answer.text();
+  if (Facts.empty())
+    return nullptr;
+  auto Kept = std::make_unique<Capture>(Capture{At, std::move(Facts), Names.Variables, {}, {}});
+  for (auto &[Variable, Location] : Kept->Variables)
+    if (At == Stage::Source && Location->getInlinedAt())
+      Variable = nullptr;
   for (const auto &Global : Names.Globals)
     Kept->Globals.emplace_back(const_cast<GlobalValue *>(Global.second));
   if (At == Stage::Optimised) {
@@ -26,8 +34,9 @@ std::unique_ptr<Capture> capture(unsigned Number, Stage At, const Function &F, c
   return Kept;
 }
 
-/// Sends `F` at the stage `At`, if the host wants that, and applies the answer.
-void visit(Function &F, Stage At) {
+/// Sends `F` at the stage `At`, if the host wants that, and applies the answer. Bitcode may be
+/// linked without the host, so it keeps LLVM's records beside the new ones.
+void visit(Function &F, Stage At, bool WritesBitcode = false) {
   Session &Current = Session::of(*F.getParent());
   if (!Current.wants(At) || !hasVariables(F))
     return;
@@ -45,36 +54,65 @@ void visit(Function &F, Stage At) {
                            FollowsOptimised ? Stage::Optimised : Stage::Source);
   Current.send(Current.numberOf(F), At, Names, Body);
   Reader Answer = Current.receive();
-  editRecords(Answer, F, Names, Source);
+  editRecords(Answer, F, Names, Source, !WritesBitcode);
   Current.Captured.forgetOptimised(F);
-  if (Id Number = Answer.id(); Number != None)
-    Current.Captured.set(F.getSubprogram(), capture(Number, At, F, Names, Source));
+  if (std::unique_ptr<Capture> Kept = capture(Answer, At, Names, Source))
+    Current.Captured.set(F.getSubprogram(), std::move(Kept));
 }
 
+/// Where the optimiser's pipeline is, and where it leads.
+struct Progress {
+  bool IsFirstRound = false, WritesBitcode = false;
+};
+
 /// The records are exact, and in SSA form, just after the first SROA.
-void afterOptimiserPass(StringRef Name, Any Unit) {
+void afterOptimiserPass(StringRef Name, Any Unit, const Progress &Now) {
   const auto *const *Changed = any_cast<const Function *>(&Unit);
-  if (!Changed || Name != "SROAPass" || !hasVariables(**Changed))
+  if (!Now.IsFirstRound || !Changed || Name != "SROAPass" || !hasVariables(**Changed))
     return;
   auto &F = const_cast<Function &>(**Changed);
-  Captures &Captured = Session::of(*F.getParent()).Captured;
-  if (Captured.hasSeen(F.getSubprogram()))
-    return;
   // A coroutine's body is cut into new functions, which the captures cannot follow.
-  if (!F.isPresplitCoroutine())
-    visit(F, Stage::Source);
-  Captured.set(F.getSubprogram(), nullptr);
+  if (!F.isPresplitCoroutine() &&
+      !Session::of(*F.getParent()).Captured.find(F.getSubprogram(), *F.getParent()))
+    visit(F, Stage::Source, Now.WritesBitcode);
 }
+
+/// clang leaves this out under LTO and for lldb. LLVM would then forget that a variable whose
+/// address is taken lives in memory, and miss what is written there through a pointer.
+struct TrackAssignments : PassInfoMixin<TrackAssignments> {
+  static PreservedAnalyses run(Module &M, ModuleAnalysisManager &Analyses) {
+    if (isAssignmentTrackingEnabled(M) || !Session::of(M).wants(Stage::Source))
+      return PreservedAnalyses::all();
+    return AssignmentTrackingPass().run(M, Analyses);
+  }
+};
 
 /// Marks the end of the optimiser's first round over the functions.
 struct EndFirstRound : PassInfoMixin<EndFirstRound> {
   PreservedAnalyses run(Module &, ModuleAnalysisManager &) const {
-    *IsFirstRound = false;
+    Now->IsFirstRound = false;
     return PreservedAnalyses::all();
   }
 
-  std::shared_ptr<bool> IsFirstRound;
+  static bool isRequired() { return true; }
+
+  std::shared_ptr<Progress> Now;
 };
+
+/// Ends the session of a module that is about to become bitcode.
+struct StoreCaptures : PassInfoMixin<StoreCaptures> {
+  static PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
+    Session::of(M).Captured.store(M);
+    Session::end(M);
+    return PreservedAnalyses::all();
+  }
+
+  static bool isRequired() { return true; }
+};
+
+bool isBeforeLink(ThinOrFullLTOPhase Phase) {
+  return Phase == ThinOrFullLTOPhase::ThinLTOPreLink || Phase == ThinOrFullLTOPhase::FullLTOPreLink;
+}
 
 template <Stage At> struct BeforeSelection final : FunctionPass {
   static inline char ID = 0;
@@ -99,17 +137,24 @@ void addSourceStage(PassBuilder &Builder) {
   PassInstrumentationCallbacks *Callbacks = Builder.getPassInstrumentationCallbacks();
   if (!Callbacks || !Request::get()->wants(Stage::Source))
     return;
-  auto IsFirstRound = std::make_shared<bool>(false);
+  auto Now = std::make_shared<Progress>();
   Callbacks->registerAfterPassCallback([=](StringRef Name, Any Unit, const PreservedAnalyses &) {
-    if (*IsFirstRound)
-      afterOptimiserPass(Name, std::move(Unit));
+    afterOptimiserPass(Name, std::move(Unit), *Now);
+  });
+  Builder.registerPipelineStartEPCallback([](ModulePassManager &Passes, OptimizationLevel Level) {
+    if (Level != OptimizationLevel::O0)
+      Passes.addPass(TrackAssignments());
   });
   Builder.registerPipelineEarlySimplificationEPCallback(
-      [=, WritesBitcode = false](ModulePassManager &Passes, OptimizationLevel,
-                                 ThinOrFullLTOPhase Phase) mutable {
-        WritesBitcode |= Phase != ThinOrFullLTOPhase::None;
-        *IsFirstRound = !WritesBitcode;
-        Passes.addPass(EndFirstRound{{}, IsFirstRound});
+      [=](ModulePassManager &Passes, OptimizationLevel, ThinOrFullLTOPhase Phase) {
+        Now->WritesBitcode |= isBeforeLink(Phase);
+        Now->IsFirstRound |= isBeforeLink(Phase) || Phase == ThinOrFullLTOPhase::None;
+        Passes.addPass(EndFirstRound{{}, Now});
+      });
+  Builder.registerOptimizerLastEPCallback(
+      [](ModulePassManager &Passes, OptimizationLevel, ThinOrFullLTOPhase Phase) {
+        if (isBeforeLink(Phase))
+          Passes.addPass(StoreCaptures());
       });
 }
 

@@ -6,9 +6,6 @@ use crate::{Error, Result};
 use mirpipe_plugin_api::facts::{RecordKind, SUPPLIED, SourceFunction, SourceRecord, SourceValue};
 use mirpipe_plugin_api::ir::{Function, dw};
 
-/// The facts that passes published about one function, each with its name.
-pub type Kept = Vec<(String, Vec<u8>)>;
-
 /// What LLVM has of a function, against which edits are checked.
 pub struct Received {
     records: usize,
@@ -31,8 +28,8 @@ impl Received {
         Self { records, parameters: source.parameters.len(), instructions: kinds.collect() }
     }
 
-    /// The answer for a function that has been through its passes. Its facts join `kept`.
-    pub fn answer(&self, function: &Function, kept: &mut Vec<Kept>) -> Result<Writer> {
+    /// The answer for a function that has been through its passes: the edits, and then its facts.
+    pub fn answer(&self, function: &Function) -> Result<Writer> {
         let refuse = |what| Error::Edit { function: function.name.to_string(), what };
         let source = function.facts.decode::<SourceFunction>().ok().flatten();
         let source = source.ok_or_else(|| refuse("IR that cannot be read"))?;
@@ -55,9 +52,12 @@ impl Received {
             self.record(&mut out, function, before, record).map_err(refuse)?;
         }
         let own = function.facts.encoded().filter(|fact| SUPPLIED.iter().all(|it| it.0 != fact.0));
-        let own: Kept = own.map(|(name, bytes)| (name.into(), bytes.into())).collect();
-        out.id(if own.is_empty() { u32::MAX } else { kept.len() as u32 });
-        kept.extend((!own.is_empty()).then_some(own));
+        let own: Vec<_> = own.collect();
+        out.count(own.len());
+        for (name, bytes) in own {
+            out.bytes(name.as_bytes());
+            out.bytes(bytes);
+        }
         Ok(out)
     }
 

@@ -153,7 +153,7 @@ impl<'a> Session<'a> {
         jobs: mpsc::SyncSender<Job<C::State>>,
     ) -> Result<Option<Vec<Placed>>, C::Error> {
         let mut waiting = FxHashMap::<u32, (Carried, C::State)>::default();
-        let (mut order, mut kept) = (0, Vec::new());
+        let mut order = 0;
         while !work.has_failed() {
             let bytes = match self.receive() {
                 Err(_) if !self.is_generating => return Ok(None),
@@ -168,7 +168,7 @@ impl<'a> Session<'a> {
                 }
                 Kind::Function(number, _) => {
                     let (carried, mut state) = waiting.remove(&number).unwrap_or_default();
-                    let (function, answer) = work.edit(&bytes, carried, &mut state, &mut kept)?;
+                    let (function, answer) = work.edit(&bytes, carried, &mut state)?;
                     answer.map_or(Ok(()), |answer| answer.send(self.channel.get_mut()))?;
                     waiting.insert(number, (function.into(), state));
                 }

@@ -33,6 +33,7 @@ const SOURCES: &[(&str, &str)] = sources![
     "code.cpp",
     "function.cpp",
     "records.cpp",
+    "bitcode.cpp",
     "captures.cpp",
     "stages.cpp",
     "source.cpp",

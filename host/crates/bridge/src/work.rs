@@ -2,7 +2,7 @@
 
 use crate::decode::{self, Carried, Decoded, Layout, Placed, Registers};
 use crate::edits::{Baseline, Editor};
-use crate::records::{Kept, Received};
+use crate::records::Received;
 use crate::wire::Writer;
 use crate::{Client, Compiled, Error, Request, Result};
 use mirpipe_plugin_api::ir::{Function, Sym, Var};
@@ -73,8 +73,8 @@ impl<'a, C: Client> Work<'a, C> {
         self.registers.get().unwrap_or(&NONE)
     }
 
-    fn decode(&self, bytes: &[u8], carried: Carried, kept: &[Kept]) -> Result<Decoded> {
-        Ok(decode::read_function(bytes, carried, (self.registers(), kept), self.target)?)
+    fn decode(&self, bytes: &[u8], carried: Carried) -> Result<Decoded> {
+        Ok(decode::read_function(bytes, carried, self.registers(), self.target)?)
     }
 
     /// The function after an early stage's passes, and the answer if LLVM waits for one.
@@ -83,13 +83,12 @@ impl<'a, C: Client> Work<'a, C> {
         bytes: &[u8],
         carried: Carried,
         state: &mut C::State,
-        kept: &mut Vec<Kept>,
     ) -> Result<(Function, Option<Writer>), C::Error> {
-        let mut function = self.decode(bytes, carried, kept)?.function;
+        let mut function = self.decode(bytes, carried)?.function;
         if function.stage.is_ir() {
             let received = Received::of(&function.fact().unwrap_or_default(), &function);
             self.client.edit(&mut function, state)?;
-            let answer = received.answer(&function, kept)?;
+            let answer = received.answer(&function)?;
             return Ok((function, Some(answer)));
         }
         let baseline = &Baseline::of(&function);
@@ -120,7 +119,7 @@ impl<'a, C: Client> Work<'a, C> {
     }
 
     fn finish(&self, job: Job<C::State>) -> Outcome<C> {
-        let Decoded { function, first_marker } = self.decode(&job.bytes, job.carried, &[])?;
+        let Decoded { function, first_marker } = self.decode(&job.bytes, job.carried)?;
         let variables = (0..function.metadata.variables.len()).map(Var::new);
         Ok(Unplaced {
             instructions: function.instructions.iter().filter(|each| each.emits_code()).count(),

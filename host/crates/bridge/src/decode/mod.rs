@@ -13,7 +13,6 @@ pub(crate) use layout::Placed;
 pub use layout::{Extent, Layout, Symbol};
 pub(crate) use registers::Registers;
 
-use crate::records::Kept;
 use crate::wire::{self, Reader, Result};
 use crate::{Greeting, Object};
 use mirpipe_plugin_api::facts::{Allocation, FactTable, PhiTable, Positions, SourceFunction};
@@ -111,7 +110,7 @@ pub(crate) fn read_layout(bytes: &[u8]) -> Result<Vec<Placed>> {
 pub(crate) fn read_function(
     bytes: &[u8],
     carried: Carried,
-    (registers, kept): (&Registers, &[Kept]),
+    registers: &Registers,
     target: &dyn Target,
 ) -> Result<Decoded> {
     let (kind, mut input) = open(bytes)?;
@@ -121,7 +120,7 @@ pub(crate) fn read_function(
     let function = Function { stage, metadata, facts, ..Function::default() };
     let decoded = if stage.is_ir() {
         let mut context = function::Context { function, registers };
-        source::read(&mut input, &mut context, kept)?;
+        source::read(&mut input, &mut context)?;
         Decoded { function: context.function, first_marker: 0 }
     } else {
         function::read(&mut input, function, registers, target)?
@@ -140,7 +139,7 @@ pub fn decode_stream(mut stream: &[u8], target: &dyn Target) -> crate::Result<Ve
             Kind::Registers => registers = read_registers(&bytes, target)?,
             Kind::Function(number, _) => {
                 let before = carried.remove(&number).unwrap_or_default();
-                let function = read_function(&bytes, before, (&registers, &[]), target)?.function;
+                let function = read_function(&bytes, before, &registers, target)?.function;
                 carried.insert(number, Carried::from(function.clone()));
                 functions.push(function);
             }

@@ -1,7 +1,6 @@
 //! A function's IR, and the captures that come with it before instruction selection.
 
 use super::function::{Context, constant, expression};
-use crate::records::Kept;
 use crate::wire::{Reader, Result};
 use mirpipe_plugin_api::Stage;
 use mirpipe_plugin_api::facts::{
@@ -10,8 +9,8 @@ use mirpipe_plugin_api::facts::{
 };
 use mirpipe_plugin_api::ir::{Block, Label, Scope, Var};
 
-/// Reads a function at a stage before selection. `kept` has the facts of earlier such stages.
-pub fn read(input: &mut Reader, context: &mut Context, kept: &[Kept]) -> Result<()> {
+/// Reads a function at a stage before selection.
+pub fn read(input: &mut Reader, context: &mut Context) -> Result<()> {
     context.function.name = input.text()?.into();
     context.function.scope = Scope(input.id(context.function.metadata.scopes.len())?);
     let mut source = source(input, context)?;
@@ -21,17 +20,17 @@ pub fn read(input: &mut Reader, context: &mut Context, kept: &[Kept]) -> Result<
     }
     context.function.facts.set(&source);
     if context.function.stage != Stage::Source {
-        let captures = captures(input, context, kept)?;
+        let captures = captures(input, context)?;
         context.function.facts.set(&captures);
     }
     Ok(())
 }
 
-fn captures(input: &mut Reader, context: &Context, kept: &[Kept]) -> Result<Captures> {
+fn captures(input: &mut Reader, context: &Context) -> Result<Captures> {
     let (metadata, mut captures) = (&context.function.metadata, Captures::default());
     let constants = Source { context, parameters: 0, instructions: 0, blocks: 0 };
     for function in 0..input.count()? as u32 {
-        let facts = kept.get(input.small::<usize>()?).cloned().unwrap_or_default();
+        let facts = input.list(|input| Ok((input.text()?, input.bytes()?.into())))?;
         captures
             .functions
             .push(Capture { facts, globals: input.list(|input| constants.value(input))? });
