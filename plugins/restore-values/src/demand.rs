@@ -53,27 +53,40 @@ fn demanded_bits(dag: &Dag, opaque: &[bool]) -> Vec<u64> {
             }
         }
     }
-    // Each extension of a truncation may get a computation of its own, and the debug values may
-    // go with the one that reads least.
-    let mut skipped = vec![0u64; dag.nodes.len()];
-    let bypassed = bypassed_extensions(dag);
+    // A user that bypasses a value leaves it to the others, so such users count only if there are no
+    // others, and only for what they all read.
+    let (mut shared, mut is_needed) = (vec![None; demanded.len()], vec![false; demanded.len()]);
     for (order, node) in dag.nodes.iter().enumerate().rev().filter(|it| it.1.state == State::Live) {
-        demanded[order] &= !skipped[order];
+        if !is_needed[order] {
+            demanded[order] |= shared[order].unwrap_or(0);
+        }
         for (index, operand) in dag.operands(order as Order).enumerate() {
-            let (Some(at), Some(defined)) = (order_of(operand), dag.node(operand)) else {
+            let Some(at) = order_of(operand).map(|at| at as usize).filter(|&at| at < shared.len())
+            else {
                 continue;
             };
             let read = match node.kind {
                 Kind::Call if !opaque[order] => 0,
                 _ => reads(dag, order as Order, index, demanded[order]),
             };
-            demanded[at as usize] |= read;
-            if (is_extension(node) && defined.opcode == "trunc") || bypassed.contains(&at) {
-                skipped[at as usize] |= !read;
+            if may_bypass(dag, order as Order, &dag.nodes[at]) {
+                shared[at] = Some(shared[at].unwrap_or(u64::MAX) & read);
+            } else {
+                demanded[at] |= read;
+                is_needed[at] = true;
             }
         }
     }
     demanded
+}
+
+/// Whether selection may compute `user` from the operands of `defined`, as it does in moving an
+/// extension or a constant inwards.
+fn may_bypass(dag: &Dag, user: Order, defined: &Node) -> bool {
+    let node = &dag.nodes[user as usize];
+    let has_constant = dag.operands(user).any(|it| matches!(it, SourceValue::Constant(_)));
+    let is_simple = is_cast(node) || has_constant || node.opcode == "getelementptr";
+    node.kind == Kind::Pure && defined.kind == Kind::Pure && is_simple
 }
 
 fn is_extension(node: &Node) -> bool {
@@ -82,19 +95,6 @@ fn is_extension(node: &Node) -> bool {
 
 fn is_cast(node: &Node) -> bool {
     node.opcode == "trunc" || is_extension(node)
-}
-
-/// The extensions of casts that are extended again. LLVM makes the outer one extend the
-/// cast itself, so the inner one is left with its other users.
-fn bypassed_extensions(dag: &Dag) -> FxHashSet<Order> {
-    let source = |order: Order| {
-        let extends = dag.nodes.get(order as usize).is_some_and(is_extension);
-        order_of(dag.operand(order, 0).filter(|_| extends)?)
-    };
-    let extends_cast = |&inner: &Order| {
-        source(inner).and_then(|at| dag.nodes.get(at as usize)).is_some_and(is_cast)
-    };
-    (0..dag.nodes.len() as Order).filter_map(source).filter(extends_cast).collect()
 }
 
 /// The low `bits` of a word.
