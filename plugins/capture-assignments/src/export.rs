@@ -1,8 +1,8 @@
 //! Writes out the terms that the variables need, in a form that outlasts the function's own ids.
 
 use mirpipe_analysis::source::{
-    Assignments, Counter, Leaf, LeafKind, Loops, Reaching, Site, Step, Term, TermId, Terms, Unit,
-    is_call, is_position,
+    Assignments, Counter, Leaf, LeafKind, Loops, Reaching, Site, Step, Term, TermId, Terms,
+    Timeline, Unit, is_call, is_position,
 };
 use mirpipe_plugin_api::facts::SourceValue;
 use mirpipe_plugin_api::ir::{Block, Fragment, Location, Reg, Sym, Var};
@@ -53,6 +53,8 @@ impl<'a> Exporter<'a> {
         let last = sites.iter().flatten().map(|site| site.step).max().unwrap_or(0);
         let result = self.result();
         let stored = if self.has_origins { Vec::new() } else { crate::memory::export(&mut self) };
+        let (calls, headers) =
+            if stored.is_empty() { Default::default() } else { (self.calls(), self.headers()) };
         let (mut terms, mut leaves) = (Vec::new(), FxHashMap::default());
         while let Some(&value) = self.wanted.get(terms.len()) {
             let leaf = self.terms.leaf(value);
@@ -70,6 +72,8 @@ impl<'a> Exporter<'a> {
                 terms,
                 units,
                 stored,
+                calls,
+                headers,
                 sites,
                 scopes,
                 loops: self.loops.tree,
@@ -226,6 +230,21 @@ impl<'a> Exporter<'a> {
             }
         }
         calls.into_iter().map(|(line, (first, last))| (line, first, last)).collect()
+    }
+
+    fn calls(&self) -> Timeline<Step> {
+        let body = self.terms.body;
+        let calls = body.instructions().filter(|&index| is_call(body, index));
+        let steps: Vec<Step> = calls.map(|index| body.step(index)).collect();
+        Timeline::nearest(body, steps.iter().map(|step| step + 1)).map(|at| Some(steps[at]))
+    }
+
+    fn headers(&self) -> Timeline<()> {
+        let body = self.terms.body;
+        let steps = self.loops.headers.iter().map(|&it| (body.start(it), body.end(it)));
+        let mut steps: Vec<_> = steps.collect();
+        steps.sort_unstable();
+        Timeline(steps.into_iter().flat_map(|it| [(it.0, Some(())), (it.1, None)]).collect())
     }
 
     fn result(&mut self) -> Option<TermId> {

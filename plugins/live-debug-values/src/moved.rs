@@ -35,8 +35,8 @@ pub struct Moved {
     block: Block,
     start: Option<Step>,
     placed: Vec<Placed>,
-    /// The stores of the present block to variables in memory, by position, with their steps.
-    stores: Vec<(u32, Step, Var)>,
+    /// The stores of the present block to variables in memory, by position, with their first and last step.
+    stores: Vec<(u32, (Step, Step), Var)>,
 }
 
 impl Moved {
@@ -68,13 +68,9 @@ impl Moved {
         for ((_, store), index) in
             function.block_insts(block).zip(1..).filter(|it| it.0.1.is(Flags::MAY_STORE))
         {
-            if let [(_, step)] = *entries(&self.order.instructions, store.location) {
-                self.stores.extend(
-                    entries(&self.order.stores, store.location)
-                        .iter()
-                        .map(|it| (index, step, it.1)),
-                );
-            }
+            let steps = self.steps(store.location).unwrap_or((0, 0));
+            let own = entries(&self.order.stores, store.location).iter();
+            self.stores.extend(own.map(|it| (index, steps, it.1)));
         }
         // A record may be said again once its value exists, which is out of its turn.
         let mut seen = FxHashSet::default();
@@ -124,16 +120,19 @@ impl Moved {
     /// The variables whose memory is early or late at the `instruction` at position `index`, since a
     /// store has changed places with it.
     pub fn out_of_step(&self, instruction: &Instruction, index: u32) -> impl Iterator<Item = Var> {
-        let own = match *entries(&self.order.instructions, instruction.location) {
-            [(_, only)] if !instruction.is(Flags::CALL | Flags::FRAME_SETUP) => Some(only),
-            _ => None,
-        };
-        let is_swapped = move |&&(at, step, _): &&(u32, Step, Var)| {
-            own.is_some_and(|own| {
-                step != own && (at < index) != (step < own) && self.share_block(step, own)
-            })
+        let may_move = !instruction.is(Flags::CALL | Flags::FRAME_SETUP);
+        let own = self.steps(instruction.location).filter(|_| may_move);
+        let is_swapped = move |&&(at, store, _): &&(u32, (Step, Step), Var)| {
+            own.is_some_and(|own| if at < index { own.1 < store.0 } else { store.1 < own.0 })
         };
         self.stores.iter().filter(is_swapped).map(|store| store.2)
+    }
+
+    /// The first and last step of the IR's instructions at `location`. The store that puts a
+    /// parameter into its object has neither.
+    fn steps(&self, location: Loc) -> Option<(Step, Step)> {
+        let own = entries(&self.order.instructions, location);
+        Some((own.first()?.1, own.last()?.1))
     }
 
     fn share_block(&self, a: Step, b: Step) -> bool {

@@ -111,6 +111,10 @@ impl<'a> Copies<'a> {
         *self.by_scope.get(scope.index())?
     }
 
+    pub fn is_inlined(&self, copy: CopyId) -> bool {
+        self.body.metadata[self.all[copy].scope].inlined_at != Loc::NONE
+    }
+
     /// The copy that `inner` was inlined into, and where.
     pub fn caller(&self, inner: CopyId) -> Option<(CopyId, Loc)> {
         let location = self.body.metadata[self.all[inner].scope].inlined_at.get()?;
@@ -124,6 +128,12 @@ impl<'a> Copies<'a> {
 
     pub fn site(&self, copy: CopyId, site: u32) -> &'a Site {
         self.all[copy].assignments.sites[site as usize].as_ref().expect("only sites are indexed")
+    }
+
+    /// Whether something at this line and column of `copy` is in a loop.
+    pub fn is_in_loop(&self, copy: CopyId, place: (u32, u32)) -> bool {
+        let mut sites = self.indexes[self.all[copy].capture].get(&place).into_iter().flatten();
+        sites.any(|&site| self.site(copy, site).inside.is_some())
     }
 
     /// The sites of `copy` that something at `location` may stem from. Instructions that were merged

@@ -40,6 +40,7 @@ struct Emitter<'a> {
     body: &'a Body<'a>,
     homes: Homes,
     lagging: Vec<Lagging<'a>>,
+    displaced: &'a [Vec<u32>],
     followed: Vec<Followed<'a>>,
     /// By scope, the positions in `followed` of its variables.
     by_scope: Vec<Vec<usize>>,
@@ -50,10 +51,12 @@ pub fn records<'a>(
     mut resolver: Resolver<'a>,
     lagging: Vec<Lagging<'a>>,
     promoted: &'a [Promoted<'a>],
+    displaced: &'a [Vec<u32>],
 ) -> Vec<(u32, SourceRecord)> {
     let (body, homes) = (resolver.terms.body, Homes::new(&mut resolver.terms));
     let by_scope = vec![Vec::new(); body.metadata.scopes.len()];
-    let mut emitter = Emitter { resolver, body, homes, lagging, followed: Vec::new(), by_scope };
+    let mut emitter =
+        Emitter { resolver, body, homes, lagging, displaced, followed: Vec::new(), by_scope };
     emitter.follow_all(promoted);
     emitter.enter_function();
     body.instructions().for_each(|index| emitter.visit(index));
@@ -141,7 +144,7 @@ impl<'a> Emitter<'a> {
                 ([self.record(var, fragment, value, step)].into(), served)
             }
             Subject::Promoted(promoted) => {
-                let (value, served) = self.promoted(promoted, position, during.as_ref(), step);
+                let (value, served) = self.promoted(promoted, position, during.as_ref(), index);
                 ([self.record(var, fragment, value, step)].into(), served)
             }
             Subject::Memory(lagging) => {
@@ -160,6 +163,10 @@ impl<'a> Emitter<'a> {
         is_call(self.body, index)
             || own
                 .is_some_and(|it| inlined_at(metadata[it].scope) != inlined_at(metadata[var].scope))
+    }
+
+    fn is_displaced(&self, copy: CopyId, index: u32) -> bool {
+        self.displaced[copy].binary_search(&index).is_ok()
     }
 
     /// Calls that were merged from different lines have none.
@@ -181,8 +188,9 @@ impl<'a> Emitter<'a> {
         promoted: &Promoted,
         position: &Position,
         during: Option<&Position>,
-        step: Step,
+        index: u32,
     ) -> (Value, Range<Step>) {
+        let step = self.body.step(index);
         let at = |position: &Position| {
             promoted.cell.map_or((None, 0..Step::MAX), |(cell, _)| position.at(&cell.values))
         };
@@ -197,16 +205,26 @@ impl<'a> Emitter<'a> {
             let cell = self.value(promoted.copy, term, step);
             return (self.resolver.terms.graph.field(cell, offset as u16, bits), served);
         }
+        if self.is_displaced(promoted.copy, index) {
+            return (Value::NOTHING, 0..0);
+        }
         let (value, steps) = promoted.recorded.at(step);
         self.homes.until = self.homes.until.min(steps.end);
         let Resolver { trust, terms, .. } = &mut self.resolver;
-        (trust.filter(terms, value.unwrap_or(Value::NOTHING)), served)
+        let value =
+            value.filter(|&it| !promoted.is_looped || terms.graph.as_constant(it).is_none());
+        let is_in_turn = self.displaced[promoted.copy].is_empty();
+        (
+            trust.filter(terms, value.unwrap_or(Value::NOTHING)),
+            if is_in_turn { served } else { 0..0 },
+        )
     }
 
     /// A variable's memory where that is up to date, and elsewhere the values that were stored.
     fn in_memory(&mut self, lagging: usize, position: &Position, index: u32) -> Description {
+        let is_displaced = self.is_displaced(self.lagging[lagging].copy, index);
         let (lagging, step) = (&mut self.lagging[lagging], self.body.step(index));
-        let contents = lagging.contents(self.body, position, index);
+        let contents = lagging.contents(self.body, position, (index, is_displaced));
         let (resident, whole) = (lagging.resident, lagging.resident.bits(self.body));
         let mut parts = SmallVec::<[(Range<u64>, Option<Value>); 4]>::new();
         for (piece, content) in lagging.pieces.iter().zip(contents) {

@@ -15,6 +15,7 @@
 mod copies;
 mod counters;
 mod demand;
+mod displaced;
 mod emit;
 mod homes;
 mod iterations;
@@ -68,7 +69,8 @@ impl Pass for ProveRecords {
         let copies = Copies::new(&body, &captures, &assignments);
         let mut resolver = Resolver::new(Terms::new(&body), &copies);
         phis::check(&mut resolver, output);
-        let lagging = memory::lagging(&body, &copies);
+        let displaced = displaced::displaced(&body, &copies);
+        let lagging = memory::lagging(&body, &copies, &displaced);
         output.count("variables whose memory lags", lagging.len());
         let mut replaced = FxHashMap::<Var, Vec<_>>::default();
         for Lagging { resident, .. } in &lagging {
@@ -82,7 +84,7 @@ impl Pass for ProveRecords {
         }
         let promoted = promoted::promoted(&mut resolver.terms, &copies);
         promoted.iter().for_each(|it| replaced.entry(it.var).or_default().push(it.fragment));
-        let mut records = emit::records(resolver, lagging, &promoted);
+        let mut records = emit::records(resolver, lagging, &promoted, &displaced);
         output.count("records written", records.len());
         if function.stage == Stage::PreIsel {
             records.extend(emit::pointers(&body, &records));

@@ -20,6 +20,8 @@ pub struct Lagging<'a> {
     pub copy: CopyId,
     pub resident: Resident,
     pub pieces: Vec<Piece<'a>>,
+    /// Whether a call may get its address.
+    is_shared: bool,
     /// Whether the stores that have no number are all still there.
     has_irregular: bool,
     /// The calls that get the address and may read through it.
@@ -58,7 +60,7 @@ enum Write {
 }
 
 /// The variables in memory for which LLVM's description cannot stand.
-pub fn lagging<'a>(body: &Body, copies: &Copies<'a>) -> Vec<Lagging<'a>> {
+pub fn lagging<'a>(body: &Body, copies: &Copies<'a>, displaced: &[Vec<u32>]) -> Vec<Lagging<'a>> {
     let mut sources = FxHashMap::<Var, Vec<(CopyId, &Stored)>>::default();
     for (id, copy) in copies.all.iter().enumerate() {
         for stored in &copy.assignments.stored {
@@ -81,6 +83,7 @@ pub fn lagging<'a>(body: &Body, copies: &Copies<'a>) -> Vec<Lagging<'a>> {
         objects: Objects::new(body),
         written: written(body, copies),
         detached,
+        displaced,
     };
     let lagging = |resident: &Resident| {
         let bits = resident.bits(body);
@@ -112,6 +115,7 @@ struct Survey<'s, 'a> {
     written: FxHashSet<(CopyId, (u32, u32))>,
     /// By variable, the assignments that LLVM knows to have lost their store.
     detached: FxHashMap<Var, Vec<Event>>,
+    displaced: &'s [Vec<u32>],
 }
 
 impl<'a> Survey<'_, 'a> {
@@ -135,7 +139,8 @@ impl<'a> Survey<'_, 'a> {
         let first = if stored.is_passed && !is_filled { Stores::UNKNOWN } else { Stores::FIRST };
         let has_irregular =
             stored.irregular.iter().all(|&place| self.written.contains(&(copy, place)));
-        let mut is_intact = has_irregular;
+        let is_shared = !uses.escapes.is_empty();
+        let mut is_intact = has_irregular && (!is_shared || self.displaced[copy].is_empty());
         let mut writes = Vec::new();
         for bits in cuts {
             let cell =
@@ -158,7 +163,15 @@ impl<'a> Survey<'_, 'a> {
         };
         let pieces = (!is_intact).then(|| writes.into_iter().map(piece).collect())?;
         let (readers, escaped) = self.readers(uses);
-        Some(Lagging { copy, resident: *resident, pieces, has_irregular, readers, escaped })
+        Some(Lagging {
+            copy,
+            resident: *resident,
+            pieces,
+            is_shared,
+            has_irregular,
+            readers,
+            escaped,
+        })
     }
 
     fn events(&self, copy: CopyId, stored: &Stored, resident: &Resident) -> Vec<Event> {
@@ -240,13 +253,20 @@ fn stores((_, written, write): &Event, bits: &Range<u64>, cell: &Cell) -> Stores
 }
 
 impl Lagging<'_> {
-    /// What each piece is at the instruction `index`, which is at `position` in the source.
-    pub fn contents(&mut self, body: &Body, position: &Position, index: u32) -> Vec<Content> {
+    /// What each piece is at the instruction `index`, which is at `position` in the source
+    /// and may be [displaced](crate::displaced).
+    pub fn contents(
+        &mut self,
+        body: &Body,
+        position: &Position,
+        (index, is_displaced): (u32, bool),
+    ) -> Vec<Content> {
         let step = body.step(index);
         let escaped = &self.escaped[..self.escaped.partition_point(|steps| steps.start <= step)];
         let is_known = escaped.last().is_some_and(|steps| steps.contains(&step));
         let is_read = self.readers.contains(&index)
             || (is_known && body.instruction(index).memory.reads_escaped);
+        let may_be_current = self.has_irregular && !(self.is_shared && is_displaced);
         let content = |piece: &mut Piece| {
             let ((wanted, source), (present, own)) =
                 (position.at(&piece.cell.stores), piece.stores.at(step));
@@ -257,7 +277,7 @@ impl Lagging<'_> {
                 !source.is_empty() && piece.synced.0 == source && piece.synced.1.contains(&step);
             let is_same =
                 wanted.is_some_and(|it| !it.contains(Stores::UNKNOWN)) && wanted == present;
-            match is_read || (self.has_irregular && (is_same || is_synced)) {
+            match is_read || (may_be_current && (is_same || is_synced)) {
                 true => Content::Memory,
                 false => Content::Term(position.at(&piece.cell.values).0),
             }

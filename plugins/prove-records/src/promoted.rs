@@ -14,6 +14,9 @@ pub struct Promoted<'a> {
     pub fragment: Option<Fragment>,
     /// The cell that it lies in, and how far into that.
     pub cell: Option<(&'a Cell, u64)>,
+    /// Whether a loop stores to it. LLVM gives whatever was equal to a loop's counter the counter's
+    /// last value, which is one step too far.
+    pub is_looped: bool,
     /// What LLVM's records say.
     pub recorded: Reaching,
 }
@@ -31,11 +34,13 @@ pub fn promoted<'a>(terms: &mut Terms, copies: &Copies<'a>) -> Vec<Promoted<'a>>
                 (copy.variable(parts[0].var), || parts.iter().flat_map(|part| &part.cells));
             let Some(Some(records)) = records.get(var.index()) else { continue };
             let cuts: Vec<_> = cells().map(|cell| cell.bits.clone()).collect();
+            let mut stores = parts.iter().flat_map(|part| &part.regular);
+            let is_looped = stores.any(|&place| copies.is_in_loop(id, place));
             for (fragment, recorded) in units(terms, var, records, &cuts) {
                 let start = bits_of(body, var, fragment).start;
                 let cell = cells().find(|cell| cell.bits.contains(&start));
                 let cell = cell.map(|cell| (cell, start - cell.bits.start));
-                all.push(Promoted { copy: id, var, fragment, cell, recorded });
+                all.push(Promoted { copy: id, var, fragment, cell, is_looped, recorded });
             }
         }
     }

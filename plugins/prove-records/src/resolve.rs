@@ -229,27 +229,28 @@ impl<'a> Resolver<'a> {
     /// where it can be trusted.
     fn passed(&mut self, copy: CopyId, leaf: &Leaf, step: Step, claim: Value) -> Option<Value> {
         let copies = self.copies;
-        let (other, term) = match leaf.kind {
-            LeafKind::Parameter(position) => {
-                let (outer, site) = copies.all[copy].call?;
-                let arguments = copies.site(outer, site).call.as_deref().unwrap_or_default();
-                (outer, arguments.get(position as usize).copied().flatten())
+        let known = match leaf.kind {
+            LeafKind::Parameter(position) if copies.is_inlined(copy) => {
+                copies.all[copy].call.and_then(|(outer, site)| {
+                    let arguments = copies.site(outer, site).call.as_deref()?;
+                    Some((outer, (*arguments.get(position as usize)?)?))
+                })
             }
-            LeafKind::Call(site) if !self.is_call_result(claim) => {
-                let inner = copies.inlined_at(copy, site)?;
-                (inner, copies.all[inner].assignments.result)
-            }
+            LeafKind::Call(site) if !self.is_call_result(claim) => copies
+                .inlined_at(copy, site)
+                .and_then(|inner| Some((inner, copies.all[inner].assignments.result?))),
             _ => return None,
         };
-        let value = self.value(other, term, step);
+        let value = known.map_or(Value::NOTHING, |(other, term)| self.resolve(other, term, step).0);
         if value != Value::NOTHING {
             return Some(value);
         }
-        let constants = term.map(|term| self.constants(other, term)).unwrap_or_default();
+        let constants = known.map(|(other, term)| self.constants(other, term)).unwrap_or_default();
         let terms = &mut self.terms;
         let is_constant = terms.graph.as_constant(claim).is_some();
-        let counts = (term.is_none() || !is_constant)
+        let counts = (known.is_none() || !is_constant)
             && has_only(terms, claim, &|it| constants.contains(&it));
+        let claim = terms.graph.low(claim, leaf.bits);
         Some(if counts { self.trust.filter(terms, claim) } else { value })
     }
 

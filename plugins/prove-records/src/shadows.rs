@@ -48,7 +48,8 @@ pub fn claims(terms: &mut Terms, copies: &Copies, trust: &Trust) -> Vec<Vec<Clai
             // Any of these may have been replaced by arithmetic, and that changed afterwards.
             let is_replaceable = matches!(kind, LeafKind::Load(_) | LeafKind::Opaque);
             for (_, claim) in claims.iter_mut().filter(|_| is_replaceable) {
-                *claim = trust.filter_loaded(terms, *claim);
+                let own = terms.graph.low(*claim, *bits);
+                *claim = trust.filter_loaded(terms, own);
             }
         }
     }

@@ -108,10 +108,12 @@ fn is_constant(terms: &Terms, value: Value) -> bool {
     }
 }
 
-/// Whether `value` is an address in an object, or is neither arithmetic nor a `phi`.
+/// Whether `value` is an address in an object, or is neither arithmetic nor a `phi`. A truncation
+/// is arithmetic: its operand may have been replaced by one that agrees in the bits that are read.
 fn is_unchangeable(terms: &Terms, value: Value) -> bool {
     let (base, offset) = terms.graph.strip(value, terms.graph.width(value));
     match terms.leaf(base) {
+        Some(_) if terms.graph.width(base) > terms.graph.width(value) => false,
         Some(SourceValue::Instruction(index)) => match terms.body.opcode(index) {
             "alloca" => true,
             opcode => offset == 0 && opcode != "phi",

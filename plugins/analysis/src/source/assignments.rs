@@ -21,6 +21,10 @@ pub struct Assignments {
     pub units: Vec<Unit>,
     /// The variables that live in memory.
     pub stored: Vec<Stored>,
+    /// If there are any: the step of the nearest call that comes before each step on all paths.
+    pub calls: Timeline<Step>,
+    /// Likewise: the steps that lie in the header of a loop.
+    pub headers: Timeline<()>,
     /// By instruction, where it stands, unless its location says nothing.
     pub sites: Vec<Option<Site>>,
     /// For each scope with calls: its first line, and the steps of its first and last call.

@@ -15,6 +15,12 @@ const MAX_CHANGES: u8 = 8;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Timeline<T>(pub Vec<(Step, Option<T>)>);
 
+impl<T> Default for Timeline<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
 impl<T: Copy> Timeline<T> {
     /// What holds at `step`, and the steps around it at which the same does.
     pub fn at(&self, step: Step) -> (Option<T>, Range<Step>) {
