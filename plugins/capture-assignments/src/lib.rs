@@ -40,8 +40,10 @@ impl Pass for CaptureAssignments {
     fn run(&self, function: &Function, _: &dyn Target, output: &mut Output) -> Result<()> {
         let Some(mut source) = function.fact::<SourceFunction>() else { return Ok(()) };
         let body = Body::new(&source, &function.metadata);
-        let mut terms = Terms::new(&body);
         let has_origins = function.stage != Stage::Source;
+        // The optimiser drops a repeated load, and often its shadow too.
+        let mut terms =
+            if has_origins { Terms::new(&body) } else { Terms::with_shared_loads(&body) };
         let (mut captured, mut solved) = (value_records(&body, has_origins), Vec::new());
         for (records, var) in captured.iter_mut().zip((0..).map(Var)) {
             // Only an origin tells where an instruction is in a function that was inlined already.

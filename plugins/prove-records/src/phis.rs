@@ -13,11 +13,11 @@ use crate::copies::CopyId;
 use crate::counters::counted;
 use crate::resolve::Resolver;
 use crate::trust::has_only;
-use mirpipe_analysis::source::{Counter, Leaf, LeafKind, Step, TermId, Terms};
+use mirpipe_analysis::source::{Counter, Leaf, LeafKind, Step, Term, TermId, Terms};
 use mirpipe_plugin_api::Output;
 use mirpipe_plugin_api::facts::SourceValue;
 use mirpipe_plugin_api::ir::Block;
-use mirpipe_plugin_api::value::{BinaryOp, Graph, Node, Value};
+use mirpipe_plugin_api::value::{BinaryOp, Graph, Node, Op, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -91,6 +91,7 @@ fn is_settled(resolver: &mut Resolver, claims: &mut [Claim]) -> bool {
             is_whole: false,
             constants,
             met: FxHashSet::default(),
+            has_met_constant: false,
         };
         check.all(own);
         for &Claim { index, .. } in own.iter().filter(|claim| !claim.stands) {
@@ -136,6 +137,7 @@ struct Check<'r, 'a> {
     constants: FxHashSet<Value>,
     /// The inputs that a claim has been found equal to.
     met: FxHashSet<TermId>,
+    has_met_constant: bool,
 }
 
 impl<'a> Check<'_, 'a> {
@@ -178,10 +180,24 @@ impl<'a> Check<'_, 'a> {
         };
         open.push(phi);
         let mut inputs = inputs.iter().flatten();
-        let all =
-            inputs.all(|it| self.met.contains(it) || open.contains(it) || self.are_met(*it, open));
+        let all = inputs.all(|it| {
+            self.met.contains(it)
+                || open.contains(it)
+                || self.is_excused(*it)
+                || self.are_met(*it, open)
+        });
         open.pop();
         all
+    }
+
+    /// Whether an input that no edge brings must have lost its edge. Arithmetic can be changed into
+    /// any other input, but a constant or a leaf only into a constant.
+    fn is_excused(&self, input: TermId) -> bool {
+        !self.has_met_constant
+            && match &self.resolver.copies.all[self.copy].assignments.terms[input as usize] {
+                Term::Computed(formula) => matches!(formula.ops(), [Op::Const(_)]),
+                Term::Leaf(leaf) => !matches!(leaf.kind, LeafKind::Phi { .. }),
+            }
     }
 
     /// Whether the claim is the choice that the source's conditions make.
@@ -230,6 +246,8 @@ impl<'a> Check<'_, 'a> {
         }
         inputs.known.retain(|input| terms.proves_equal(claim, input.1, bits));
         self.met.extend(inputs.known.iter().map(|input| input.0));
+        self.has_met_constant |=
+            !inputs.known.is_empty() && terms.graph.as_constant(claim).is_some();
         !inputs.known.is_empty()
             || (depth > 0
                 && self.edges > 0

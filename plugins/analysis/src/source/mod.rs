@@ -3,6 +3,7 @@
 
 mod assignments;
 mod body;
+mod loads;
 mod loops;
 mod objects;
 mod operation;

@@ -3,6 +3,7 @@
 //! A *leaf* is a parameter, a `phi`, or the result of any other instruction that the language cannot
 //! express, such as a load or a call. In a term it means the latest run of that instruction.
 
+use super::loads::Loads;
 use super::{Body, Sized, Step, constant, operation};
 use mirpipe_plugin_api::facts::SourceValue;
 use mirpipe_plugin_api::ir::Block;
@@ -43,6 +44,15 @@ impl AsMut<Graph> for Terms<'_> {
 impl<'a> Terms<'a> {
     /// The terms of `body`.
     pub fn new(body: &'a Body<'a>) -> Self {
+        Self::build(body, None)
+    }
+
+    /// Likewise, where a load that repeats an earlier one has that one's term.
+    pub fn with_shared_loads(body: &'a Body<'a>) -> Self {
+        Self::build(body, Some(Loads::new(body)))
+    }
+
+    fn build(body: &'a Body<'a>, mut loads: Option<Loads>) -> Self {
         let values = vec![(Value::NOTHING, 0); body.count() + body.source.parameters.len()];
         let (graph, leaves, latest, samples, scratch, proofs) = Default::default();
         let mut terms = Self { body, graph, values, leaves, latest, samples, scratch, proofs };
@@ -51,7 +61,11 @@ impl<'a> Terms<'a> {
             terms.values[body.count() + index as usize] = leaf;
         }
         for index in body.instructions() {
-            terms.values[index as usize] = terms.result(index);
+            let first = loads.as_mut().and_then(|loads| loads.repeated(&mut terms, index));
+            terms.values[index as usize] = match first {
+                Some(first) => terms.values[first as usize],
+                None => terms.result(index),
+            };
         }
         terms
     }
