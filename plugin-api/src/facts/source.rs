@@ -110,6 +110,9 @@ pub struct SourceParameter {
     /// The first and the end of the bytes behind it that the function writes before it reads them.
     #[serde(default)]
     pub overwritten: (u32, u32),
+    /// At `optimised`: whether nothing reads it, and yet no call in the module leaves it undefined.
+    #[serde(default)]
+    pub is_spare: bool,
 }
 
 /// A block of the IR function.

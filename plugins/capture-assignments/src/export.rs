@@ -1,5 +1,6 @@
 //! Writes out the terms that the variables need, in a form that outlasts the function's own ids.
 
+use crate::finals::Finals;
 use mirpipe_analysis::source::{
     Assignments, Counter, Leaf, LeafKind, Loops, Reaching, Site, Step, Term, TermId, Terms,
     Timeline, Unit, is_call, is_position,
@@ -42,10 +43,10 @@ impl<'a> Exporter<'a> {
 
     /// The fact, and the leaves that need a shadow.
     pub fn export(mut self, units: Vec<Solved>) -> (Assignments, FxHashMap<SourceValue, TermId>) {
-        let unit = |(var, fragment, values): Solved| Unit {
-            var,
-            fragment,
-            values: values.map(|it| self.number(it)),
+        let finals = (!self.has_origins).then(|| Finals::new(&mut self.terms, &self.loops));
+        let unit = |(var, fragment, mut values): Solved| {
+            finals.iter().for_each(|it| it.apply(&mut self.terms, &mut values));
+            Unit { var, fragment, values: values.map(|it| self.number(it)) }
         };
         let units = units.into_iter().map(unit).collect();
         let sites: Vec<_> =

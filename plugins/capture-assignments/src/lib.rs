@@ -10,6 +10,7 @@
 //! paths, or where a `phi` or a branch's condition tells which did.
 
 mod export;
+mod finals;
 mod memory;
 
 use export::Exporter;

@@ -251,6 +251,10 @@ impl<'a> Emitter<'a> {
             let value = value.unwrap_or_else(|| {
                 let terms = &mut self.resolver.terms;
                 let (object, _) = terms.of(resident.object);
+                // A variable-length array has no address until it is allocated.
+                if resident.is_unsized(terms.body) && !terms.is_ready(object, step - 1) {
+                    return Value::NOTHING;
+                }
                 let address = terms.graph.offset(object, ((bits.start - whole.start) / 8) as i64);
                 terms.graph.load(address, part.bits.div_ceil(8).min(u8::MAX.into()) as u8)
             });

@@ -140,7 +140,10 @@ impl<'a> Survey<'_, 'a> {
         let has_irregular =
             stored.irregular.iter().all(|&place| self.written.contains(&(copy, place)));
         let is_shared = !uses.escapes.is_empty();
-        let mut is_intact = has_irregular && (!is_shared || self.displaced[copy].is_empty());
+        // Selection often drops LLVM's description of a variable-length array.
+        let mut is_intact = has_irregular
+            && !resident.is_unsized(body)
+            && (!is_shared || self.displaced[copy].is_empty());
         let mut writes = Vec::new();
         for bits in cuts {
             let cell =

@@ -13,7 +13,7 @@ use crate::copies::CopyId;
 use crate::counters::counted;
 use crate::resolve::Resolver;
 use crate::trust::has_only;
-use mirpipe_analysis::source::{Counter, Leaf, LeafKind, Step, Term, TermId, Terms};
+use mirpipe_analysis::source::{Counter, Leaf, LeafKind, Step, Term, TermId, Terms, replaced};
 use mirpipe_plugin_api::Output;
 use mirpipe_plugin_api::facts::SourceValue;
 use mirpipe_plugin_api::ir::Block;
@@ -25,8 +25,6 @@ use smallvec::SmallVec;
 const MAX_DEPTH: u32 = 4;
 /// How many edges one claim may be checked on.
 const MAX_EDGES: u32 = 600;
-/// How deep into a claim its `phi`s are replaced.
-const MAX_REPLACED: u32 = 12;
 /// How often the claims are checked anew, because some that others rest on have fallen.
 const MAX_ROUNDS: u32 = 12;
 
@@ -297,7 +295,7 @@ impl<'a> Check<'_, 'a> {
                 let place =
                     Some(body.last_place(from)).filter(|it| it.0 != 0 && places.contains(it));
                 let at = (body.end(from), after.or(place));
-                replaced(&mut terms.graph, claim, &mut taken, MAX_REPLACED).is_some_and(|it| {
+                replaced(&mut terms.graph, claim, &mut taken).is_some_and(|it| {
                     let tested = tested_equal(&mut self.resolver.terms, (from, join), it);
                     tested.into_iter().chain([it]).any(|it| self.holds(it, at, depth))
                 })
@@ -312,8 +310,7 @@ impl<'a> Check<'_, 'a> {
         [0, 1].into_iter().all(|case| {
             let graph = &mut self.resolver.terms.graph;
             let mut assumed = [(condition, graph.constant(case))].into_iter().collect();
-            replaced(graph, claim, &mut assumed, MAX_REPLACED)
-                .is_some_and(|chosen| self.holds(chosen, at, depth))
+            replaced(graph, claim, &mut assumed).is_some_and(|chosen| self.holds(chosen, at, depth))
         })
     }
 }
@@ -355,27 +352,4 @@ fn condition(graph: &Graph, value: Value, bits: u16) -> Option<Value> {
     let near = std::iter::once(base).chain(graph.node(base).operands());
     let mut parts = near.flat_map(|part| std::iter::once(part).chain(graph.node(part).operands()));
     parts.find(|&part| graph.width(part) == 1 && graph.as_constant(part).is_none())
-}
-
-/// `value` with some of its parts replaced as `known` says, unless it is deeper than `depth`.
-fn replaced(
-    graph: &mut Graph,
-    value: Value,
-    known: &mut FxHashMap<Value, Value>,
-    depth: u32,
-) -> Option<Value> {
-    let node = graph.node(value);
-    match known.get(&value) {
-        Some(&other) => return Some(other),
-        None if node.operands().next().is_none() => return Some(value),
-        None if depth == 0 => return None,
-        None => {}
-    }
-    let mut operands = [Value::NOTHING; 2];
-    for (new, old) in operands.iter_mut().zip(node.operands()) {
-        *new = replaced(graph, old, known, depth - 1)?;
-    }
-    let new = graph.remake(node, operands);
-    known.insert(value, new);
-    Some(new)
 }

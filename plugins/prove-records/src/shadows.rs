@@ -25,7 +25,7 @@ pub fn claims(terms: &mut Terms, copies: &Copies, trust: &Trust) -> Vec<Vec<Clai
             all[copy][term as usize].push((step, claim(terms, step, record, leaf.bits)));
         }
     }
-    for (copy, claims) in copies.all.iter().zip(&mut all) {
+    for (id, (copy, claims)) in copies.all.iter().zip(&mut all).enumerate() {
         let survivors = if copy.assignments.has_origins {
             surviving_loads(terms)
         } else {
@@ -42,6 +42,16 @@ pub fn claims(terms: &mut Terms, copies: &Copies, trust: &Trust) -> Vec<Vec<Clai
                 {
                     *claims = [(body.step(index), value)].into();
                 }
+                // LLVM ends the shadow of an unread parameter, in case some caller leaves it out.
+                &LeafKind::Parameter(at)
+                    if !copies.is_inlined(id)
+                        && is_spare(terms, at, *bits)
+                        && let [(step, claim @ Value::NOTHING)] = &mut claims[..]
+                        // Past the entry, it may be that of a recursive call which became a loop.
+                        && body.block_at(*step) == body.block_at(0) =>
+                {
+                    *claim = terms.of(SourceValue::Parameter(at)).0;
+                }
                 _ if claims.len() > 2 => end_repeats(terms, claims, *bits),
                 _ => {}
             }
@@ -54,6 +64,11 @@ pub fn claims(terms: &mut Terms, copies: &Copies, trust: &Trust) -> Vec<Vec<Clai
         }
     }
     all
+}
+
+fn is_spare(terms: &Terms, position: u32, bits: u16) -> bool {
+    let parameter = terms.body.source.parameters.get(position as usize);
+    parameter.is_some_and(|it| it.is_spare && it.bits == u32::from(bits))
 }
 
 fn claim(terms: &mut Terms, step: Step, record: &SourceRecord, bits: u16) -> Value {

@@ -25,6 +25,19 @@ SourceWriter::SourceWriter(Writer &Out, Tables &Names, Function &F, GlobalNumber
   }
 }
 
+static bool isSpare(const Argument &Parameter) {
+  auto Omits = [&](const Use &Each) {
+    const auto *Call = dyn_cast<CallBase>(Each.getUser());
+    return Call && Call->isCallee(&Each) &&
+           (Parameter.getArgNo() >= Call->arg_size() ||
+            isa<UndefValue>(Call->getArgOperand(Parameter.getArgNo())));
+  };
+  const Function &F = *Parameter.getParent();
+  // Under LTO, a caller may have been moved to another module.
+  bool HasAllCallers = F.hasLocalLinkage() || !F.getParent()->getModuleFlag("EnableSplitLTOUnit");
+  return Parameter.use_empty() && HasAllCallers && none_of(F.uses(), Omits);
+}
+
 void SourceWriter::function() {
   Out.number(F.arg_size());
   for (const Argument &Parameter : F.args()) {
@@ -39,6 +52,7 @@ void SourceWriter::function() {
     };
     Out.number(Ranges.empty() ? 0 : Offset(Ranges.front().getLower()));
     Out.number(Ranges.empty() ? 0 : Offset(Ranges.back().getUpper()));
+    Out.number(isBeforeSelection() && isSpare(Parameter));
   }
   Out.number(Instructions.size());
   Out.number(F.size());

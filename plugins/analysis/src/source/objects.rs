@@ -46,11 +46,17 @@ impl Resident {
     pub fn bits(&self, body: &Body) -> Range<u64> {
         bits_of(body, self.var, self.fragment)
     }
+
+    /// Whether it is a variable-length array, which is shown whole or not at all.
+    pub fn is_unsized(&self, body: &Body) -> bool {
+        body.metadata[self.var].bits == 0 && self.fragment.is_none()
+    }
 }
 
-/// The bits of `var` that `fragment` selects.
+/// The bits of `var` that `fragment` selects. A type of unknown size is taken for a word.
 pub fn bits_of(body: &Body, var: Var, fragment: Option<Fragment>) -> Range<u64> {
-    fragment.map_or(0..body.metadata[var].bits, |it| it.offset..it.offset.saturating_add(it.bits))
+    let whole = Some(body.metadata[var].bits).filter(|&bits| bits > 0).unwrap_or(64);
+    fragment.map_or(0..whole, |it| it.offset..it.offset.saturating_add(it.bits))
 }
 
 /// The objects of one function.
@@ -80,6 +86,10 @@ impl Objects {
             body.instructions()
                 .for_each(|index| objects.pointers[index as usize] = objects.result(body, index));
             body.instructions().for_each(|index| objects.note_uses(body, index));
+        }
+        for resident in objects.residents.iter().filter(|it| it.is_unsized(body)) {
+            let uses = objects.uses.entry(resident.object).or_default();
+            uses.stores.iter_mut().for_each(|store| store.bits = None);
         }
         objects
     }

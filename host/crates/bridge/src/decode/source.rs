@@ -47,7 +47,8 @@ fn captures(input: &mut Reader, context: &Context) -> Result<Captures> {
 pub fn source(input: &mut Reader, context: &Context) -> Result<SourceFunction> {
     let parameters: Vec<_> = input.list(|input| {
         let (bits, byval) = (input.small()?, input.flag()?);
-        Ok(SourceParameter { bits, byval, overwritten: (input.small()?, input.small()?) })
+        let overwritten = (input.small()?, input.small()?);
+        Ok(SourceParameter { bits, byval, overwritten, is_spare: input.flag()? })
     })?;
     let (instructions, blocks) = (input.count()?, input.count()?);
     let source = Source { context, parameters: parameters.len(), instructions, blocks };

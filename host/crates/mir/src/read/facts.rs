@@ -122,6 +122,7 @@ impl<'a> Reader<'a, '_> {
                 bits: entry.number_or_zero("bits")?,
                 byval: is_set(entry, "byval")?,
                 overwritten: (entry.number_or_zero("first")?, entry.number_or_zero("end")?),
+                is_spare: false,
             })
         })?;
         let body = fact.list("body")?;

@@ -294,6 +294,7 @@ impl Generator {
                         bits,
                         byval: g.0.bool(),
                         overwritten: (0, bits),
+                        is_spare: false,
                     }),
                     blocks: self.table(|g, _| SourceBlock {
                         name: Sym(g.optional()),

@@ -86,7 +86,7 @@ impl<'a> Builder<'a, '_, '_> {
             let name = if cursor.eat("%") { cursor.name()? } else { unnamed.to_string().into() };
             count_unnamed(&name, unnamed);
             self.locals.insert(name, SourceValue::Parameter(parameters.len() as u32));
-            parameters.push(SourceParameter { bits, byval, overwritten: (0, 0) });
+            parameters.push(SourceParameter { bits, byval, overwritten: (0, 0), is_spare: false });
         }
         Ok(parameters)
     }
