@@ -35,6 +35,7 @@ void *aligned_alloc(size_t alignment, size_t size) {
 void *malloc(size_t size) { return aligned_alloc(16, size); }
 void *calloc(size_t count, size_t size) { return malloc(count * size); }
 void *memalign(size_t alignment, size_t size) { return aligned_alloc(alignment, size); }
+int posix_memalign(void **block, size_t alignment, size_t size) { return !(*block = aligned_alloc(alignment, size)); }
 void free(void *block) {}
 
 size_t malloc_usable_size(void *block) {

@@ -41,7 +41,7 @@ def read(value: gdb.Value, path: str, found: Values, depth: int = 0) -> None:
     try:
         if kind.code == gdb.TYPE_CODE_STRUCT:
             for index, field in enumerate(kind.fields()[: observer.MAX_FIELDS] if depth < observer.MAX_DEPTH else []):
-                if hasattr(field, "bitpos"):
+                if hasattr(field, "bitpos") and observer.is_the_programs(field.name):
                     read(value[field], f"{path}.{index if field.is_base_class else field.name}", found, depth + 1)
         elif kind.code == gdb.TYPE_CODE_ARRAY:
             for index in range(min(kind.range()[1] + 1, observer.MAX_ELEMENTS)):

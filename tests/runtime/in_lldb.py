@@ -32,7 +32,8 @@ def read(value: lldb.SBValue, path: str, found: Values, depth: int = 0) -> None:
         bases = {kind.GetDirectBaseClassAtIndex(it).GetName(): it for it in range(kind.GetNumberOfDirectBaseClasses())}
         for index in range(value.GetNumChildren(observer.MAX_FIELDS) if depth < observer.MAX_DEPTH else 0):
             field = value.GetChildAtIndex(index)
-            read(field, f"{path}.{bases.get(field.GetName(), field.GetName())}", found, depth + 1)
+            if observer.is_the_programs(field.GetName()):
+                read(field, f"{path}.{bases.get(field.GetName(), field.GetName())}", found, depth + 1)
     elif kind.GetTypeClass() in (lldb.eTypeClassArray, lldb.eTypeClassVector):
         for index in range(value.GetNumChildren(observer.MAX_ELEMENTS)):
             read(value.GetChildAtIndex(index), f"{path}[{index}]", found, depth + 1)

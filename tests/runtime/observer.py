@@ -36,6 +36,11 @@ def is_wanted(name: str, declared: int, line: int) -> bool:
     return not REQUEST["declared_only"] or (declared != 0 and (last - declared) % LINES < LINES // 2)
 
 
+def is_the_programs(member: str | None) -> bool:
+    """A `jmp_buf` holds registers, which differ from build to build."""
+    return member != "__jmpbuf"
+
+
 def real(number: float) -> str:
     return f"{number:.17g}"
 

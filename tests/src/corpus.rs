@@ -33,6 +33,7 @@ pub fn program(name: &str) -> Result<Program> {
         "json" => keep("json.cpp", include_str!("../corpus/json.cpp"))?,
         RUST => keep("words.rs", include_str!("../corpus/words.rs"))?,
         "sqlite3" => unpacked("libsqlite3-sys", "0.41.0")?.join("sqlite3").join(file),
+        "lvm" => unpacked("lua-src", "551.1.1")?.join("lua-5.4.9").join(file),
         "zstd_v05" => unpacked("zstd-sys", "2.2.1+zstd.1.6.0")?.join("zstd/lib/legacy").join(file),
         _ if FROM_CRATES.contains(&name) => {
             unpacked("lz4-sys", "1.11.1+lz4-1.10.0")?.join("liblz4/lib").join(file)

@@ -50,10 +50,10 @@ pub struct Programs {
 
 #[derive(clap::Args)]
 pub struct Backtraces {
-    /// sqlite, json, png, or a C or C++ file whose main() returns 0
-    #[arg(default_values = ["sqlite", "json", "png"])]
+    /// sqlite, json, png, lua, serde, or a C, C++ or Rust file whose main() succeeds
+    #[arg(default_values = ["sqlite", "json", "png", "lua"])]
     drivers: Vec<String>,
-    /// Stop at every Nth allocation [default: 7 for sqlite, 2 for json, otherwise 1]
+    /// Stop at every Nth allocation [default: 7 for sqlite, 2 for json, lua and serde, otherwise 1]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     every: Option<u32>,
     #[command(flatten)]

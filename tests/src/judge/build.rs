@@ -1,6 +1,6 @@
 //! Compiling and linking. Each result is kept under a fingerprint of all that went into it.
 
-use super::{Program, name};
+use super::{Program, cargo, name};
 use crate::{
     Result, Target, cached, compile, fingerprint, mirpipe, mirpipe_path, run, stock, tool,
 };
@@ -59,6 +59,10 @@ impl Build {
                 .for_each(|all| all.extend(link.iter().map(|it| it.to_string())));
             Self::new(Compiler::Stock, Level::O0, target).executable(&program)
         };
+        if program.is_rust() {
+            let other = ["-Cforce-frame-pointers=yes", "-Cllvm-args=-align-all-functions=6"];
+            return Ok([build(&[], &[])?, build(&other, &["-Wl,--sort-section=name"])?]);
+        }
         let first = build(&["-ftrivial-auto-var-init=pattern"], &[])?;
         if program.initialises_all {
             return Ok([first.clone(), first]);
@@ -162,11 +166,17 @@ impl Build {
 
     /// Compiles `program` and links it statically.
     pub fn executable(&self, program: &Program) -> Result<PathBuf> {
-        let mut objects = vec![self.object(program)?];
+        let mut objects = Vec::new();
         for (compiler, source, flags) in &program.units {
             let unit = Program { flags: flags.clone(), ..Program::of(source) };
             objects.push(Self::new(*compiler, Level::O2, self.target).object(&unit)?);
         }
+        if program.is_rust() {
+            let key = (self.key(&program.source, &program.flags)?, &objects, &program.link);
+            let file = format!("programs/{}-{}", program.name, fingerprint(key));
+            return cached(&file, |executable| cargo::build(self, program, &objects, executable));
+        }
+        objects.insert(0, self.object(program)?);
         let key = fingerprint((&objects, &program.link));
         cached(&format!("programs/{}-{key}", program.name), |executable| {
             let mut linker = self.linker(program, &objects[0]);

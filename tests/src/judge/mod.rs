@@ -6,6 +6,7 @@
 mod arguments;
 mod backtraces;
 mod build;
+mod cargo;
 mod case;
 pub mod generate;
 mod lines;

@@ -12,10 +12,12 @@ const RUNTIME: [(&str, &str); 3] = [
 ];
 
 /// Each driver, and at every how many allocations it stops.
-const DRIVERS: [(&str, &str, u32); 3] = [
+const DRIVERS: [(&str, &str, u32); 5] = [
     ("sqlite.c", include_str!("../../programs/backtraces/sqlite.c"), 7),
     ("json.cpp", include_str!("../../programs/backtraces/json.cpp"), 2),
     ("png.c", include_str!("../../programs/backtraces/png.c"), 1),
+    ("lua.c", include_str!("../../programs/backtraces/lua.c"), 2),
+    ("serde.rs", include_str!("../../programs/backtraces/serde.rs"), 2),
 ];
 
 #[derive(Clone, Debug, Default)]
@@ -60,9 +62,12 @@ impl Program {
             None => (fs::canonicalize(name).map_err(|error| format!("{name}: {error}"))?, 1),
         };
         let mut program = Self { link: Some(Vec::new()), ..Self::of(&source) };
-        if fs::read_to_string(&source)?.contains("#include \"sqlite3.c\"") {
-            let sqlite = corpus::program("sqlite3")?.source;
-            program.flags.push(format!("-I{}", sqlite.with_file_name("").display()));
+        let text = fs::read_to_string(&source)?;
+        for library in ["sqlite3", "lvm"] {
+            if text.contains(&format!("#include \"{library}.c\"")) {
+                let folder = corpus::program(library)?.source.with_file_name("");
+                program.flags.push(format!("-I{}", folder.display()));
+            }
         }
         let flags = vec!["-fno-builtin".into(), format!("-DEVERY={}", every.unwrap_or(usual))];
         let heap = keep("heap.c", include_str!("../../runtime/heap.c"))?;
@@ -96,6 +101,10 @@ impl Program {
         let mut program = self.clone();
         program.flags.extend(flags.iter().map(|it| it.to_string()));
         program
+    }
+
+    pub fn is_rust(&self) -> bool {
+        self.source.extension().is_some_and(|it| it == "rs")
     }
 
     pub fn file_name(&self) -> String {
