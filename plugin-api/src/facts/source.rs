@@ -144,6 +144,7 @@ pub struct SourceInstruction {
     /// The stack object of a static `alloca`.
     pub slot: Slot,
     /// The bytes that the constant indices of a `getelementptr` add, if its layout is known.
+    /// In a live compile, also the one index of an `extractvalue` or `insertvalue`.
     pub offset: Option<i64>,
     /// If it also has variable indices: by index, the bytes that each unit adds beyond `offset`.
     pub strides: Vec<i64>,

@@ -136,12 +136,26 @@ impl<'a> Exporter<'a> {
                     "phi" => self.phi(value, index),
                     "load" => LeafKind::Load(index),
                     _ if is_call(body, index) => LeafKind::Call(index),
-                    _ => LeafKind::Opaque,
+                    _ => self.aggregate(index).unwrap_or(LeafKind::Opaque),
                 },
             ),
             _ => (None, LeafKind::Opaque),
         };
         Leaf { bits, inside, kind }
+    }
+
+    /// Only inlining puts arithmetic in the place of a member.
+    fn aggregate(&mut self, index: u32) -> Option<LeafKind> {
+        let body = self.terms.body;
+        let (opcode, own) = (body.opcode(index), body.instruction(index));
+        let index = own.offset.filter(|_| !self.has_origins)?.try_into().ok()?;
+        match (opcode, &own.operands[..]) {
+            ("extractvalue", &[of]) => Some(LeafKind::Member { of: self.operand(of), index }),
+            ("insertvalue", &[rest, with]) => {
+                Some(LeafKind::Filled { rest: self.operand(rest), index, with: self.operand(with) })
+            }
+            _ => None,
+        }
     }
 
     fn phi(&mut self, value: Value, phi: u32) -> LeafKind {

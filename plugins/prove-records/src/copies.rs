@@ -224,6 +224,12 @@ impl<'a> Copies<'a> {
     }
 }
 
+/// Calls that were merged from different lines have none.
+pub fn is_merged_call(body: &Body, index: u32) -> bool {
+    let location = body.instruction(index).location.get();
+    location.is_some_and(|it| body.metadata[it].line == 0) && is_call(body, index)
+}
+
 fn index(assignments: &Assignments) -> Index {
     let mut index = Index::new();
     for (site, number) in assignments.sites.iter().zip(0..) {

@@ -1,6 +1,6 @@
 //! Walks the dominator tree, and describes a variable anew wherever its value or its home changes.
 
-use crate::copies::CopyId;
+use crate::copies::{CopyId, is_merged_call};
 use crate::homes::Homes;
 use crate::memory::{Content, Lagging};
 use crate::position::Position;
@@ -126,7 +126,7 @@ impl<'a> Emitter<'a> {
     }
 
     fn describe(&mut self, at: usize, position: &Position, index: u32) {
-        let (step, is_merged) = (self.body.step(index), self.is_merged_call(index));
+        let (step, is_merged) = (self.body.step(index), is_merged_call(self.body, index));
         let Followed { subject, track: Track { var, fragment, .. }, ref serves } =
             self.followed[at];
         let during = (!matches!(subject, Subject::Unit(..)) && self.is_in_call(index, var))
@@ -167,12 +167,6 @@ impl<'a> Emitter<'a> {
 
     fn is_displaced(&self, copy: CopyId, index: u32) -> bool {
         self.displaced[copy].binary_search(&index).is_ok()
-    }
-
-    /// Calls that were merged from different lines have none.
-    fn is_merged_call(&self, index: u32) -> bool {
-        let location = self.body.instruction(index).location.get();
-        location.is_some_and(|it| self.body.metadata[it].line == 0) && is_call(self.body, index)
     }
 
     fn value(&mut self, copy: CopyId, term: Option<TermId>, step: Step) -> Value {

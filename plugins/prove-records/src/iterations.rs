@@ -2,7 +2,7 @@
 //!
 //! LLVM drops an iteration's shadows when it empties their block, or turns it into a choice.
 
-use crate::copies::{Copies, CopyId};
+use crate::copies::{Copies, CopyId, is_merged_call};
 use mirpipe_analysis::source::{Body, Loop, Reaching, Step, Terms, is_call};
 use mirpipe_plugin_api::value::Value;
 use rustc_hash::FxHashMap;
@@ -16,8 +16,12 @@ struct Act {
     call: Option<u32>,
 }
 
-/// By copy, its acts in order.
-pub struct Iterations(Vec<Vec<Act>>);
+pub struct Iterations {
+    /// By copy, its acts in order.
+    acts: Vec<Vec<Act>>,
+    /// The calls that were merged from several lines, and so perhaps from several iterations.
+    merged: Vec<Step>,
+}
 
 impl Iterations {
     pub fn new(body: &Body, copies: &Copies) -> Self {
@@ -31,14 +35,17 @@ impl Iterations {
                 {
                     let is_own = location == body.instruction(index).location && sites.len() == 1;
                     let call = (is_own && is_call(body, index)).then_some(*site);
-                    all[copy].push(Act { step, inside: copies.site(copy, *site).inside, call });
+                    // The branches into a `for` and out of it share a location.
+                    let inside = sites.iter().filter_map(|&it| copies.site(copy, it).inside).min();
+                    all[copy].push(Act { step, inside, call });
                 }
             }
         }
-        Self(all)
+        let merged = body.instructions().filter(|&index| is_merged_call(body, index));
+        Self { acts: all, merged: merged.map(|index| body.step(index)).collect() }
     }
 
-    /// The calls in the loop `inside` that run again before any of its `phi`'s `claims` does.
+    /// The calls in the loop `inside` that may run again before any of its `phi`'s `claims` does.
     pub fn repeated(
         &self,
         body: &Body,
@@ -49,11 +56,12 @@ impl Iterations {
         let claimed = |step: Step| claims.partition_point(|claim| claim.0 < step);
         let is_again = |act: &&Act| {
             let earlier = act.call.and_then(|site| latest.insert(site, act.step));
-            earlier.is_some_and(|it| {
+            let merged = self.merged[..self.merged.partition_point(|&it| it < act.step)].last();
+            earlier.into_iter().chain(act.call.and(merged.copied())).any(|it| {
                 body.dominated(it).contains(&act.step) && claimed(it) == claimed(act.step)
             })
         };
-        let own = self.0[copy].iter().filter(|act| act.inside == Some(inside));
+        let own = self.acts[copy].iter().filter(|act| act.inside == Some(inside));
         own.filter(is_again).map(|act| act.step).collect()
     }
 
@@ -67,7 +75,7 @@ impl Iterations {
         let (body, loops) = (terms.body, &copies.all[copy].assignments.loops);
         let is_inside = |own: Option<Loop>| loops.outwards(own).any(|it| it == inside);
         let first = claims.first().map_or(Step::MAX, |claim| claim.0);
-        let acts = &self.0[copy][self.0[copy].partition_point(|act| act.step < first)..];
+        let acts = &self.acts[copy][self.acts[copy].partition_point(|act| act.step < first)..];
         let runs =
             acts.iter().filter(|act| is_inside(act.inside)).map(|act| (act.step, Value::NOTHING));
         let mut all: Vec<_> = claims.iter().copied().chain(runs).collect();

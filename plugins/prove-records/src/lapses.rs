@@ -20,7 +20,7 @@ enum Region {
 pub struct Lapses<'a> {
     body: &'a Body<'a>,
     copies: &'a Copies<'a>,
-    loops: Loops,
+    pub loops: Loops,
     /// By copy and source loop, the code that runs it.
     regions: FxHashMap<(CopyId, Loop), SmallVec<[Region; 2]>>,
 }

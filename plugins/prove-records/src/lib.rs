@@ -21,6 +21,7 @@ mod homes;
 mod iterations;
 mod lapses;
 mod memory;
+mod passed;
 mod phis;
 mod position;
 mod promoted;

@@ -150,7 +150,9 @@ impl<'a> Check<'_, 'a> {
             self.edges = MAX_EDGES;
             let Resolver { trust, terms, .. } = &*self.resolver;
             self.is_whole = claim.stands && trust.whole_phi(terms, value, self.bits).is_some();
-            let holds = claim.stands && self.holds(value, (step, None), MAX_DEPTH);
+            let holds = claim.stands
+                && !self.is_of_other_edge(value, step)
+                && self.holds(value, (step, None), MAX_DEPTH);
             is_intact |= holds && self.is_whole;
             if claim.stands && !self.is_gated(value, step) && !self.is_merged_load(value, step) {
                 claim.stands = holds;
@@ -246,11 +248,39 @@ impl<'a> Check<'_, 'a> {
         self.met.extend(inputs.known.iter().map(|input| input.0));
         self.has_met_constant |=
             !inputs.known.is_empty() && terms.graph.as_constant(claim).is_some();
+        let is_inductive = depth < MAX_DEPTH || !self.is_of_outer_loop(claim, step);
         !inputs.known.is_empty()
             || (depth > 0
                 && self.edges > 0
-                && (self.on_each_edge(claim, after, depth - 1)
+                && (is_inductive && self.on_each_edge(claim, after, depth - 1)
                     || self.in_each_case(claim, (step, after), depth - 1)))
+    }
+
+    /// Whether the claim comes just after one edge of the source, and is not what that edge brings.
+    /// Where LLVM copies a block for one edge, its records may go on naming the original's `phi`.
+    fn is_of_other_edge(&mut self, claim: Value, step: Step) -> bool {
+        let (body, mut inputs) = (self.resolver.terms.body, Inputs::default());
+        let block = body.block_at(step);
+        let &[from] = body.cfg.predecessors(block) else { return false };
+        let place = body.last_place(from);
+        if place.0 == 0 || body.first_position(block).is_some_and(|it| body.step(it) < step) {
+            return false;
+        }
+        self.gather(self.phi, (step, Some(place)), 1, &mut inputs);
+        let present = self.resolver.value(self.copy, Some(self.phi), step);
+        let mut allowed = inputs.known.iter().map(|input| input.1).chain([present]);
+        !(inputs.known.is_empty() || inputs.has_lost || inputs.has_undefined)
+            && !allowed.any(|it| self.resolver.terms.proves_equal(claim, it, self.bits))
+    }
+
+    /// Whether `step` is in a loop that the claim does not change in, inside one that it does.
+    /// An induction would then count the iterations of the wrong loop.
+    fn is_of_outer_loop(&mut self, claim: Value, step: Step) -> bool {
+        let Resolver { terms, lapses, .. } = &mut *self.resolver;
+        let (body, loops) = (terms.body, &lapses.loops);
+        let join = body.block_at(terms.latest(claim));
+        loops.of(join).is_some_and(|own| loops.headers[own as usize] == join)
+            && loops.of(body.block_at(step)).is_some_and(|inner| !loops.contains(inner, join))
     }
 
     /// Adds what `phi` may take to `found`. In place of a `phi` that is lost, it may take its inputs.

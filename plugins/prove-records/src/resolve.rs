@@ -3,12 +3,10 @@
 use crate::copies::{Copies, CopyId};
 use crate::iterations::Iterations;
 use crate::lapses::Lapses;
+use crate::passed::passed;
 use crate::shadows::{self, Claims};
-use crate::trust::{Trust, has_only};
-use mirpipe_analysis::source::{
-    Leaf, LeafKind, Reaching, Step, Term, TermId, Terms, Timeline, is_call,
-};
-use mirpipe_plugin_api::facts::SourceValue;
+use crate::trust::Trust;
+use mirpipe_analysis::source::{Leaf, LeafKind, Reaching, Step, Term, TermId, Terms, Timeline};
 use mirpipe_plugin_api::value::{Op, Value};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
@@ -35,7 +33,7 @@ pub struct Resolver<'a> {
     pub terms: Terms<'a>,
     pub copies: &'a Copies<'a>,
     pub trust: Trust,
-    lapses: Lapses<'a>,
+    pub lapses: Lapses<'a>,
     iterations: Option<Iterations>,
     /// By copy and term.
     states: Vec<Vec<State>>,
@@ -187,13 +185,16 @@ impl<'a> Resolver<'a> {
 
     fn solve(&mut self, copy: CopyId, term: TermId, leaf: &Leaf) -> Reaching {
         let mut claims = self.states[copy][term as usize].claims.to_vec();
-        for (step, claim) in &mut claims {
-            if let Some(passed) = self.passed(copy, leaf, *step, *claim) {
-                *claim = self.terms.graph.low(passed, leaf.bits);
-            }
-        }
         let steps: SmallVec<[Step; 4]> = claims.iter().map(|claim| claim.0).collect();
-        let stale = self.stale(copy, leaf, &claims);
+        let (body, mut stale) = (self.terms.body, Vec::new());
+        for (at, (step, claim)) in claims.iter_mut().enumerate() {
+            let Some((passed, until)) = passed(self, (copy, leaf), *step, *claim) else { continue };
+            // In a block, LLVM keeps only the first of several shadows that have no value.
+            let last = body.end(body.block_at(*step)).min(*steps.get(at + 1).unwrap_or(&Step::MAX));
+            stale.extend((*claim == Value::NOTHING && until < last).then_some(until));
+            *claim = self.terms.graph.low(passed, leaf.bits);
+        }
+        stale.extend(self.stale(copy, leaf, &claims));
         claims.extend(stale.into_iter().map(|step| (step - 1, Value::NOTHING)));
         if !steps.is_empty() {
             claims.extend(
@@ -210,9 +211,11 @@ impl<'a> Resolver<'a> {
     /// Where an unrolled loop goes on without the next value of its `phi`.
     fn stale(&mut self, copy: CopyId, leaf: &Leaf, claims: &[(Step, Value)]) -> Vec<Step> {
         let (terms, copies) = (&mut self.terms, self.copies);
+        // Iterations that begin with the same constant leave just one shadow.
+        let are_constant = claims.iter().all(|claim| terms.graph.as_constant(claim.1).is_some());
         match (&leaf.kind, leaf.inside) {
             (LeafKind::Phi { gated: None, .. }, Some(inside))
-                if shadows::are_unrolled(terms, claims) =>
+                if !claims.is_empty() && (are_constant || shadows::are_unrolled(terms, claims)) =>
             {
                 let all =
                     self.iterations.get_or_insert_with(|| Iterations::new(terms.body, copies));
@@ -222,40 +225,6 @@ impl<'a> Resolver<'a> {
             }
             _ => Vec::new(),
         }
-    }
-
-    /// What the other side of an inlined call says of a parameter or a result. Inlining points its
-    /// shadow at arithmetic, which the optimiser may then have changed. So the shadow counts only
-    /// where it can be trusted.
-    fn passed(&mut self, copy: CopyId, leaf: &Leaf, step: Step, claim: Value) -> Option<Value> {
-        let copies = self.copies;
-        let known = match leaf.kind {
-            LeafKind::Parameter(position) if copies.is_inlined(copy) => {
-                copies.all[copy].call.and_then(|(outer, site)| {
-                    let arguments = copies.site(outer, site).call.as_deref()?;
-                    Some((outer, (*arguments.get(position as usize)?)?))
-                })
-            }
-            LeafKind::Call(site) if !self.is_call_result(claim) => copies
-                .inlined_at(copy, site)
-                .and_then(|inner| Some((inner, copies.all[inner].assignments.result?))),
-            _ => return None,
-        };
-        let value = known.map_or(Value::NOTHING, |(other, term)| self.resolve(other, term, step).0);
-        if value != Value::NOTHING {
-            return Some(value);
-        }
-        let constants = known.map(|(other, term)| self.constants(other, term)).unwrap_or_default();
-        let terms = &mut self.terms;
-        let is_constant = terms.graph.as_constant(claim).is_some();
-        let counts = (known.is_none() || !is_constant)
-            && has_only(terms, claim, &|it| constants.contains(&it));
-        let claim = terms.graph.low(claim, leaf.bits);
-        Some(if counts { self.trust.filter(terms, claim) } else { value })
-    }
-
-    fn is_call_result(&self, value: Value) -> bool {
-        matches!(self.terms.leaf(value), Some(SourceValue::Instruction(index)) if is_call(self.terms.body, index))
     }
 }
 

@@ -142,13 +142,23 @@ Id SourceWriter::opcode(const Instruction &I) {
 }
 
 /// Writes what the constant indices of a `getelementptr` add, and the strides of any others.
+static ArrayRef<unsigned> membersOf(const Instruction &I) {
+  if (const auto *Extract = dyn_cast<ExtractValueInst>(&I))
+    return Extract->getIndices();
+  const auto *Insert = dyn_cast<InsertValueInst>(&I);
+  return Insert ? Insert->getIndices() : ArrayRef<unsigned>();
+}
+
 void SourceWriter::addressing(const Instruction &I) {
   const auto *Address = dyn_cast<GetElementPtrInst>(&I);
   bool Known = Address && Address->getType()->isPointerTy() &&
                !Address->getSourceElementType()->isScalableTy();
-  Out.number(Known);
+  ArrayRef<unsigned> Members = membersOf(I);
+  Out.number(Known || Members.size() == 1);
   SmallVector<int64_t> Strides;
-  if (Known) {
+  if (Members.size() == 1) {
+    Out.integer(Members.front());
+  } else if (Known) {
     uint64_t Offset = 0;
     for (auto Step = gep_type_begin(Address); Step != gep_type_end(Address); ++Step) {
       const auto *Index = dyn_cast<ConstantInt>(Step.getOperand());

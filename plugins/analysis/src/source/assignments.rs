@@ -83,6 +83,22 @@ pub enum LeafKind {
         /// How it follows from the number of iterations.
         counter: Option<Counter>,
     },
+    /// A member of a struct or an array, which is how a small one is passed and returned.
+    Member {
+        /// The whole.
+        of: Option<TermId>,
+        /// Its position there.
+        index: u32,
+    },
+    /// A struct or an array in which one member is replaced.
+    Filled {
+        /// What has the other members.
+        rest: Option<TermId>,
+        /// The member's position.
+        index: u32,
+        /// Its value.
+        with: Option<TermId>,
+    },
     /// Anything else.
     Opaque,
 }

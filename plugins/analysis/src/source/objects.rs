@@ -39,6 +39,8 @@ pub struct Resident {
     pub fragment: Option<Fragment>,
     /// The `alloca` or parameter.
     pub object: SourceValue,
+    /// Whether LLVM notes what becomes of the stores to it.
+    pub is_tracked: bool,
 }
 
 impl Resident {
@@ -166,7 +168,8 @@ pub(super) fn resident(body: &Body, record: &SourceRecord) -> Option<Resident> {
         SourceValue::Instruction(index) => body.opcode(index) == "alloca",
         other => matches!(other, SourceValue::Parameter(_)),
     };
-    let resident = Resident { var, fragment: record.expression.fragment(), object };
+    let is_tracked = matches!(record.kind, RecordKind::Assign(_));
+    let resident = Resident { var, fragment: record.expression.fragment(), object, is_tracked };
     (is_object && !resident.bits(body).is_empty()).then_some(resident)
 }
 

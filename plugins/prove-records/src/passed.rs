@@ -1,0 +1,136 @@
+//! What the other side of an inlined call says of a parameter or a result.
+//!
+//! Inlining points the shadow of such a leaf at arithmetic, which the optimiser may then change. So
+//! the shadow counts only where the other side's term is lost, and the shadow can be trusted.
+
+use crate::copies::{Copies, CopyId};
+use crate::resolve::Resolver;
+use crate::trust::has_only;
+use mirpipe_analysis::source::{Leaf, LeafKind, Step, Term, TermId, Terms, is_call};
+use mirpipe_plugin_api::facts::SourceValue;
+use mirpipe_plugin_api::value::{Op, Value};
+
+/// Through how many calls and members a struct is followed, and how many parts of a term are compared.
+const MAX_STEPS: usize = 32;
+
+/// The term that a leaf stands for, if that is known.
+type Origin = Option<(CopyId, TermId)>;
+
+/// The value of `leaf` at its shadow's `step`, and the first step at which the other side says
+/// something else. `None` if the leaf has not been through an inlined call.
+pub fn passed(
+    resolver: &mut Resolver,
+    (copy, leaf): (CopyId, &Leaf),
+    step: Step,
+    claim: Value,
+) -> Option<(Value, Step)> {
+    let origin = match leaf.kind {
+        LeafKind::Member { of, index } if !is_member(&resolver.terms, claim) => {
+            member(resolver, (copy, of?), index)
+        }
+        LeafKind::Parameter(_) if resolver.copies.is_inlined(copy) => {
+            across(resolver.copies, copy, &leaf.kind)
+        }
+        LeafKind::Call(_) if !is_call_result(&resolver.terms, claim) => {
+            across(resolver.copies, copy, &leaf.kind)
+        }
+        _ => return None,
+    };
+    let resolved = origin.map(|(other, term)| resolver.resolve(other, term, step));
+    Some(match resolved.filter(|it| it.0 != Value::NOTHING) {
+        Some((value, steps)) => (value, steps.end),
+        None => (trusted(resolver, origin, (step, claim), leaf.bits), Step::MAX),
+    })
+}
+
+fn across(copies: &Copies, copy: CopyId, kind: &LeafKind) -> Origin {
+    match *kind {
+        LeafKind::Parameter(position) => {
+            let (outer, site) = copies.all[copy].call?;
+            let arguments = copies.site(outer, site).call.as_deref()?;
+            Some((outer, (*arguments.get(position as usize)?)?))
+        }
+        LeafKind::Call(site) => {
+            let inner = copies.inlined_at(copy, site)?;
+            Some((inner, copies.all[inner].assignments.result?))
+        }
+        _ => None,
+    }
+}
+
+/// What was put into a struct at `wanted`.
+fn member(resolver: &Resolver, (mut copy, mut whole): (CopyId, TermId), wanted: u32) -> Origin {
+    for _ in 0..MAX_STEPS {
+        (copy, whole) = match resolver.leaf(copy, whole)?.kind {
+            LeafKind::Filled { index, with, .. } if index == wanted => return Some((copy, with?)),
+            LeafKind::Filled { rest, .. } => (copy, rest?),
+            ref kind => across(resolver.copies, copy, kind)?,
+        };
+    }
+    None
+}
+
+/// `claim`, unless it may be what is left of arithmetic whose other bits are not read.
+fn trusted(
+    resolver: &mut Resolver,
+    origin: Origin,
+    (step, claim): (Step, Value),
+    bits: u16,
+) -> Value {
+    let mut constants = Default::default();
+    if let Some((other, term)) = origin {
+        let is_constant = resolver.terms.graph.as_constant(claim).is_some();
+        if claim == Value::NOTHING || is_constant || is_part(resolver, (other, term), step, claim) {
+            return Value::NOTHING;
+        }
+        constants = resolver.constants(other, term);
+    }
+    let Resolver { terms, trust, .. } = resolver;
+    let low = terms.graph.low(claim, bits);
+    match has_only(terms, claim, &|it| constants.contains(&it)) {
+        true => trust.filter(terms, low),
+        false => Value::NOTHING,
+    }
+}
+
+/// Whether `claim` is one of the things that `term` is computed from.
+fn is_part(
+    resolver: &mut Resolver,
+    (copy, term): (CopyId, TermId),
+    step: Step,
+    claim: Value,
+) -> bool {
+    let (all, mut pending) = (&resolver.copies.all[copy].assignments.terms, vec![term]);
+    for _ in 0..MAX_STEPS {
+        let Some(next) = pending.pop() else { break };
+        let value = resolver.value(copy, Some(next), step);
+        let graph = &mut resolver.terms.graph;
+        if value != Value::NOTHING {
+            let bits = graph.width(value).min(graph.width(claim));
+            if graph.as_constant(value).is_none() && graph.agree(value, claim, bits) {
+                return true;
+            }
+        } else if let Some(Term::Computed(formula)) = all.get(next as usize) {
+            pending.extend(formula.ops().iter().filter_map(|op| match op {
+                Op::Reg(operand) => Some(operand.0),
+                _ => None,
+            }));
+        }
+    }
+    false
+}
+
+fn is_call_result(terms: &Terms, value: Value) -> bool {
+    instruction(terms, value).is_some_and(|index| is_call(terms.body, index))
+}
+
+fn is_member(terms: &Terms, value: Value) -> bool {
+    instruction(terms, value).is_some_and(|index| terms.body.opcode(index) == "extractvalue")
+}
+
+fn instruction(terms: &Terms, value: Value) -> Option<u32> {
+    match terms.leaf(value)? {
+        SourceValue::Instruction(index) => Some(index),
+        _ => None,
+    }
+}
