@@ -76,7 +76,14 @@ fn stored(exporter: &mut Exporter, objects: &Objects, resident: &Resident) -> St
     let cells = cells.into_iter().map(cell).collect();
     let is_passed = body.metadata[resident.var].argument != 0
         && matches!(resident.object, SourceValue::Parameter(_));
-    Stored { var: resident.var, is_passed, regular, irregular, cells }
+    Stored {
+        var: resident.var,
+        is_passed,
+        is_tracked: resident.is_tracked,
+        regular,
+        irregular,
+        cells,
+    }
 }
 
 /// The `bits` from `offset` on of what the instruction `index` stores.

@@ -8,7 +8,7 @@ use crate::promoted::Promoted;
 use crate::resolve::Resolver;
 use crate::track::{Description, Track, absent};
 use mirpipe_analysis::source::{
-    Body, Step, TermId, Unit, as_debug_value, is_call, spell, unit_bits,
+    Body, Cell, Step, Stores, TermId, Unit, as_debug_value, is_call, spell, unit_bits,
 };
 use mirpipe_plugin_api::facts::{RecordKind, SourceRecord, SourceValue};
 use mirpipe_plugin_api::ir::{
@@ -199,7 +199,10 @@ impl<'a> Emitter<'a> {
             let cell = self.value(promoted.copy, term, step);
             return (self.resolver.terms.graph.field(cell, offset as u16, bits), served);
         }
-        if self.is_displaced(promoted.copy, index) {
+        let is_unwritten =
+            |(cell, _): (&Cell, u64)| position.at(&cell.stores).0 == Some(Stores::FIRST);
+        let is_recorded = promoted.is_tracked || promoted.cell.is_none_or(is_unwritten);
+        if !is_recorded || self.is_displaced(promoted.copy, index) {
             return (Value::NOTHING, 0..0);
         }
         let (value, steps) = promoted.recorded.at(step);
@@ -207,7 +210,7 @@ impl<'a> Emitter<'a> {
         let Resolver { trust, terms, .. } = &mut self.resolver;
         let value =
             value.filter(|&it| !promoted.is_looped || terms.graph.as_constant(it).is_none());
-        let is_in_turn = self.displaced[promoted.copy].is_empty();
+        let is_in_turn = promoted.is_tracked && self.displaced[promoted.copy].is_empty();
         (
             trust.filter(terms, value.unwrap_or(Value::NOTHING)),
             if is_in_turn { served } else { 0..0 },

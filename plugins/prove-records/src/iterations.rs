@@ -65,6 +65,31 @@ impl Iterations {
         own.filter(is_again).map(|act| act.step).collect()
     }
 
+    /// Ends the `claims` from an iteration on that follows one which did nothing, if the loop
+    /// `inside` has calls. Threading and peeling put a later iteration's shadow before earlier code.
+    pub fn end_hastened(
+        &self,
+        terms: &Terms,
+        (copy, inside): (CopyId, Loop),
+        claims: &mut [(Step, Value)],
+    ) {
+        let (body, acts) = (terms.body, &self.acts[copy]);
+        let last = acts.iter().rfind(|act| act.inside == Some(inside) && act.call.is_some());
+        let acts_before = |step: Step| acts.partition_point(|act| act.step < step);
+        let skips = |pair: &&[(Step, Value)]| {
+            let [(from, earlier), (to, later)] = [pair[0], pair[1]];
+            earlier != later
+                && [earlier, later].iter().all(|&it| terms.graph.as_constant(it).is_some())
+                && body.dominated(from).contains(&to)
+                && acts_before(from) == acts_before(to)
+                && last.is_some_and(|act| to <= act.step)
+        };
+        if let Some(steps) = claims.windows(2).find(skips).map(|pair| body.dominated(pair[1].0)) {
+            let later = claims.iter_mut().filter(|claim| steps.contains(&claim.0));
+            later.for_each(|claim| claim.1 = Value::NOTHING);
+        }
+    }
+
     /// The steps outside the loop `inside` at which its body has run since the `claims` of its `phi`.
     pub fn left(
         &self,

@@ -141,9 +141,7 @@ impl<'a> Survey<'_, 'a> {
             stored.irregular.iter().all(|&place| self.written.contains(&(copy, place)));
         let is_shared = !uses.escapes.is_empty();
         // A store that has left its loop keeps its place, so only LLVM's tracking would tell.
-        let is_in_place = resident.is_tracked
-            || self.copies.all[copy].assignments.has_origins
-            || stored.regular.is_empty();
+        let is_in_place = resident.is_tracked || stored.regular.is_empty();
         // Selection often drops LLVM's description of a variable-length array.
         let mut is_intact = has_irregular
             && is_in_place

@@ -17,6 +17,8 @@ pub struct Promoted<'a> {
     /// Whether a loop stores to it. LLVM gives whatever was equal to a loop's counter the counter's
     /// last value, which is one step too far.
     pub is_looped: bool,
+    /// Whether LLVM has kept a record for each store that it deleted.
+    pub is_tracked: bool,
     /// What LLVM's records say.
     pub recorded: Reaching,
 }
@@ -40,7 +42,16 @@ pub fn promoted<'a>(terms: &mut Terms, copies: &Copies<'a>) -> Vec<Promoted<'a>>
                 let start = bits_of(body, var, fragment).start;
                 let cell = cells().find(|cell| cell.bits.contains(&start));
                 let cell = cell.map(|cell| (cell, start - cell.bits.start));
-                all.push(Promoted { copy: id, var, fragment, cell, is_looped, recorded });
+                let is_tracked = parts[0].is_tracked;
+                all.push(Promoted {
+                    copy: id,
+                    var,
+                    fragment,
+                    cell,
+                    is_looped,
+                    is_tracked,
+                    recorded,
+                });
             }
         }
     }

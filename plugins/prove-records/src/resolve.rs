@@ -194,7 +194,7 @@ impl<'a> Resolver<'a> {
             stale.extend((*claim == Value::NOTHING && until < last).then_some(until));
             *claim = self.terms.graph.low(passed, leaf.bits);
         }
-        stale.extend(self.stale(copy, leaf, &claims));
+        stale.extend(self.stale(copy, leaf, &mut claims));
         claims.extend(stale.into_iter().map(|step| (step - 1, Value::NOTHING)));
         if !steps.is_empty() {
             claims.extend(
@@ -209,7 +209,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// Where an unrolled loop goes on without the next value of its `phi`.
-    fn stale(&mut self, copy: CopyId, leaf: &Leaf, claims: &[(Step, Value)]) -> Vec<Step> {
+    fn stale(&mut self, copy: CopyId, leaf: &Leaf, claims: &mut [(Step, Value)]) -> Vec<Step> {
         let (terms, copies) = (&mut self.terms, self.copies);
         // Iterations that begin with the same constant leave just one shadow.
         let are_constant = claims.iter().all(|claim| terms.graph.as_constant(claim.1).is_some());
@@ -219,6 +219,7 @@ impl<'a> Resolver<'a> {
             {
                 let all =
                     self.iterations.get_or_insert_with(|| Iterations::new(terms.body, copies));
+                all.end_hastened(terms, (copy, inside), claims);
                 let mut stale = all.repeated(terms.body, (copy, inside), claims);
                 stale.extend(all.left((terms, copies), (copy, inside), (claims, leaf.bits)));
                 stale

@@ -16,11 +16,13 @@ pub fn suspects(context: &Context, matches: &[Match]) -> Vec<bool> {
     let opaque = opaque_nodes(context, matches);
     let demanded = demanded_bits(dag, &opaque);
     let is_partial = |order: usize| {
-        let Node { state, source, kind, .. } = &dag.nodes[order];
+        let Node { state, source, kind, opcode, .. } = &dag.nodes[order];
         // What is known of a call's result is a node of its own, which may be replaced too.
         let is_whole = opaque[order] && *kind != Kind::Call;
         let is_exempt = *state == State::Deleted || is_whole || source.bits <= 1;
-        !is_exempt && !demanded[order] & mask(source.bits) != 0
+        // A narrow value is extended by a mask, which leaves out the bits that are known to be zero.
+        let is_masked = source.bits < 32 && matches!(*opcode, "xor" | "or" | "add" | "sub");
+        !is_exempt && (is_masked || !demanded[order] & mask(source.bits) != 0)
     };
     let mut suspects: Vec<bool> = (0..dag.nodes.len()).map(is_partial).collect();
     let shape = |order: usize| {

@@ -54,7 +54,7 @@ impl Selected {
             };
             all.push((inst, block, value.var));
             match groups.get_mut(&(block, value.var, instruction.location)) {
-                _ if value.is_undef() => {}
+                _ if value.is_undef() || misses_a_load(value) => {}
                 // LLVM follows an argument into the register of a call, where it does not stay.
                 _ if !at_entry && value.operands.iter().any(|&each| is_argument_register(each)) => {
                 }
@@ -100,6 +100,17 @@ impl Selected {
         (insts.is_empty() || (insts.len() == records.len() && pairs().all(agree)))
             .then(|| pairs().for_each(|(&index, &inst)| self.by_value[index].push(inst)))
     }
+}
+
+/// Whether LLVM has put an argument's stack slot in the place of a pointer that is in that slot.
+/// An offset then moves to another slot.
+fn misses_a_load(value: &DebugValue) -> bool {
+    let mut ops = computation(&value.expression).map(|op| op.code);
+    value.form == DebugForm::Indirect
+        && matches!(value.operands[..], [DebugOperand::Slot(_)])
+        && !value.expression.has(dw::STACK_VALUE)
+        && ops.next().is_some_and(|first| first != dw::DEREF)
+        && ops.any(|later| later == dw::DEREF)
 }
 
 fn described_by_values(context: &Context) -> Vec<bool> {

@@ -213,7 +213,8 @@ impl Emitter<'_> {
         {
             return smallvec![ours];
         }
-        let narrow = value.operands.iter().any(|&operand| (1..32).contains(&dag.bits(operand)));
+        let narrow = value.operands.iter().any(|&operand| (1..32).contains(&dag.bits(operand)))
+            || theirs.iter().any(|each| converts_narrow(each));
         let suspect = value
             .operands
             .iter()
@@ -279,6 +280,11 @@ impl Emitter<'_> {
             Loss { stage: Stage::Isel, cause: cause.into(), from: None, inst: Inst::NONE, line };
         self.losses.0.push((value.var, loss));
     }
+}
+
+/// Whether it has a narrow step. Selection may have spelled a wide value over a narrow register.
+fn converts_narrow(value: &DebugValue) -> bool {
+    value.expression.ops().any(|op| matches!((op.code, op.args), (dw::LLVM_CONVERT, [..32, _])))
 }
 
 /// Whether the low bits of its result depend only on the low bits of its operands.

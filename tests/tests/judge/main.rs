@@ -43,6 +43,22 @@ struct Part {
     debugger: Debugger,
 }
 
+/// Generated programs that each bring about one of LLVM's rarer faults.
+const RARE: [(u64, Target); 12] = [
+    (1200, Target::X86_64), // A block is copied for one edge, with the other edge's record.
+    (1211, Target::X86_64), // The last iteration becomes a choice.
+    (1336, Target::X86_64), // A copy between two struct parameters is deleted.
+    (1517, Target::X86_64), // An inlined argument is lost in two iterations.
+    (1764, Target::X86_64), // A packed argument is replaced by its first member.
+    (1811, Target::X86_64), // A switch is threaded, and the next iteration's record precedes it.
+    (1928, Target::X86_64), // A peeled iteration has the next one's record.
+    (1265, Target::Aarch64), // A mask leaves out bits that are known to be zero.
+    (1725, Target::Aarch64), // A member of a struct in registers is changed in place.
+    (1775, Target::Aarch64), // A struct's address is passed on the stack.
+    (1873, Target::Aarch64), // The last iteration is peeled.
+    (1900, Target::Aarch64), // A narrow shift is spelled over a register with other upper bits.
+];
+
 fn seeded() -> Result<Vec<Part>> {
     let part = |check, program, level, target, debugger| Part {
         check,
@@ -70,6 +86,10 @@ fn seeded() -> Result<Vec<Part>> {
         ] {
             all.push(part(check, Program::generated(seed)?, level, target, debugger));
         }
+    }
+    for (seed, target) in RARE {
+        let program = Program::generated(seed)?;
+        all.push(part(Check::Variables, program, Level::O2, target, Debugger::Gdb));
     }
     Ok(all)
 }

@@ -146,6 +146,8 @@ pub struct Stored {
     pub var: Var,
     /// Whether the caller fills it.
     pub is_passed: bool,
+    /// Whether LLVM notes what becomes of the stores to it.
+    pub is_tracked: bool,
     /// The lines and columns of the stores that [`Stores`] number, in order.
     pub regular: Vec<(u32, u32)>,
     /// Those of the other stores, such as one to an element with a variable index.
