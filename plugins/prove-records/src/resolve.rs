@@ -209,7 +209,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// Where an unrolled loop goes on without the next value of its `phi`.
-    fn stale(&mut self, copy: CopyId, leaf: &Leaf, claims: &mut [(Step, Value)]) -> Vec<Step> {
+    fn stale(&mut self, copy: CopyId, leaf: &Leaf, claims: &mut Vec<(Step, Value)>) -> Vec<Step> {
         let (terms, copies) = (&mut self.terms, self.copies);
         // Iterations that begin with the same constant leave just one shadow.
         let are_constant = claims.iter().all(|claim| terms.graph.as_constant(claim.1).is_some());
@@ -219,6 +219,12 @@ impl<'a> Resolver<'a> {
             {
                 let all =
                     self.iterations.get_or_insert_with(|| Iterations::new(terms.body, copies));
+                // A peeled iteration may repeat the first one's constant.
+                claims.dedup_by(|later, earlier| {
+                    later.1 == earlier.1
+                        && terms.graph.as_constant(later.1).is_some()
+                        && terms.body.block_at(later.0) == terms.body.block_at(earlier.0)
+                });
                 all.end_hastened(terms, (copy, inside), claims);
                 let mut stale = all.repeated(terms.body, (copy, inside), claims);
                 stale.extend(all.left((terms, copies), (copy, inside), (claims, leaf.bits)));
