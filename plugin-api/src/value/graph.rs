@@ -161,9 +161,9 @@ impl Graph {
         self.entries.len()
     }
 
-    /// Every value, each after its operands.
-    pub fn values(&self) -> impl Iterator<Item = Value> + use<> {
-        (0..self.entries.len() as u32).map(Value)
+    /// The values at `indices`, each after its operands.
+    pub fn values(&self, indices: std::ops::Range<usize>) -> impl Iterator<Item = Value> + use<> {
+        (indices.start as u32..indices.end.min(self.entries.len()) as u32).map(Value)
     }
 
     /// How `value` comes about.

@@ -5,7 +5,7 @@
 use crate::copies::{Copies, CopyId, is_merged_call};
 use mirpipe_analysis::source::{Body, Loop, Reaching, Step, Terms, is_call};
 use mirpipe_plugin_api::value::Value;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A call, a store or a choice.
 struct Act {
@@ -21,6 +21,7 @@ pub struct Iterations {
     acts: Vec<Vec<Act>>,
     /// The calls that were merged from several lines, and so perhaps from several iterations.
     merged: Vec<Step>,
+    repeating: FxHashSet<(CopyId, Loop)>,
 }
 
 impl Iterations {
@@ -42,7 +43,22 @@ impl Iterations {
             }
         }
         let merged = body.instructions().filter(|&index| is_merged_call(body, index));
-        Self { acts: all, merged: merged.map(|index| body.step(index)).collect() }
+        let (mut latest, mut repeating) = (FxHashMap::default(), FxHashSet::default());
+        for (copy, acts) in all.iter().enumerate() {
+            for &Act { step, inside, call } in acts {
+                let (Some(inside), Some(site)) = (inside, call) else { continue };
+                let earlier = latest.insert((copy, site), step);
+                if earlier.is_some_and(|it| body.dominated(it).contains(&step)) {
+                    repeating.insert((copy, inside));
+                }
+            }
+        }
+        Self { acts: all, merged: merged.map(|index| body.step(index)).collect(), repeating }
+    }
+
+    /// Whether some call of the loop `inside` runs twice without going round a loop.
+    pub fn has_repeats(&self, copy: CopyId, inside: Loop) -> bool {
+        self.repeating.contains(&(copy, inside))
     }
 
     /// The calls in the loop `inside` that may run again before any of its `phi`'s `claims` does.

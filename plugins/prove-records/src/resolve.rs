@@ -211,27 +211,26 @@ impl<'a> Resolver<'a> {
     /// Where an unrolled loop goes on without the next value of its `phi`.
     fn stale(&mut self, copy: CopyId, leaf: &Leaf, claims: &mut Vec<(Step, Value)>) -> Vec<Step> {
         let (terms, copies) = (&mut self.terms, self.copies);
+        let (LeafKind::Phi { gated: None, .. }, Some(inside), [_, ..]) =
+            (&leaf.kind, leaf.inside, &claims[..])
+        else {
+            return Vec::new();
+        };
+        let all = self.iterations.get_or_insert_with(|| Iterations::new(terms.body, copies));
         // Iterations that begin with the same constant leave just one shadow.
         let are_constant = claims.iter().all(|claim| terms.graph.as_constant(claim.1).is_some());
-        match (&leaf.kind, leaf.inside) {
-            (LeafKind::Phi { gated: None, .. }, Some(inside))
-                if !claims.is_empty() && (are_constant || shadows::are_unrolled(terms, claims)) =>
-            {
-                let all =
-                    self.iterations.get_or_insert_with(|| Iterations::new(terms.body, copies));
-                // A peeled iteration may repeat the first one's constant.
-                claims.dedup_by(|later, earlier| {
-                    later.1 == earlier.1
-                        && terms.graph.as_constant(later.1).is_some()
-                        && terms.body.block_at(later.0) == terms.body.block_at(earlier.0)
-                });
-                all.end_hastened(terms, (copy, inside), claims);
-                let mut stale = all.repeated(terms.body, (copy, inside), claims);
-                stale.extend(all.left((terms, copies), (copy, inside), (claims, leaf.bits)));
-                stale
-            }
-            _ => Vec::new(),
+        if !(are_constant || all.has_repeats(copy, inside) || shadows::are_unrolled(terms, claims))
+        {
+            return Vec::new();
         }
+        // Where LLVM copies a loop's one block, the copy repeats the first iteration's shadows.
+        claims.dedup_by(|later, earlier| {
+            later.1 == earlier.1 && terms.body.block_at(later.0) == terms.body.block_at(earlier.0)
+        });
+        all.end_hastened(terms, (copy, inside), claims);
+        let mut stale = all.repeated(terms.body, (copy, inside), claims);
+        stale.extend(all.left((terms, copies), (copy, inside), (claims, leaf.bits)));
+        stale
     }
 }
 

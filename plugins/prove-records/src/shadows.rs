@@ -55,6 +55,9 @@ pub fn claims(terms: &mut Terms, copies: &Copies, trust: &Trust) -> Vec<Vec<Clai
                 _ if claims.len() > 2 => end_repeats(terms, claims, *bits),
                 _ => {}
             }
+            if matches!(kind, LeafKind::Load(_) | LeafKind::Call(_)) {
+                end_copies(terms, claims);
+            }
             // Any of these may have been replaced by arithmetic, and that changed afterwards.
             let is_replaceable = matches!(kind, LeafKind::Load(_) | LeafKind::Opaque);
             for (_, claim) in claims.iter_mut().filter(|_| is_replaceable) {
@@ -127,6 +130,19 @@ fn end_repeats(terms: &mut Terms, claims: &mut Claims, bits: u16) {
             }
         }
         dominating.push((body.dominated(*step).end, own, *claim != own));
+    }
+}
+
+/// Ends each claim that follows a copy of its instruction. Where LLVM copies a block for one edge,
+/// the copy's records go on naming the original's instructions.
+fn end_copies(terms: &Terms, claims: &mut Claims) {
+    let body = terms.body;
+    for (step, claim) in claims.iter_mut().skip(1) {
+        let Some(SourceValue::Instruction(named)) = terms.leaf(*claim) else { continue };
+        let shape = |at: u32| (body.opcode(at), body.instruction(at).location);
+        if body.before(*step).is_some_and(|at| at != named && shape(at) == shape(named)) {
+            *claim = Value::NOTHING;
+        }
     }
 }
 

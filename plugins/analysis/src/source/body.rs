@@ -122,6 +122,13 @@ impl<'a> Body<'a> {
         self.instructions[index as usize].2
     }
 
+    /// The instruction of its block that comes just before the record at `step`.
+    pub fn before(&self, step: Step) -> Option<u32> {
+        let own = self.instructions_of(self.block_at(step));
+        let all = &self.instructions[own.start as usize..own.end as usize];
+        Some(own.start + all.partition_point(|it| it.2 < step).checked_sub(1)? as u32)
+    }
+
     /// The first step of `block`.
     pub fn start(&self, block: Block) -> Step {
         self.blocks[block.index()].1.start

@@ -107,7 +107,7 @@ impl<'a> Terms<'a> {
 
     /// The step of the last leaf of `value` to run, or 0.
     pub fn latest(&mut self, value: Value) -> Step {
-        for next in self.graph.values().take(value.index() + 1).skip(self.latest.len()) {
+        for next in self.graph.values(self.latest.len()..value.index() + 1) {
             let operands = self.graph.node(next).operands();
             self.latest.push(match self.leaf(next) {
                 Some(SourceValue::Instruction(index)) => self.body.step(index),
@@ -125,7 +125,7 @@ impl<'a> Terms<'a> {
     /// The low word of `value` when each leaf has one arbitrary value. Values that differ in this are
     /// not worth a proof, and those that agree may still differ.
     pub fn sample(&mut self, value: Value) -> i64 {
-        for next in self.graph.values().take(value.index() + 1).skip(self.samples.len()) {
+        for next in self.graph.values(self.samples.len()..value.index() + 1) {
             let (node, mut operands) = (self.graph.node(next), [0; 2]);
             operands
                 .iter_mut()
