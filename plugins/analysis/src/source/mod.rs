@@ -11,6 +11,7 @@ mod order;
 mod reaching;
 mod record;
 mod replace;
+mod samples;
 mod spell;
 mod terms;
 mod units;

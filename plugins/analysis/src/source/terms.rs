@@ -4,13 +4,13 @@
 //! express, such as a load or a call. In a term it means the latest run of that instruction.
 
 use super::loads::Loads;
+use super::samples::Samples;
 use super::{Body, Sized, Step, constant, operation};
 use mirpipe_plugin_api::facts::SourceValue;
 use mirpipe_plugin_api::ir::Block;
-use mirpipe_plugin_api::value::{Graph, Node, Value, mask};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use mirpipe_plugin_api::value::{Graph, Value};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use std::hash::BuildHasher;
 
 /// The width given to a vector or an aggregate, which only ever stands for itself.
 pub const OPAQUE_BITS: u16 = 1 << 14;
@@ -28,11 +28,9 @@ pub struct Terms<'a> {
     leaves: FxHashMap<Value, SourceValue>,
     /// By value, the step of the latest leaf in it. It is filled on demand.
     latest: Vec<Step>,
-    /// By value, what it is for some arbitrary leaves. It is filled on demand too.
-    samples: Vec<i64>,
+    samples: Samples,
     /// What the prover has said of two values and a width.
     proofs: FxHashMap<(Value, Value, u16), bool>,
-    scratch: Graph,
 }
 
 impl AsMut<Graph> for Terms<'_> {
@@ -54,8 +52,8 @@ impl<'a> Terms<'a> {
 
     fn build(body: &'a Body<'a>, mut loads: Option<Loads>) -> Self {
         let values = vec![(Value::NOTHING, 0); body.count() + body.source.parameters.len()];
-        let (graph, leaves, latest, samples, scratch, proofs) = Default::default();
-        let mut terms = Self { body, graph, values, leaves, latest, samples, scratch, proofs };
+        let (graph, leaves, latest, samples, proofs) = Default::default();
+        let mut terms = Self { body, graph, values, leaves, latest, samples, proofs };
         for (parameter, index) in body.source.parameters.iter().zip(0..) {
             let leaf = terms.new_leaf(SourceValue::Parameter(index), parameter.bits);
             terms.values[body.count() + index as usize] = leaf;
@@ -125,34 +123,15 @@ impl<'a> Terms<'a> {
     /// The low word of `value` when each leaf has one arbitrary value. Values that differ in this are
     /// not worth a proof, and those that agree may still differ.
     pub fn sample(&mut self, value: Value) -> i64 {
-        for next in self.graph.values(self.samples.len()..value.index() + 1) {
-            let (node, mut operands) = (self.graph.node(next), [0; 2]);
-            operands
-                .iter_mut()
-                .zip(node.operands())
-                .for_each(|(own, it)| *own = self.samples[it.index()]);
-            let constants = operands.map(|operand| self.scratch.constant(operand));
-            let result = match node {
-                Node::High(_) => Value::NOTHING,
-                Node::Pair(..) => constants[0],
-                _ => self.scratch.remake(node, constants),
-            };
-            let seed = if operands == [0; 2] { [next.index() as i64, 1] } else { operands };
-            let arbitrary = || FxBuildHasher.hash_one(FxBuildHasher.hash_one(seed)) as i64;
-            let sample = self.scratch.as_constant(result).unwrap_or_else(arbitrary);
-            self.samples.push(sample & mask(self.graph.width(next)));
-        }
-        self.samples[value.index()]
+        self.samples.first(&self.graph, value)
     }
 
     /// Whether the low `bits` of two values are shown to be equal.
     pub fn proves_equal(&mut self, a: Value, b: Value, bits: u16) -> bool {
-        (self.sample(a) ^ self.sample(b)) & mask(bits) == 0
-            && (self.graph.agree(a, b, bits)
-                || *self
-                    .proofs
-                    .entry((a, b, bits))
-                    .or_insert_with(|| self.graph.proves_equal(a, b, bits)))
+        let Self { graph, samples, proofs, .. } = self;
+        graph.agree(a, b, bits)
+            || samples.agree(graph, [a, b], bits)
+                && *proofs.entry((a, b, bits)).or_insert_with(|| graph.proves_equal(a, b, bits))
     }
 
     /// The term that has, at the start of `join`, the low `bits` of the value on each of `edges`.
