@@ -21,8 +21,10 @@ pub struct Args {
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Part {
-    /// The corpus, from source to objects
+    /// SQLite, lz4 and nlohmann/json, from source to objects
     Corpus,
+    /// A ThinLTO link of the corpus
+    Link,
     /// live-debug-values and history, beside LLVM's LiveDebugValues
     Passes,
     /// One function with 1,000 variables and 2,000 branches
@@ -34,6 +36,8 @@ enum Part {
     /// Ten times the functions, blocks, variables, inlined copies and substitutions
     Scaling,
 }
+
+const COMPILERS: [Compiler; 2] = [Compiler::Stock, Compiler::Mirpipe];
 
 struct Bench<'a> {
     args: &'a Args,
@@ -51,6 +55,7 @@ pub fn run(args: &Args) -> Result<()> {
     for part in parts {
         match part {
             Part::Corpus => args.inputs.target.iter().try_for_each(|&it| bench.corpus(it))?,
+            Part::Link => bench.link()?,
             Part::Passes => args.inputs.target.iter().try_for_each(|&it| bench.passes(it))?,
             Part::Large => bench.large()?,
             Part::Mir => bench.mir()?,
@@ -68,6 +73,7 @@ fn print_row(work: &str, unit: &str, [peer, ours]: [f64; 2]) {
 
 fn print_costs(work: &str, costs: [Cost; 2]) {
     print_row(&format!("{work}: wall time"), "ms", costs.map(|it| it.seconds * 1000.0));
+    print_row(&format!("{work}: CPU time"), "ms", costs.map(|it| it.cpu_seconds * 1000.0));
     print_row(&format!("{work}: peak memory"), "MB", costs.map(|it| it.megabytes));
 }
 
@@ -96,39 +102,44 @@ impl Bench<'_> {
         command
     }
 
-    /// The costs of `clang-22 -O2 -g`, and of the same command after `mirpipe cc`.
+    /// `clang-22 -O2 -g`, with or without `mirpipe cc` before it.
+    fn compile(&self, compiler: Compiler, program: &Program, target: Target) -> Command {
+        let mut command =
+            Build::new(compiler, Level::O2, target).command(&program.source, &program.flags);
+        let object = if compiler == Compiler::Stock { "stock.o" } else { "ours.o" };
+        command.args(["-c", "-o"]).arg(self.path(object));
+        command
+    }
+
     fn both(&self, program: &Program, target: Target, runs: u32) -> Result<[Cost; 2]> {
-        let command = |(compiler, object)| {
-            let mut command =
-                Build::new(compiler, Level::O2, target).command(&program.source, &program.flags);
-            command.args(["-c", "-o"]).arg(self.path(object));
-            command
-        };
-        cost::measure(
-            [(Compiler::Stock, "stock.o"), (Compiler::Mirpipe, "ours.o")].map(command),
-            runs,
-        )
+        cost::measure(COMPILERS.map(|it| self.compile(it, program, target)), runs)
     }
 
     fn generated(&self, source: &str, runs: u32) -> Result<[Cost; 2]> {
-        self.both(
-            &Program::of(&keep("input.c", source)?).with_flags(&["-fPIC"]),
-            Target::X86_64,
-            runs,
-        )
+        self.both(&written(source)?, Target::X86_64, runs)
     }
 
     fn corpus(&self, target: Target) -> Result<()> {
-        let mut totals = [Cost { seconds: 0.0, megabytes: 0.0 }; 2];
-        for program in self.args.inputs.programs(&corpus::CLANG)? {
-            for (total, cost) in
-                totals.iter_mut().zip(self.both(&program, target, self.args.runs)?)
-            {
-                total.seconds += cost.seconds;
-                total.megabytes += cost.megabytes;
-            }
+        for program in self.args.inputs.programs(&["sqlite3", "lz4", "json"])? {
+            let costs = self.both(&program, target, self.args.runs)?;
+            print_costs(&format!("{}, {target}", program.name), costs);
         }
-        print_costs(&format!("Corpus, {target}"), totals);
+        Ok(())
+    }
+
+    fn link(&self) -> Result<()> {
+        let flags = ["-flto=thin", "-fuse-ld=lld", "-shared"].map(String::from);
+        let programs = self.args.inputs.programs(&corpus::CLANG)?;
+        let linker = |compiler| -> Result<Command> {
+            let build = Build::new(compiler, Level::O2, Target::X86_64);
+            let object = |program: &Program| build.object(&program.with_flags(&[&flags[0]]));
+            let objects: Vec<_> = programs.iter().map(object).collect::<Result<_>>()?;
+            let mut command = build.command(&objects[0], &flags);
+            command.args(&objects[1..]).arg("-o").arg(self.path("linked.so"));
+            Ok(command)
+        };
+        let [stock, ours] = COMPILERS.map(linker);
+        print_costs("ThinLTO link", cost::measure([stock?, ours?], self.args.runs)?);
         Ok(())
     }
 
@@ -178,13 +189,16 @@ impl Bench<'_> {
             "mirpipe on ten times the", "Before", "After", "Ratio"
         );
         println!("|{:-<46}|{:->14}|{:->14}|{:->9}|", "", ":", ":", ":");
-        self.scale("Functions", 100, |size| self.ir(&generate::functions(size, 1)))?;
-        self.scale("Blocks", 400, |size| self.ir(&generate::branches(100, size)))?;
-        self.scale("Variables", 400, |size| self.ir(&generate::branches(size, 200)))?;
-        self.scale("Inlined copies", 400, |size| self.ir(&generate::inlined(size)))?;
+        let compile = |source: String| {
+            Ok(self.compile(Compiler::Mirpipe, &written(&source)?, Target::X86_64))
+        };
+        self.scale("Functions", 100, |size| compile(generate::functions(size, 1)))?;
+        self.scale("Blocks", 400, |size| compile(generate::branches(100, size)))?;
+        self.scale("Variables", 400, |size| compile(generate::branches(size, 200)))?;
+        self.scale("Inlined copies", 400, |size| compile(generate::inlined(size)))?;
         self.scale("Substitutions", 20_000, |size| {
             fs::write(self.path("input.mir"), generate::substitutions(size))?;
-            Ok(self.path("input.mir"))
+            Ok(self.ours(&self.path("input.mir")))
         })
     }
 
@@ -192,14 +206,17 @@ impl Bench<'_> {
         &self,
         what: &str,
         size: usize,
-        input: impl Fn(usize) -> Result<PathBuf>,
+        command: impl Fn(usize) -> Result<Command>,
     ) -> Result<()> {
-        let cost = |size| -> Result<Cost> {
-            Ok(cost::measure([self.ours(&input(size)?)], self.args.runs)?[0])
-        };
+        let cost =
+            |size| -> Result<Cost> { Ok(cost::measure([command(size)?], self.args.runs)?[0]) };
         print_costs(&format!("{what}, from {size}"), [cost(size)?, cost(size * 10)?]);
         Ok(())
     }
+}
+
+fn written(source: &str) -> Result<Program> {
+    Ok(Program::of(&keep("input.c", source)?).with_flags(&["-fPIC"]))
 }
 
 /// What `command` prints to standard error.
