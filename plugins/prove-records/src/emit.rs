@@ -5,7 +5,7 @@ use crate::homes::Homes;
 use crate::memory::{Content, Lagging};
 use crate::position::Position;
 use crate::promoted::Promoted;
-use crate::resolve::Resolver;
+use crate::resolve::{Resolver, shared};
 use crate::track::{Description, Track, absent};
 use mirpipe_analysis::source::{
     Body, Cell, Step, Stores, TermId, Unit, as_debug_value, is_call, spell, unit_bits,
@@ -31,9 +31,11 @@ enum Subject<'a> {
 struct Followed<'a> {
     subject: Subject<'a>,
     track: Track,
-    /// Its description serves these steps of the captured function, up to this step of ours.
-    serves: (Range<Step>, Step),
+    serves: Served,
 }
+
+/// A description serves these steps of the captured function, up to this step of ours.
+type Served = (Range<Step>, Step);
 
 struct Emitter<'a> {
     resolver: Resolver<'a>,
@@ -44,6 +46,8 @@ struct Emitter<'a> {
     followed: Vec<Followed<'a>>,
     /// By scope, the positions in `followed` of its variables.
     by_scope: Vec<Vec<usize>>,
+    /// By scope, what all its variables' descriptions serve.
+    served: Vec<Served>,
 }
 
 /// The new records, each with the instruction that it goes before.
@@ -55,8 +59,9 @@ pub fn records<'a>(
 ) -> Vec<(u32, SourceRecord)> {
     let (body, homes) = (resolver.terms.body, Homes::new(&mut resolver.terms));
     let by_scope = vec![Vec::new(); body.metadata.scopes.len()];
+    let (followed, served) = (Vec::new(), vec![(0..0, 0); by_scope.len()]);
     let mut emitter =
-        Emitter { resolver, body, homes, lagging, displaced, followed: Vec::new(), by_scope };
+        Emitter { resolver, body, homes, lagging, displaced, followed, by_scope, served };
     emitter.follow_all(promoted);
     emitter.enter_function();
     body.instructions().for_each(|index| emitter.visit(index));
@@ -120,9 +125,23 @@ impl<'a> Emitter<'a> {
 
     /// Gives the variables of `scope` their values at `position`, from the instruction `index` on.
     fn update(&mut self, scope: Scope, position: &Position, index: u32) {
-        for at in 0..self.by_scope[scope.index()].len() {
-            self.describe(self.by_scope[scope.index()][at], position, index);
+        let (steps, until) = &self.served[scope.index()];
+        if self.body.step(index) < *until
+            && position.is_within(steps)
+            && !is_merged_call(self.body, index)
+        {
+            return;
         }
+        let mut all = (0..Step::MAX, Step::MAX);
+        for at in 0..self.by_scope[scope.index()].len() {
+            let at = self.by_scope[scope.index()][at];
+            self.describe(at, position, index);
+            let Followed { subject, serves: (steps, until), .. } = &self.followed[at];
+            // The others depend on whether the instruction is in a call.
+            let until = if matches!(subject, Subject::Unit(..)) { *until } else { 0 };
+            all = (shared(&all.0, steps), until.min(all.1));
+        }
+        self.served[scope.index()] = all;
     }
 
     fn describe(&mut self, at: usize, position: &Position, index: u32) {
