@@ -9,6 +9,7 @@ use mirpipe_bridge::{Generated, Object, Request, Session};
 use mirpipe_plugin_api::abi::LoadedTarget;
 use mirpipe_plugin_api::facts::History;
 use mirpipe_plugin_api::{Stage, Target};
+use mirpipe_report::Detail;
 
 /// Why a module was not served to the end.
 pub enum Stop {
@@ -40,6 +41,7 @@ pub fn request(runner: &Runner) -> Request {
         replaces: replaces.into_iter().map(Into::into).collect(),
         hides: runner.pipeline.edits_for_llvm(),
         strips: false,
+        culprits: runner.settings.detail > Detail::Totals,
         // LLVM keeps one core busy, and must not have to share it.
         threads: rayon::current_num_threads() - 1,
     }

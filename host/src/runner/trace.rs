@@ -1,9 +1,9 @@
 //! What the passes said about one function, and what they cost.
 
-use mirpipe_plugin_api::facts::Losses;
+use mirpipe_plugin_api::facts::{Loss, Losses};
 use mirpipe_plugin_api::ir::Function;
 use mirpipe_plugin_api::{Output, Stage};
-use mirpipe_report::{Artifact, Finding, FunctionReport, PassRun};
+use mirpipe_report::{Artifact, Blame, EarlyLoss, Finding, FunctionReport, PassRun};
 use std::collections::HashMap;
 use std::time::Duration;
 
@@ -21,19 +21,31 @@ pub struct Trace {
     pub dumps: String,
     /// By cause of a loss, the first pass that gave it.
     losers: HashMap<String, String>,
+    /// What the optimiser lost. The ids of that stage do not last, so these have names.
+    early: Vec<EarlyLoss>,
 }
 
 impl Trace {
     /// Puts the causes that are new in `function` down to `pass`.
     pub(super) fn add_losses(&mut self, pass: &str, function: &Function) {
         let Losses(losses) = function.facts.decode().ok().flatten().unwrap_or_default();
-        for (_, loss) in losses {
-            self.losers.entry(loss.cause.into()).or_insert_with(|| pass.into());
+        let is_early = function.stage == Stage::Optimised && self.early.is_empty();
+        for (var, Loss { stage, cause, line, .. }) in losses {
+            if let Some(variable) =
+                function.metadata.variables.get(var.index()).filter(|_| is_early)
+            {
+                let (pass, cause) = (Some(pass.into()), cause.to_string());
+                let blame = Blame { stage, pass, cause, line, ..Blame::default() };
+                let name = function.metadata[variable.name].into();
+                self.early.push(EarlyLoss { name, line: variable.line, blame });
+            }
+            self.losers.entry(cause.into()).or_insert_with(|| pass.into());
         }
     }
 
     /// Names the pass of each gap.
     pub(super) fn blame(&self, report: &mut FunctionReport) {
+        report.early_losses.clone_from(&self.early);
         for gap in report.variables.iter_mut().flat_map(|variable| &mut variable.gaps) {
             gap.blame.pass = self.losers.get(&gap.blame.cause).cloned();
         }

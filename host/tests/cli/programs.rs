@@ -185,3 +185,27 @@ fn compare_gates_a_build_and_refuses_what_it_cannot_measure() {
         );
     }
 }
+
+#[test]
+fn explain_names_the_pass_of_the_optimiser_that_lost_a_value() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "a.c",
+        "void put(long);
+         static void inner(long *p) { long second = p[2]; put(2); put(3); }
+         void work(long *p) {
+           long first = p[1];
+           put(1);
+           inner(p);
+         }",
+    );
+    let compile = "mirpipe cc clang-22 -O2 -g -c a.c";
+    let entry = json!([{"directory": scratch.path(""), "file": "a.c", "command": compile}]);
+    scratch.write("compile_commands.json", entry.to_string());
+    scratch.ok(compile);
+    for variable in ["first", "second"] {
+        scratch
+            .ok(&format!("mirpipe explain a.o --function work --variable {variable} -p ."))
+            .prints(&["stage: optimised", "cause: LLVM's EarlyCSEPass removed a load"]);
+    }
+}

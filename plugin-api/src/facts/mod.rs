@@ -4,6 +4,7 @@
 //! |---|---|---|
 //! | [`SourceFunction`] | the host, up to `isel` | the function's IR |
 //! | [`Captures`] | the host, at `optimised` and `pre-isel` | what passes published at the IR stage before |
+//! | [`Culprits`] | the host, at `optimised`, for `explain` | which of LLVM's passes lost each shadow |
 //! | [`ConstantParameters`] | the host, at `isel` | which parameters get only constants |
 //! | [`Positions`], [`PhiTable`] | the host, around allocation | LLVM's slot indexes and PHI numbers |
 //! | [`Allocation`] | the host, at `post-regalloc` | what the allocator decided |
@@ -25,7 +26,7 @@ pub use results::{
     Range, Span, VariableHistory,
 };
 pub use source::{
-    Capture, CapturedCopy, Captures, ConstantArguments, ConstantParameters, Definition,
+    Capture, CapturedCopy, Captures, ConstantArguments, ConstantParameters, Culprits, Definition,
     Definitions, EarlyValue, EarlyValues, MemoryUse, RecordKind, SourceBlock, SourceFunction,
     SourceInstruction, SourceParameter, SourceRecord, SourceValue,
 };

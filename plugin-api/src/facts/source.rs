@@ -84,6 +84,14 @@ pub struct CapturedCopy {
     pub variables: Vec<Var>,
 }
 
+/// By position in [`Captures::copies`] and shadow, the optimiser's pass that took its value.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Culprits(pub std::collections::BTreeMap<(u32, u32), String>);
+
+impl Fact for Culprits {
+    const NAME: &'static str = "culprits";
+}
+
 /// By parameter of the IR function, whether the function is local and gets only constants for it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ConstantParameters(pub Vec<bool>);

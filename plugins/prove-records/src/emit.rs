@@ -2,6 +2,7 @@
 
 use crate::copies::{CopyId, is_merged_call};
 use crate::homes::Homes;
+use crate::losses;
 use crate::memory::{Content, Lagging};
 use crate::position::Position;
 use crate::promoted::Promoted;
@@ -10,9 +11,10 @@ use crate::track::{Description, Track, absent};
 use mirpipe_analysis::source::{
     Body, Cell, Step, Stores, TermId, Unit, as_debug_value, is_call, spell, unit_bits,
 };
-use mirpipe_plugin_api::facts::{RecordKind, SourceRecord, SourceValue};
+use mirpipe_plugin_api::Stage;
+use mirpipe_plugin_api::facts::{Culprits, Loss, Losses, RecordKind, SourceRecord, SourceValue};
 use mirpipe_plugin_api::ir::{
-    Block, Constant, DebugOperand, Expression, Fragment, Loc, Reg, Scope, Var,
+    Block, Constant, DebugOperand, Expression, Fragment, Inst, Loc, Reg, Scope, Var,
 };
 use mirpipe_plugin_api::value::{Formula, Value};
 use rustc_hash::FxHashSet;
@@ -48,6 +50,9 @@ struct Emitter<'a> {
     by_scope: Vec<Vec<usize>>,
     /// By scope, what all its variables' descriptions serve.
     served: Vec<Served>,
+    /// Losses are noted only with these.
+    culprits: Option<&'a Culprits>,
+    losses: Losses,
 }
 
 /// The new records, each with the instruction that it goes before.
@@ -56,16 +61,27 @@ pub fn records<'a>(
     lagging: Vec<Lagging<'a>>,
     promoted: &'a [Promoted<'a>],
     displaced: &'a [Vec<u32>],
-) -> Vec<(u32, SourceRecord)> {
+    culprits: Option<&'a Culprits>,
+) -> (Vec<(u32, SourceRecord)>, Losses) {
     let (body, homes) = (resolver.terms.body, Homes::new(&mut resolver.terms));
     let by_scope = vec![Vec::new(); body.metadata.scopes.len()];
     let (followed, served) = (Vec::new(), vec![(0..0, 0); by_scope.len()]);
-    let mut emitter =
-        Emitter { resolver, body, homes, lagging, displaced, followed, by_scope, served };
+    let mut emitter = Emitter {
+        resolver,
+        body,
+        homes,
+        lagging,
+        displaced,
+        followed,
+        by_scope,
+        served,
+        culprits,
+        losses: Losses::default(),
+    };
     emitter.follow_all(promoted);
     emitter.enter_function();
     body.instructions().for_each(|index| emitter.visit(index));
-    emitter.followed.into_iter().flat_map(|followed| followed.track.records(body)).collect()
+    (emitter.followed.into_iter().flat_map(|it| it.track.records(body)).collect(), emitter.losses)
 }
 
 impl<'a> Emitter<'a> {
@@ -160,7 +176,9 @@ impl<'a> Emitter<'a> {
                 let (term, served) = position.at(&unit.values);
                 let term = term.filter(|&it| !is_merged || !self.resolver.is_unrolled(copy, it));
                 let value = self.value(copy, term, step);
-                ([self.record(var, fragment, value, step)].into(), served)
+                let record = self.record(var, fragment, value, step);
+                self.note_loss(&record, term.map(|it| (copy, it)), index);
+                ([record].into(), served)
             }
             Subject::Promoted(promoted) => {
                 let (value, served) = self.promoted(promoted, position, during.as_ref(), index);
@@ -172,6 +190,21 @@ impl<'a> Emitter<'a> {
         };
         self.followed[at].serves = (served, self.homes.until);
         self.followed[at].track.describe(self.body, index, description);
+    }
+
+    fn note_loss(
+        &mut self,
+        record: &SourceRecord,
+        term: Option<(CopyId, TermId)>,
+        index: u32,
+    ) -> Option<()> {
+        let culprits = self.culprits.filter(|_| record.operands[..] == [SourceValue::Undef])?;
+        let cause =
+            losses::cause(&mut self.resolver, culprits, term?, self.body.step(index)).into();
+        let line = self.body.metadata[self.body.instruction(index).location.get()?].line;
+        let loss = Loss { stage: Stage::Optimised, cause, from: None, inst: Inst::NONE, line };
+        self.losses.0.push((record.kind.var()?, loss));
+        Some(())
     }
 
     /// Whether the instruction is a call of the function that has `var`, or is inlined there.

@@ -20,6 +20,7 @@ mod emit;
 mod homes;
 mod iterations;
 mod lapses;
+mod losses;
 mod memory;
 mod passed;
 mod phis;
@@ -33,7 +34,9 @@ mod trust;
 use copies::Copies;
 use memory::Lagging;
 use mirpipe_analysis::source::{Assignments, Body, Terms};
-use mirpipe_plugin_api::facts::{Captures, RecordKind, SourceFunction, SourceRecord};
+use mirpipe_plugin_api::facts::{
+    Captures, Culprits, Losses, RecordKind, SourceFunction, SourceRecord,
+};
 use mirpipe_plugin_api::ir::{Fragment, Function, Var};
 use mirpipe_plugin_api::{Options, Output, Pass, PassInfo, Result, Stage, Target};
 use resolve::Resolver;
@@ -50,6 +53,8 @@ impl Pass for ProveRecords {
         PassInfo::new("prove-records", summary, &[Stage::Optimised, Stage::PreIsel])
             .needs::<Assignments>()
             .uses::<Captures>()
+            .uses::<Culprits>()
+            .provides::<Losses>()
             .provides::<SourceFunction>()
     }
 
@@ -85,7 +90,12 @@ impl Pass for ProveRecords {
         }
         let promoted = promoted::promoted(&mut resolver.terms, &copies);
         promoted.iter().for_each(|it| replaced.entry(it.var).or_default().push(it.fragment));
-        let mut records = emit::records(resolver, lagging, &promoted, &displaced);
+        let culprits = function.fact::<Culprits>();
+        let (mut records, losses) =
+            emit::records(resolver, lagging, &promoted, &displaced, culprits.as_ref());
+        if !losses.0.is_empty() {
+            output.publish(&losses);
+        }
         output.count("records written", records.len());
         if function.stage == Stage::PreIsel {
             records.extend(emit::pointers(&body, &records));

@@ -120,6 +120,7 @@ void Captures::write(Writer &Out, const Function &F, Tables &Names, SourceWriter
     for (Copy Each : Copies) {
       Out.id(Names.scope(Each.first, Each.second));
       writeVariables(Out, Names, *Kept, Each);
+      Lost.write(Out, From == Stage::Source ? Each.first : nullptr, Each.second);
     }
   }
 }

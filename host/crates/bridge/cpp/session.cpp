@@ -30,7 +30,7 @@ std::optional<Request> readRequest() {
   ino_t Identity = 0;
   In >> Wanted.Door >> Identity >> Wanted.Stages >> Wanted.LeavesMarkers >> Wanted.Collects >>
       Wanted.ReplacesVariables >> Wanted.ReplacesValues >> Wanted.StripsDebugInfo >>
-      Wanted.HidesDebugInstructions;
+      Wanted.HidesDebugInstructions >> Wanted.NamesCulprits;
   // A descendant may have inherited the variable, and another file under the door's number.
   struct stat Door{};
   if (!In || fstat(Wanted.Door, &Door) != 0 || !S_ISSOCK(Door.st_mode) || Door.st_ino != Identity)

@@ -22,7 +22,7 @@ struct Request {
   int Door;
   uint64_t Stages;
   bool LeavesMarkers, Collects, ReplacesVariables, ReplacesValues, StripsDebugInfo;
-  bool HidesDebugInstructions;
+  bool HidesDebugInstructions, NamesCulprits;
 };
 
 /// What lasts from one machine stage of a function to the next.

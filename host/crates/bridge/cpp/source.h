@@ -8,8 +8,11 @@
 #include <llvm/IR/ValueHandle.h>
 #include <llvm/IR/ValueMap.h>
 
+#include <map>
+
 namespace llvm {
 class PassBuilder;
+class PassInstrumentationCallbacks;
 } // namespace llvm
 
 namespace mirpipe {
@@ -71,6 +74,25 @@ struct Capture {
   std::vector<std::pair<llvm::WeakVH, const llvm::DILocation *>> Instructions;
 };
 
+/// Which of the optimiser's passes took the value from each shadow.
+class Culprits {
+public:
+  /// A subprogram, and the line and column of the call that it was inlined at.
+  using Copy = std::tuple<const llvm::DISubprogram *, unsigned, unsigned>;
+
+  /// Puts the shadows that `F` has lost since the last count down to `Pass`.
+  void count(const llvm::Function &F, llvm::StringRef Pass);
+  void write(Writer &Out, const llvm::DISubprogram *Subprogram, const llvm::DILocation *Call) const;
+
+private:
+  using Counts = llvm::DenseMap<std::pair<Copy, unsigned>, unsigned>;
+  using Passes = std::map<unsigned, std::string>;
+
+  /// By function and shadow, how many of its records have a value.
+  llvm::DenseMap<const llvm::DISubprogram *, Counts> Valued;
+  llvm::DenseMap<Copy, Passes> Blamed;
+};
+
 /// The captures of one module.
 class Captures {
 public:
@@ -85,6 +107,8 @@ public:
   /// Puts those of `source` into the module, which is about to be written as bitcode.
   void store(const llvm::Module &M);
 
+  Culprits Lost;
+
 private:
   /// Those of the stage `source`, and the same by name, for a function that was cloned since.
   llvm::DenseMap<const llvm::DISubprogram *, std::unique_ptr<Capture>> All;
@@ -96,6 +120,9 @@ private:
 void putInBitcode(const Capture &Kept, const llvm::DISubprogram &Subprogram, const llvm::Module &M);
 std::unique_ptr<Capture> takeFromBitcode(const llvm::DISubprogram &Subprogram,
                                          const llvm::Module &M);
+
+// culprits.cpp
+void watchForCulprits(llvm::PassInstrumentationCallbacks &Callbacks);
 
 // records.cpp
 /// Applies the host's answer to the function that `Source` has encoded, and removes records only if

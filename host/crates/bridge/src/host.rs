@@ -35,6 +35,8 @@ pub struct Request {
     pub hides: bool,
     /// Whether code is generated as if the module had no debug info.
     pub strips: bool,
+    /// Whether to find which of the optimiser's passes lose each shadow, which takes time.
+    pub culprits: bool,
     /// How many threads run the final stage of each module.
     pub threads: usize,
 }
@@ -56,6 +58,7 @@ impl Request {
             self.replaces("livedebugvalues").into(),
             self.strips.into(),
             self.hides.into(),
+            self.culprits.into(),
         ];
         Ok(numbers.map(|number| number.to_string()).join(" "))
     }

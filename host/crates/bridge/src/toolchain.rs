@@ -35,6 +35,7 @@ const SOURCES: &[(&str, &str)] = sources![
     "records.cpp",
     "bitcode.cpp",
     "captures.cpp",
+    "culprits.cpp",
     "stages.cpp",
     "source.cpp",
     "allocation.cpp",

@@ -23,6 +23,7 @@ mod text;
 mod totals;
 
 pub use build::Detail;
+pub use causes::EarlyLoss;
 pub use compare::Comparison;
 pub use entry_values::{Callers, Canonical};
 pub use explain::{Question, Stop};

@@ -141,6 +141,9 @@ pub struct FunctionReport {
     /// Its instructions, at [`crate::Detail::Listing`].
     #[serde(skip)]
     pub listing: Listing,
+    /// What the optimiser lost, if a live compile was asked to tell.
+    #[serde(skip)]
+    pub early_losses: Vec<crate::EarlyLoss>,
     /// How much coverage [`Report::discount_entry_values`] has taken out of `totals`.
     #[serde(skip)]
     pub unsupplied: u64,

@@ -4,7 +4,7 @@ use super::function::{Context, constant, expression};
 use crate::wire::{Reader, Result};
 use mirpipe_plugin_api::Stage;
 use mirpipe_plugin_api::facts::{
-    Capture, CapturedCopy, Captures, MemoryUse, RecordKind, SourceBlock, SourceFunction,
+    Capture, CapturedCopy, Captures, Culprits, MemoryUse, RecordKind, SourceBlock, SourceFunction,
     SourceInstruction, SourceParameter, SourceRecord, SourceValue,
 };
 use mirpipe_plugin_api::ir::{Block, Label, Scope, Var};
@@ -20,13 +20,17 @@ pub fn read(input: &mut Reader, context: &mut Context) -> Result<()> {
     }
     context.function.facts.set(&source);
     if context.function.stage != Stage::Source {
-        let captures = captures(input, context)?;
+        let (captures, culprits) = captures(input, context)?;
         context.function.facts.set(&captures);
+        if !culprits.0.is_empty() {
+            context.function.facts.set(&culprits);
+        }
     }
     Ok(())
 }
 
-fn captures(input: &mut Reader, context: &Context) -> Result<Captures> {
+fn captures(input: &mut Reader, context: &Context) -> Result<(Captures, Culprits)> {
+    let mut culprits = Culprits::default();
     let (metadata, mut captures) = (&context.function.metadata, Captures::default());
     let constants = Source { context, parameters: 0, instructions: 0, blocks: 0 };
     for function in 0..input.count()? as u32 {
@@ -38,10 +42,14 @@ fn captures(input: &mut Reader, context: &Context) -> Result<Captures> {
             let scope = Scope(input.id(metadata.scopes.len())?);
             let variables =
                 input.list(|input| input.optional_id(metadata.variables.len()).map(Var))?;
+            let copy = captures.copies.len() as u32;
+            culprits.0.extend(
+                input.list::<_, Vec<_>>(|input| Ok(((copy, input.small()?), input.text()?)))?,
+            );
             captures.copies.push(CapturedCopy { function, scope, variables });
         }
     }
-    Ok(captures)
+    Ok((captures, culprits))
 }
 
 pub fn source(input: &mut Reader, context: &Context) -> Result<SourceFunction> {

@@ -1,0 +1,50 @@
+//! Says why a variable that the source has assigned gets no value.
+
+use crate::copies::CopyId;
+use crate::resolve::Resolver;
+use mirpipe_analysis::source::{LeafKind, Step, Term, TermId};
+use mirpipe_plugin_api::facts::Culprits;
+use mirpipe_plugin_api::value::{Op, Value};
+
+/// How many terms deep a lost leaf is looked for.
+const MAX_DEPTH: usize = 200;
+
+/// The cause, where `term` could not be spelled at `step`.
+pub fn cause(
+    resolver: &mut Resolver,
+    culprits: &Culprits,
+    (copy, term): (CopyId, TermId),
+    step: Step,
+) -> String {
+    if resolver.value(copy, Some(term), step) != Value::NOTHING {
+        return "optimised out, and too large to compute from what is left".into();
+    }
+    let leaf = lost_leaf(resolver, copy, term, step);
+    let what = match resolver.leaf(copy, leaf).map(|it| &it.kind) {
+        Some(LeafKind::Parameter(_)) => "an argument",
+        Some(LeafKind::Call(_)) => "a call's result",
+        Some(LeafKind::Load(_)) => "a load",
+        Some(LeafKind::Phi { .. }) => "a choice between paths",
+        _ => "a value",
+    };
+    match culprits.0.get(&(copy as u32, leaf)) {
+        Some(pass) => format!("LLVM's {pass} removed {what} that it depends on"),
+        None => format!("the optimiser changed or moved {what} that it depends on"),
+    }
+}
+
+fn lost_leaf(resolver: &mut Resolver, copy: CopyId, mut term: TermId, step: Step) -> TermId {
+    let all = &resolver.copies.all[copy].assignments.terms;
+    for _ in 0..MAX_DEPTH {
+        let Some(Term::Computed(formula)) = all.get(term as usize) else { break };
+        let mut operands = formula.ops().iter().filter_map(|op| match op {
+            Op::Reg(operand) => Some(operand.0),
+            _ => None,
+        });
+        match operands.find(|&it| resolver.value(copy, Some(it), step) == Value::NOTHING) {
+            Some(lost) => term = lost,
+            None => break,
+        }
+    }
+    term
+}
