@@ -78,7 +78,8 @@ fn exits(terms: &Terms, loops: &Loops) -> Vec<Vec<(Block, Block)>> {
 /// The constant `phi`s of `header` in the iteration that takes the loop's one exit.
 fn run(terms: &mut Terms, header: Block, (from, to): (Block, Block)) -> Option<Constants> {
     let body = terms.body;
-    let branch = body.instruction(body.instructions_of(from).next_back()?);
+    let last = body.instructions_of(from).next_back().filter(|&it| body.opcode(it) == "br")?;
+    let branch = body.instruction(last);
     let (&[test], &[yes, _]) = (&branch.operands[..], &branch.blocks[..]) else { return None };
     let mut latches = body.cfg.forward_and_back(header).1.iter();
     let is_always_tested = latches.all(|&latch| body.dominators.dominates(from, latch));

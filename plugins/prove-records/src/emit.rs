@@ -153,7 +153,7 @@ impl<'a> Emitter<'a> {
             let at = self.by_scope[scope.index()][at];
             self.describe(at, position, index);
             let Followed { subject, serves: (steps, until), .. } = &self.followed[at];
-            // The others depend on whether the instruction is in a call.
+            // The others depend on whether the instruction is in a call, so their scope is never skipped.
             let until = if matches!(subject, Subject::Unit(..)) { *until } else { 0 };
             all = (shared(&all.0, steps), until.min(all.1));
         }

@@ -88,14 +88,18 @@ impl Iterations {
         terms: &Terms,
         (copy, inside): (CopyId, Loop),
         claims: &mut [(Step, Value)],
+        iterates: bool,
     ) {
         let (body, acts) = (terms.body, &self.acts[copy]);
         let last = acts.iter().rfind(|act| act.inside == Some(inside) && act.call.is_some());
         let acts_before = |step: Step| acts.partition_point(|act| act.step < step);
+        let is_of_one_iteration = |value: Value| {
+            value != Value::NOTHING && (!iterates || terms.graph.as_constant(value).is_some())
+        };
         let skips = |pair: &&[(Step, Value)]| {
             let [(from, earlier), (to, later)] = [pair[0], pair[1]];
             earlier != later
-                && [earlier, later].iter().all(|&it| terms.graph.as_constant(it).is_some())
+                && [earlier, later].into_iter().all(is_of_one_iteration)
                 && body.dominated(from).contains(&to)
                 && acts_before(from) == acts_before(to)
                 && last.is_some_and(|act| to <= act.step)

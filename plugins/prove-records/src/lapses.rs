@@ -59,6 +59,24 @@ impl<'a> Lapses<'a> {
         })
     }
 
+    /// Whether some loop still runs the source loop `inside`.
+    pub fn iterates(&self, copy: CopyId, inside: Loop) -> bool {
+        let mut regions = self.regions.get(&(copy, inside)).into_iter().flatten();
+        self.copies.all[copy].assignments.has_origins
+            || regions.any(|region| matches!(region, Region::Loop(_)))
+    }
+
+    /// Whether an instruction of a source loop is outside all the loops that still run that one.
+    pub fn has_left_its_loop(&self, index: u32) -> bool {
+        let regions = self.source_loop(index).and_then(|source| self.regions.get(&source));
+        let mut loops = regions.into_iter().flatten().filter_map(|region| match *region {
+            Region::Loop(own) => Some(own),
+            Region::Vectors(_) => None,
+        });
+        loops.clone().next().is_some()
+            && !loops.any(|own| self.loops.contains(own, self.body.block(index)))
+    }
+
     /// The steps from which a leaf of the loop `inside` is out of date, given those of its `shadows`.
     pub fn of(&self, copy: CopyId, inside: Option<Loop>, shadows: &[Step]) -> Vec<Step> {
         if self.regions.is_empty() {

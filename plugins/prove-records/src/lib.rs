@@ -76,7 +76,7 @@ impl Pass for ProveRecords {
         let mut resolver = Resolver::new(Terms::new(&body), &copies);
         phis::check(&mut resolver, output);
         let displaced = displaced::displaced(&body, &copies);
-        let lagging = memory::lagging(&body, &copies, &displaced);
+        let lagging = memory::lagging(&resolver, &displaced);
         output.count("variables whose memory lags", lagging.len());
         let mut replaced = FxHashMap::<Var, Vec<_>>::default();
         for Lagging { resident, .. } in &lagging {

@@ -6,6 +6,7 @@
 
 use crate::copies::{Copies, CopyId};
 use crate::position::Position;
+use crate::resolve::Resolver;
 use mirpipe_analysis::source::{
     Body, Cell, MAX_CELLS, Objects, Resident, Step, Stored, Stores, TermId, Timeline, Uses,
     bits_of, pieces,
@@ -60,7 +61,8 @@ enum Write {
 }
 
 /// The variables in memory for which LLVM's description cannot stand.
-pub fn lagging<'a>(body: &Body, copies: &Copies<'a>, displaced: &[Vec<u32>]) -> Vec<Lagging<'a>> {
+pub fn lagging<'a>(resolver: &Resolver<'a>, displaced: &[Vec<u32>]) -> Vec<Lagging<'a>> {
+    let (body, copies) = (resolver.terms.body, resolver.copies);
     let mut sources = FxHashMap::<Var, Vec<(CopyId, &Stored)>>::default();
     for (id, copy) in copies.all.iter().enumerate() {
         for stored in &copy.assignments.stored {
@@ -81,7 +83,7 @@ pub fn lagging<'a>(body: &Body, copies: &Copies<'a>, displaced: &[Vec<u32>]) -> 
         body,
         copies,
         objects: Objects::new(body),
-        written: written(body, copies),
+        written: written(resolver),
         detached,
         displaced,
     };
@@ -97,9 +99,12 @@ pub fn lagging<'a>(body: &Body, copies: &Copies<'a>, displaced: &[Vec<u32>]) -> 
     survey.objects.residents.iter().filter_map(lagging).collect()
 }
 
-/// The lines and columns of each copy at which something is still written.
-fn written(body: &Body, copies: &Copies) -> FxHashSet<(CopyId, (u32, u32))> {
-    let writes = body.instructions().filter(|&index| body.instruction(index).memory.writes);
+/// The lines and columns of each copy at which something is still written, and as often.
+fn written(resolver: &Resolver) -> FxHashSet<(CopyId, (u32, u32))> {
+    let (body, copies) = (resolver.terms.body, resolver.copies);
+    let writes = body.instructions().filter(|&index| {
+        body.instruction(index).memory.writes && !resolver.lapses.has_left_its_loop(index)
+    });
     let place = |(scope, location)| Some((copies.of(scope)?, place(body, location)));
     writes.filter_map(|index| copies.scopes(index).next()).filter_map(place).collect()
 }

@@ -217,17 +217,17 @@ impl<'a> Resolver<'a> {
             return Vec::new();
         };
         let all = self.iterations.get_or_insert_with(|| Iterations::new(terms.body, copies));
-        // Iterations that begin with the same constant leave just one shadow.
-        let are_constant = claims.iter().all(|claim| terms.graph.as_constant(claim.1).is_some());
-        if !(are_constant || all.has_repeats(copy, inside) || shadows::are_unrolled(terms, claims))
-        {
+        let iterates = self.lapses.iterates(copy, inside);
+        let is_rolled =
+            iterates && !all.has_repeats(copy, inside) && !shadows::are_unrolled(terms, claims);
+        if is_rolled {
             return Vec::new();
         }
         // Where LLVM copies a loop's one block, the copy repeats the first iteration's shadows.
         claims.dedup_by(|later, earlier| {
             later.1 == earlier.1 && terms.body.block_at(later.0) == terms.body.block_at(earlier.0)
         });
-        all.end_hastened(terms, (copy, inside), claims);
+        all.end_hastened(terms, (copy, inside), claims, iterates);
         let mut stale = all.repeated(terms.body, (copy, inside), claims);
         stale.extend(all.left((terms, copies), (copy, inside), (claims, leaf.bits)));
         stale

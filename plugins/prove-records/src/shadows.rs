@@ -118,13 +118,11 @@ fn end_repeats(terms: &mut Terms, claims: &mut Claims, bits: u16) {
             && terms.graph.as_constant(own).is_none()
             && (follows_ended || !terms.proves_equal(own, present, bits))
         {
-            // The record of a sunk load stays behind without a value.
-            let follows_load = terms.leaf(own).is_some()
-                && present != Value::NOTHING
-                && is_just_loaded(terms, own, *step);
+            // The record of a sunk load or conversion stays behind without a value.
+            let follows_sunk = present != Value::NOTHING && is_just_made(terms, (*step, own), bits);
             let mut earlier = dominating.iter().map(|earlier| earlier.1);
             if earlier.any(|it| {
-                if it == Value::NOTHING { follows_load } else { terms.proves_equal(own, it, bits) }
+                if it == Value::NOTHING { follows_sunk } else { terms.proves_equal(own, it, bits) }
             }) {
                 *claim = Value::NOTHING;
             }
@@ -146,8 +144,12 @@ fn end_copies(terms: &Terms, claims: &mut Claims) {
     }
 }
 
-fn is_just_loaded(terms: &Terms, leaf: Value, step: Step) -> bool {
+/// Whether the claim follows the load or conversion that it is a constant away from.
+fn is_just_made(terms: &mut Terms, (step, claim): (Step, Value), bits: u16) -> bool {
     let body = terms.body;
-    matches!(terms.leaf(leaf), Some(SourceValue::Instruction(index))
-        if body.opcode(index) == "load" && (body.step(index)..body.step(index + 1)).contains(&step))
+    let is_unsalvaged = |&at: &u32| body.opcode(at) == "load" || body.opcode(at).contains("fp");
+    body.before(step).filter(is_unsalvaged).is_some_and(|index| {
+        let (own, _) = terms.of(SourceValue::Instruction(index));
+        terms.graph.distance(own, claim, bits).is_some()
+    })
 }

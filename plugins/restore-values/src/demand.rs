@@ -21,8 +21,8 @@ pub fn suspects(context: &Context, matches: &[Match]) -> Vec<bool> {
         let is_whole = opaque[order] && *kind != Kind::Call;
         let is_exempt = *state == State::Deleted || is_whole || source.bits <= 1;
         // A narrow value is extended by a mask, which leaves out the bits that are known to be zero.
-        let is_masked = source.bits < 32 && matches!(*opcode, "xor" | "or" | "add" | "sub");
-        !is_exempt && (is_masked || !demanded[order] & mask(source.bits) != 0)
+        let is_narrow = source.bits < 32 && matches!(*opcode, "xor" | "or" | "add" | "sub");
+        !is_exempt && (is_narrow || !demanded[order] & mask(source.bits) != 0)
     };
     let mut suspects: Vec<bool> = (0..dag.nodes.len()).map(is_partial).collect();
     let shape = |order: usize| {
@@ -150,6 +150,9 @@ fn reads(dag: &Dag, order: Order, index: usize, wanted: u64) -> u64 {
         let node = operand.and_then(|it| dag.node(it));
         node.is_some_and(|it| matches!(it.opcode, "and" | "lshr" | "shl") || is_extension(it))
     };
+    let is_extended = |operand| {
+        is_masked(Some(operand)) || dag.node(operand).is_some_and(|it| it.opcode == "ashr")
+    };
     match (node.opcode, index) {
         ("trunc" | "zext" | "sext" | "ptrtoint" | "inttoptr" | "add" | "sub" | "xor", _) => wanted,
         ("and", _) => wanted & other.unwrap_or(0),
@@ -165,6 +168,8 @@ fn reads(dag: &Dag, order: Order, index: usize, wanted: u64) -> u64 {
         }
         // A test of a masked value may read the value itself.
         ("icmp eq" | "icmp ne", 0) if other.is_some() && is_masked(dag.operand(order, 0)) => 0,
+        // Two extended values are compared at their own width.
+        (opcode, _) if opcode.starts_with("icmp") && dag.operands(order).all(is_extended) => 0,
         ("icmp eq" | "icmp ne", _) => u64::MAX,
         (opcode, 0)
             if other.is_some()

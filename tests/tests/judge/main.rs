@@ -44,7 +44,7 @@ struct Part {
 }
 
 /// Generated programs that each bring about one of LLVM's rarer faults.
-const RARE: [(u64, Target); 13] = [
+const RARE: [(u64, Target); 16] = [
     (1200, Target::X86_64), // A block is copied for one edge, with the other edge's record.
     (1211, Target::X86_64), // The last iteration becomes a choice.
     (1336, Target::X86_64), // A copy between two struct parameters is deleted.
@@ -53,11 +53,14 @@ const RARE: [(u64, Target); 13] = [
     (1811, Target::X86_64), // A switch is threaded, and the next iteration's record precedes it.
     (1928, Target::X86_64), // A peeled iteration has the next one's record.
     (1981, Target::X86_64), // A peeled iteration has the first one's record.
+    (3155, Target::X86_64), // A conversion is sunk past a loop, with its first record.
+    (3522, Target::X86_64), // A comparison is narrowed, and an extension goes.
     (1265, Target::Aarch64), // A mask leaves out bits that are known to be zero.
     (1725, Target::Aarch64), // A member of a struct in registers is changed in place.
     (1775, Target::Aarch64), // A struct's address is passed on the stack.
     (1873, Target::Aarch64), // The last iteration is peeled.
     (1900, Target::Aarch64), // A narrow shift is spelled over a register with other upper bits.
+    (3656, Target::Aarch64), // Two iterations' shifts become one, which gets both records.
 ];
 
 fn seeded() -> Result<Vec<Part>> {

@@ -102,7 +102,9 @@ std::unique_ptr<Capture> takeFromBitcode(const DISubprogram &Subprogram, const M
     GlobalValue *Global = M.getNamedValue(textOf(Shared ? Shared : Local));
     bool IsSame =
         Global && (Shared ? IsAtHome || wasShared(*Global) : IsAtHome && !wasShared(*Global));
-    Kept->Globals.emplace_back(IsSame ? Global : nullptr);
+    // A variable that takes only two values is replaced by a flag, which gets its name.
+    bool IsFlag = Global && Global->getValueType()->isIntegerTy(1);
+    Kept->Globals.emplace_back(IsSame && !IsFlag ? Global : nullptr);
   }
   return Kept;
 }

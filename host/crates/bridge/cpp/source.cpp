@@ -33,9 +33,10 @@ static bool isSpare(const Argument &Parameter) {
             isa<UndefValue>(Call->getArgOperand(Parameter.getArgNo())));
   };
   const Function &F = *Parameter.getParent();
-  // Under LTO, a caller may have been moved to another module.
-  bool HasAllCallers = F.hasLocalLinkage() || !F.getParent()->getModuleFlag("EnableSplitLTOUnit");
-  return Parameter.use_empty() && HasAllCallers && none_of(F.uses(), Omits);
+  // LLVM removes parameters where it sees every call, and under LTO a caller may have moved away.
+  bool IsAsWritten = F.hasLocalLinkage() ? F.hasAddressTaken()
+                                         : !F.getParent()->getModuleFlag("EnableSplitLTOUnit");
+  return Parameter.use_empty() && IsAsWritten && none_of(F.uses(), Omits);
 }
 
 void SourceWriter::function() {
@@ -141,7 +142,6 @@ Id SourceWriter::opcode(const Instruction &I) {
   return Known->second;
 }
 
-/// Writes what the constant indices of a `getelementptr` add, and the strides of any others.
 static ArrayRef<unsigned> membersOf(const Instruction &I) {
   if (const auto *Extract = dyn_cast<ExtractValueInst>(&I))
     return Extract->getIndices();
@@ -149,6 +149,7 @@ static ArrayRef<unsigned> membersOf(const Instruction &I) {
   return Insert ? Insert->getIndices() : ArrayRef<unsigned>();
 }
 
+/// Writes what the constant indices of a `getelementptr` add, and the strides of any others.
 void SourceWriter::addressing(const Instruction &I) {
   const auto *Address = dyn_cast<GetElementPtrInst>(&I);
   bool Known = Address && Address->getType()->isPointerTy() &&

@@ -206,3 +206,37 @@ impl Stores {
         })
     }
 }
+
+/// Bitcode stores this fact, and its encoding is positional. If this test fails, give the fact and
+/// the bridge's format new names, so that a link does not misread an earlier compile's.
+#[test]
+fn the_encoding_is_the_one_that_bitcode_has() {
+    use mirpipe_plugin_api::facts::FactTable;
+    let counter = Some(Counter { start: 1, stride: 2 });
+    let kinds = [
+        LeafKind::Parameter(3),
+        LeafKind::Call(4),
+        LeafKind::Load(5),
+        LeafKind::Phi { inputs: vec![Some(6)], after: vec![(7, 8)], gated: None, counter },
+        LeafKind::Member { of: Some(9), index: 10 },
+        LeafKind::Filled { rest: None, index: 11, with: Some(12) },
+        LeafKind::Opaque,
+    ];
+    let leaves = kinds.map(|kind| Term::Leaf(Leaf { bits: 13, inside: None, kind }));
+    let values = Timeline(vec![(14, Some(15))]);
+    let cells = vec![Cell { bits: 16..17, stores: Timeline::default(), values: values.clone() }];
+    let (var, regular, irregular) = (Var(18), vec![(19, 20)], Vec::new());
+    let mut table = FactTable::default();
+    table.set(&Assignments {
+        terms: leaves.into_iter().chain([Term::Computed(Formula::constant(21))]).collect(),
+        units: vec![Unit { var, fragment: None, values }],
+        stored: vec![Stored { var, is_passed: true, is_tracked: false, regular, irregular, cells }],
+        sites: vec![Some(Site { step: 22, place: (23, 24), inside: None, call: None })],
+        last: 25,
+        ..Assignments::default()
+    });
+    let hex = |(_, bytes): (_, &[u8])| bytes.iter().map(|it| format!("{it:02x}")).collect();
+    let pinned = "0008010d000003010d000104010d000205010d000301010601070800010102010d000401090a010d0005000b01\
+                  0c010d00060001002a011200010e010f011201000113140001101100010e010f0000010116171800000000001900";
+    assert_eq!(table.encoded().map(hex).collect::<Vec<String>>(), [pinned]);
+}

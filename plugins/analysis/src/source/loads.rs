@@ -1,6 +1,7 @@
 //! Finds the loads that repeat an earlier one, with no write in between.
 
 use super::{Body, Step, Terms, Timeline};
+use mirpipe_plugin_api::facts::SourceValue;
 use mirpipe_plugin_api::value::Value;
 use rustc_hash::FxHashMap;
 
@@ -10,6 +11,8 @@ pub(super) struct Loads {
     versions: Timeline<usize>,
     /// By address, width and version, the latest load that repeats no other.
     first: FxHashMap<(Value, u32, Option<usize>), u32>,
+    /// By instruction, whether the program needs it. The optimiser deletes any other load.
+    is_live: Vec<bool>,
 }
 
 impl Loads {
@@ -20,7 +23,7 @@ impl Loads {
             [0].into_iter().chain(writes.map(|index| body.step(index))).collect();
         let joins = body.joins(writes.iter().copied()).into_iter().map(|join| body.start(join));
         let versions = Timeline::nearest(body, joins.chain(writes));
-        Self { versions, first: FxHashMap::default() }
+        Self { versions, first: FxHashMap::default(), is_live: live(body) }
     }
 
     /// The load that the instruction `index` repeats. A volatile or ordered one counts as a write.
@@ -32,9 +35,28 @@ impl Loads {
         (address != Value::NOTHING).then_some(())?;
         let first =
             self.first.entry((address, own.bits, self.versions.at(step).0)).or_insert(index);
-        if !body.dominated(body.step(*first)).contains(&step) {
+        if !self.is_live[*first as usize] || !body.dominated(body.step(*first)).contains(&step) {
             *first = index;
         }
         Some(*first).filter(|&first| first != index)
     }
+}
+
+fn live(body: &Body) -> Vec<bool> {
+    let has_effect = |&index: &u32| {
+        let own = body.instruction(index);
+        own.memory.writes || body.instructions_of(body.block(index)).end == index + 1
+    };
+    let mut pending: Vec<u32> = body.instructions().filter(has_effect).collect();
+    let mut is_live = vec![false; body.count()];
+    while let Some(index) = pending.pop() {
+        for operand in &body.instruction(index).operands {
+            if let &SourceValue::Instruction(used) = operand
+                && !std::mem::replace(&mut is_live[used as usize], true)
+            {
+                pending.push(used);
+            }
+        }
+    }
+    is_live
 }

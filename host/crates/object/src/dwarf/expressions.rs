@@ -61,7 +61,8 @@ impl Writer<'_> {
 
     fn gap(&mut self, variable: DieId, bits: Range<u64>) {
         let (mut piece, count) = (Expression::default(), bits.end - bits.start);
-        match padding::content(&self.tree, variable, bits) {
+        let known = self.gaps.entry((variable, bits.clone()));
+        match known.or_insert_with(|| padding::content(&self.tree, variable, bits)) {
             Content::Padding => piece.piece(count),
             // gdb shows nothing of a number if these are missing.
             Content::AfterX87 => piece.op(DW_OP_lit0).op(DW_OP_stack_value).piece(count),

@@ -28,6 +28,8 @@ use gimli::constants::*;
 use globals::Globals;
 use lists::Lists;
 use mirpipe_plugin_api::Relocations;
+use std::collections::HashMap;
+use std::ops::Range;
 use tree::{DieId, Tree};
 
 /// What one compile makes.
@@ -57,8 +59,16 @@ pub fn rewrite(
     let addresses = Addresses::read(&files.object, encoding, tree.part, relocations)?;
     let mut lists = Lists::read(&files, encoding, tree.part)?;
     let globals = Globals::new(&files.object);
-    let mut writer =
-        Writer { files, tree, skeletons, addresses, globals, encoding, scratch: Data::default() };
+    let mut writer = Writer {
+        files,
+        tree,
+        skeletons,
+        addresses,
+        globals,
+        encoding,
+        scratch: Data::default(),
+        gaps: Default::default(),
+    };
     let (functions, owners) = writer.find_functions(functions)?;
     writer.write_variables(&functions, &mut lists)?;
     writer.write_labels(&functions, &owners)?;
@@ -77,6 +87,8 @@ struct Writer<'a> {
     encoding: Encoding,
     /// Holds one expression at a time.
     scratch: Data,
+    /// What lies in the bits of a variable that a location leaves out.
+    gaps: HashMap<(DieId, Range<u64>), padding::Content>,
 }
 
 impl Writer<'_> {
