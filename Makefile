@@ -38,7 +38,7 @@ test: toolchain
 lint: toolchain
 	@tools/setup run lint || ! command -v dpkg-query >/dev/null
 	$(CARGO) fmt --all --check
-	rustfmt --edition 2024 --check examples/*/src/lib.rs fuzz/*/*.rs
+	rustfmt --edition 2024 --check examples/*/src/lib.rs tests/programs/backtraces/*.rs fuzz/*/*.rs
 	$(CARGO) clippy --workspace --all-targets --locked -- -D warnings
 	set -e; for own in $(OWN_WORKSPACES); do \
 		cp Cargo.lock $$own; \
@@ -58,7 +58,7 @@ known: toolchain
 	UPDATE_KNOWN=1 $(CARGO) test --workspace --locked --test judge --test corpus
 
 # Every judge in full, each part whatever the others find; see docs/judges.md.
-PARTS := variables levels lldb arguments lines backtraces cases code csmith
+PARTS := variables levels lldb arguments lines backtraces rust cases code csmith
 PEERS := --compiler stock,mirpipe,gcc
 campaign-variables := programs --count 300 $(PEERS)
 campaign-levels := programs --count 50 --level O1,O3,Os,Og,exact $(PEERS)
@@ -66,6 +66,7 @@ campaign-lldb := programs --count 50 --check variables,lines --debugger lldb $(P
 campaign-arguments := programs --count 100 --csmith 30 --check arguments
 campaign-lines := programs --count 100 --check lines $(PEERS)
 campaign-backtraces := backtraces --debugger gdb,lldb $(PEERS)
+campaign-rust := backtraces serde --target x86_64 --level O3
 campaign-cases := cases --debugger lldb
 campaign-code := code
 campaign-csmith := code --csmith 300

@@ -1,8 +1,8 @@
 //! What the shadow records claim of each leaf.
 
-use crate::copies::Copies;
+use crate::copies::{Copies, CopyId};
 use crate::trust::Trust;
-use mirpipe_analysis::source::{Leaf, LeafKind, Reaching, Step, Term, Terms, meaning};
+use mirpipe_analysis::source::{Body, Leaf, LeafKind, Reaching, Step, Term, Terms, meaning};
 use mirpipe_plugin_api::facts::{RecordKind, SourceRecord, SourceValue};
 use mirpipe_plugin_api::value::Value;
 use rustc_hash::FxHashMap;
@@ -22,7 +22,13 @@ pub fn claims(terms: &mut Terms, copies: &Copies, trust: &Trust) -> Vec<Vec<Clai
                 record.location.get().and_then(|at| copies.of(body.metadata[at].scope))
             && let Some(Term::Leaf(leaf)) = copies.all[copy].assignments.terms.get(term as usize)
         {
-            all[copy][term as usize].push((step, claim(terms, step, record, leaf.bits)));
+            let own = &mut all[copy][term as usize];
+            let was_lost = own.first().is_some_and(|first| first.1 == Value::NOTHING);
+            let counts = !(was_lost && has_sunk(body, copies, (copy, leaf), (step, record)));
+            own.push((
+                step,
+                if counts { claim(terms, step, record, leaf.bits) } else { Value::NOTHING },
+            ));
         }
     }
     for (id, (copy, claims)) in copies.all.iter().zip(&mut all).enumerate() {
@@ -67,6 +73,27 @@ pub fn claims(terms: &mut Terms, copies: &Copies, trust: &Trust) -> Vec<Vec<Clai
         }
     }
     all
+}
+
+/// Whether the shadow of a loop's `phi` follows an operand from outside that loop. LLVM repeats the
+/// first iteration's shadow where it sinks such an instruction, which may be past the loop.
+fn has_sunk(
+    body: &Body,
+    copies: &Copies,
+    (copy, leaf): (CopyId, &Leaf),
+    (step, record): (Step, &SourceRecord),
+) -> bool {
+    let (LeafKind::Phi { .. }, Some(inside), Some(index)) =
+        (&leaf.kind, leaf.inside, body.before(step))
+    else {
+        return false;
+    };
+    let loops = &copies.all[copy].assignments.loops;
+    let is_inside = |site| loops.outwards(copies.site(copy, site).inside).any(|it| it == inside);
+    let own = copies.scopes(index).find(|&(scope, _)| copies.of(scope) == Some(copy));
+    record.operands.contains(&SourceValue::Instruction(index))
+        && body.opcode(index) != "phi"
+        && own.is_some_and(|it| !copies.sites(copy, index, it.1).into_iter().any(is_inside))
 }
 
 fn is_spare(terms: &Terms, position: u32, bits: u16) -> bool {

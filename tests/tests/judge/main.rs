@@ -44,7 +44,7 @@ struct Part {
 }
 
 /// Generated programs that each bring about one of LLVM's rarer faults.
-const RARE: [(u64, Target); 16] = [
+const RARE: [(u64, Target); 17] = [
     (1200, Target::X86_64), // A block is copied for one edge, with the other edge's record.
     (1211, Target::X86_64), // The last iteration becomes a choice.
     (1336, Target::X86_64), // A copy between two struct parameters is deleted.
@@ -54,6 +54,7 @@ const RARE: [(u64, Target); 16] = [
     (1928, Target::X86_64), // A peeled iteration has the next one's record.
     (1981, Target::X86_64), // A peeled iteration has the first one's record.
     (3155, Target::X86_64), // A conversion is sunk past a loop, with its first record.
+    (3366, Target::X86_64), // Likewise, past a loop that is not unrolled.
     (3522, Target::X86_64), // A comparison is narrowed, and an extension goes.
     (1265, Target::Aarch64), // A mask leaves out bits that are known to be zero.
     (1725, Target::Aarch64), // A member of a struct in registers is changed in place.

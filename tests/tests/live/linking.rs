@@ -96,3 +96,21 @@ fn a_distributed_back_end_gains() -> Result<()> {
     run(&mut project.tool("clang-22", "work.native main.native -o program"))?;
     check_in_gdb(&project, "program")
 }
+
+#[test]
+fn a_link_that_does_not_prove_the_capture_leaves_no_trace_of_it() -> Result<()> {
+    for lto in ["-flto=thin", "-flto"] {
+        let project = compiled(lto)?;
+        let has = |file: &str, word: &[u8]| {
+            project.read(file).map(|bytes| bytes.windows(word.len()).any(|it| it == word))
+        };
+        let link = format!("{APART} {lto} -fuse-ld=lld work.o main.o -o");
+        run(&mut project.tool("clang-22", &format!("{link} plain")))?;
+        run(
+            &mut project.mirpipe(&format!("cc --strict --pipeline late-only clang-22 {link} late"))
+        )?;
+        assert!(!has("plain", b"mirpipe.")? && !has("late", b"mirpipe.")?, "{lto}");
+        assert_eq!(project.code("plain")?, project.code("late")?, "{lto}");
+    }
+    Ok(())
+}
