@@ -139,9 +139,12 @@ impl Emitter<'_, '_> {
             }
         };
         for var in moved.out_of_step(&self.trace.machine.function[inst], index) {
-            let in_memory = |&&unit: &&u32| matches!(self.states[unit].claim, Claim::Memory(_));
-            let own = self.assignments.by_var[var.index()].iter().filter(in_memory);
-            claims.splice(..0, own.map(|&unit| (unit, Claim::Lost(Cause::Moved))));
+            for &unit in &self.assignments.by_var[var.index()] {
+                let at_home = claims.iter().find(|claim| claim.0 == unit).map(|claim| claim.1);
+                if let Claim::Memory(_) = at_home.unwrap_or(self.states[unit].claim) {
+                    claims.insert(0, (unit, Claim::Lost(Cause::Moved)));
+                }
+            }
         }
         claims.retain(|&(unit, claim)| {
             self.states[unit].presence == Presence::InScope && self.states[unit].claim != claim

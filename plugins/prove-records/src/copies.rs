@@ -170,10 +170,17 @@ impl<'a> Copies<'a> {
             .origin
             .filter(|&at| assignments.sites.get(at as usize).is_some_and(Option::is_some));
         if !is_call(self.body, instruction) {
-            return origin.into_iter().collect();
+            // CodeGenPrepare repeats an instruction next to its users, where it makes code of its line.
+            let is_repeat =
+                origin.is_none() && own.bits > 0 && !is_free(self.body.opcode(instruction));
+            let twins = is_repeat.then(|| self.sites_at(copy, own.location, false));
+            return twins
+                .filter(|it| it.len() == 1)
+                .unwrap_or_else(|| origin.into_iter().collect());
         }
         // A call that is still there may also stand for one that it was merged with.
         let mut sites = self.sites_at(copy, own.location, true);
+        sites.retain(|&mut site| self.site(copy, site).call.is_some());
         if origin.is_some() {
             sites.retain(|site| self.orphans.binary_search(site).is_ok());
         } else if sites.is_empty() {
@@ -230,12 +237,14 @@ pub fn is_merged_call(body: &Body, index: u32) -> bool {
     location.is_some_and(|it| body.metadata[it].line == 0) && is_call(body, index)
 }
 
+fn is_free(opcode: &str) -> bool {
+    matches!(opcode, "getelementptr" | "bitcast" | "trunc" | "ptrtoint" | "inttoptr")
+}
+
 fn index(assignments: &Assignments) -> Index {
     let mut index = Index::new();
     for (site, number) in assignments.sites.iter().zip(0..) {
-        if let Some(site) =
-            site.as_ref().filter(|site| !assignments.has_origins || site.call.is_some())
-        {
+        if let Some(site) = site {
             index.entry(site.place).or_default().push(number);
         }
     }
