@@ -170,13 +170,7 @@ impl<'a> Copies<'a> {
             .origin
             .filter(|&at| assignments.sites.get(at as usize).is_some_and(Option::is_some));
         if !is_call(self.body, instruction) {
-            // CodeGenPrepare repeats an instruction next to its users, where it makes code of its line.
-            let is_repeat =
-                origin.is_none() && own.bits > 0 && !is_free(self.body.opcode(instruction));
-            let twins = is_repeat.then(|| self.sites_at(copy, own.location, false));
-            return twins
-                .filter(|it| it.len() == 1)
-                .unwrap_or_else(|| origin.into_iter().collect());
+            return origin.map_or_else(|| self.twins(copy, instruction), |it| [it][..].into());
         }
         // A call that is still there may also stand for one that it was merged with.
         let mut sites = self.sites_at(copy, own.location, true);
@@ -188,6 +182,23 @@ impl<'a> Copies<'a> {
         }
         sites.extend(origin);
         sites
+    }
+
+    /// The sites of an instruction that the back end has made. CodeGenPrepare repeats one next to its
+    /// users, and computes an address next to its access, where they make code of their line.
+    fn twins(&self, copy: CopyId, instruction: u32) -> SmallVec<[u32; 2]> {
+        let (body, own) = (self.body, self.body.instruction(instruction));
+        if own.bits == 0 || is_free(body.opcode(instruction)) {
+            return SmallVec::new();
+        }
+        let sites = self.sites_at(copy, own.location, false);
+        let next = (instruction..body.instructions_of(body.block(instruction)).end).take(4);
+        let user = next.filter_map(|it| body.instruction(it).origin).find(|it| sites.contains(it));
+        match user {
+            Some(user) => [user][..].into(),
+            None if sites.len() == 1 => sites,
+            None => SmallVec::new(),
+        }
     }
 
     /// Where `instruction` is in `copy`. It is empty if a debugger would not stop there.
@@ -205,8 +216,14 @@ impl<'a> Copies<'a> {
             Ok(at) if metadata[location].line == 0 => {
                 Position::between(assignments.scopes[at].1, assignments.scopes[at].2)
             }
-            _ => Position::between(assignments.entry.unwrap_or(0), assignments.last),
+            _ => self.anywhere(copy),
         }
+    }
+
+    /// The position that has only the values which never change.
+    pub fn anywhere(&self, copy: CopyId) -> Position {
+        let Assignments { entry, last, .. } = *self.all[copy].assignments;
+        Position::between(entry.unwrap_or(0), last)
     }
 
     /// An instruction's scopes from the innermost out, each with the location that it has there.

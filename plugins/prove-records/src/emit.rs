@@ -7,6 +7,7 @@ use crate::memory::{Content, Lagging};
 use crate::position::Position;
 use crate::promoted::Promoted;
 use crate::resolve::{Resolver, shared};
+use crate::tails;
 use crate::track::{Description, Track, absent};
 use mirpipe_analysis::source::{
     Body, Cell, Step, Stores, TermId, Unit, as_debug_value, is_call, spell, unit_bits,
@@ -45,6 +46,7 @@ struct Emitter<'a> {
     homes: Homes,
     lagging: Vec<Lagging<'a>>,
     displaced: &'a [Vec<u32>],
+    sunk: FxHashSet<u32>,
     followed: Vec<Followed<'a>>,
     /// By scope, the positions in `followed` of its variables.
     by_scope: Vec<Vec<usize>>,
@@ -65,6 +67,7 @@ pub fn records<'a>(
 ) -> (Vec<(u32, SourceRecord)>, Losses) {
     let (body, homes) = (resolver.terms.body, Homes::new(&mut resolver.terms));
     let by_scope = vec![Vec::new(); body.metadata.scopes.len()];
+    let sunk = tails::sunk(body, resolver.copies, &resolver.lapses);
     let (followed, served) = (Vec::new(), vec![(0..0, 0); by_scope.len()]);
     let mut emitter = Emitter {
         resolver,
@@ -72,6 +75,7 @@ pub fn records<'a>(
         homes,
         lagging,
         displaced,
+        sunk,
         followed,
         by_scope,
         served,
@@ -131,7 +135,10 @@ impl<'a> Emitter<'a> {
                 continue;
             };
             if latest.0 != location {
-                latest = (location, copies.position(copy, index, location));
+                latest = match self.sunk.contains(&index) {
+                    true => (location, copies.anywhere(copy)),
+                    false => (location, copies.position(copy, index, location)),
+                };
             }
             if !latest.1.is_empty() {
                 self.update(scope, &latest.1, index);

@@ -50,7 +50,7 @@ impl<'a> Lapses<'a> {
     }
 
     /// The innermost source loop that an instruction stems from.
-    fn source_loop(&self, index: u32) -> Option<(CopyId, Loop)> {
+    pub fn source_loop(&self, index: u32) -> Option<(CopyId, Loop)> {
         self.copies.scopes(index).find_map(|(scope, location)| {
             let copy =
                 self.copies.of(scope).filter(|&it| !self.copies.all[it].assignments.has_origins)?;

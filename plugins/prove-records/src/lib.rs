@@ -28,6 +28,7 @@ mod position;
 mod promoted;
 mod resolve;
 mod shadows;
+mod tails;
 mod track;
 mod trust;
 

@@ -5,6 +5,7 @@ use crate::iterations::Iterations;
 use crate::lapses::Lapses;
 use crate::passed::passed;
 use crate::shadows::{self, Claims};
+use crate::tails;
 use crate::trust::Trust;
 use mirpipe_analysis::source::{Leaf, LeafKind, Reaching, Step, Term, TermId, Terms, Timeline};
 use mirpipe_plugin_api::value::{Op, Value};
@@ -195,6 +196,9 @@ impl<'a> Resolver<'a> {
             *claim = self.terms.graph.low(passed, leaf.bits);
         }
         stale.extend(self.stale(copy, leaf, &mut claims));
+        if let Some(inside) = leaf.inside.filter(|_| self.is_loop_phi(copy, leaf)) {
+            tails::delay((body, self.copies), (copy, inside), &mut claims);
+        }
         claims.extend(stale.into_iter().map(|step| (step - 1, Value::NOTHING)));
         if !steps.is_empty() {
             claims.extend(
@@ -206,6 +210,12 @@ impl<'a> Resolver<'a> {
             claims.sort_unstable();
         }
         Reaching::of_values(&mut self.terms, &claims, leaf.bits)
+    }
+
+    /// Whether `leaf` may be a `phi` of a loop's header, in a function that has since been optimised.
+    fn is_loop_phi(&self, copy: CopyId, leaf: &Leaf) -> bool {
+        matches!(leaf.kind, LeafKind::Phi { gated: None, .. })
+            && !self.copies.all[copy].assignments.has_origins
     }
 
     /// Where an unrolled loop goes on without the next value of its `phi`.
