@@ -3,12 +3,12 @@
 use crate::finals::Finals;
 use mirpipe_analysis::source::{
     Assignments, Counter, Leaf, LeafKind, Loops, Reaching, Site, Step, Term, TermId, Terms,
-    Timeline, Unit, is_call, is_position,
+    Timeline, Unit, is_call, is_jump, is_position,
 };
 use mirpipe_plugin_api::facts::SourceValue;
-use mirpipe_plugin_api::ir::{Block, Fragment, Location, Reg, Sym, Var};
+use mirpipe_plugin_api::ir::{Block, Fragment, Loc, Location, Reg, Sym, Var};
 use mirpipe_plugin_api::value::{BinaryOp, Formula, Node, Op, Value};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 
 /// A variable or a fragment, and its values.
@@ -49,8 +49,7 @@ impl<'a> Exporter<'a> {
             Unit { var, fragment, values: values.map(|it| self.number(it)) }
         };
         let units = units.into_iter().map(unit).collect();
-        let sites: Vec<_> =
-            (0..self.terms.body.count() as u32).map(|index| self.site(index)).collect();
+        let sites = self.sites();
         let last = sites.iter().flatten().map(|site| site.step).max().unwrap_or(0);
         let result = self.result();
         let stored = if self.has_origins { Vec::new() } else { crate::memory::export(&mut self) };
@@ -203,9 +202,21 @@ impl<'a> Exporter<'a> {
         }
     }
 
-    fn site(&mut self, index: u32) -> Option<Site> {
+    fn sites(&mut self) -> Vec<Option<Site>> {
         let body = self.terms.body;
-        (body.cfg.is_reachable(body.block(index)) && is_position(body, index)).then_some(())?;
+        let positions =
+            body.instructions().filter(|&it| !self.has_origins && is_position(body, it));
+        let taken = positions.map(|it| body.instruction(it).location).collect();
+        (0..body.count() as u32).map(|index| self.site(index, &taken)).collect()
+    }
+
+    fn site(&mut self, index: u32, taken: &FxHashSet<Loc>) -> Option<Site> {
+        let body = self.terms.body;
+        // A loop's jumps share the location of its test, which would then tell less.
+        let is_statement =
+            is_jump(body, index) && !taken.contains(&body.instruction(index).location);
+        (is_position(body, index) || is_statement).then_some(())?;
+        body.cfg.is_reachable(body.block(index)).then_some(())?;
         let Location { line, column, .. } = self.own_location(index)?;
         let call =
             is_call(body, index).then(|| match body.instruction(index).operands.split_last() {

@@ -138,12 +138,16 @@ impl Emitter<'_, '_> {
                     .collect()
             }
         };
-        for var in moved.out_of_step(&self.trace.machine.function[inst], index) {
-            for &unit in &self.assignments.by_var[var.index()] {
-                let at_home = claims.iter().find(|claim| claim.0 == unit).map(|claim| claim.1);
-                if let Claim::Memory(_) = at_home.unwrap_or(self.states[unit].claim) {
-                    claims.insert(0, (unit, Claim::Lost(Cause::Moved)));
-                }
+        let instruction = &self.trace.machine.function[inst];
+        let stored = moved.out_of_step(instruction, index);
+        let stored = stored.flat_map(|var| &self.assignments.by_var[var.index()]);
+        let is_far =
+            matches!(home, Home::Elsewhere(..)) || moved.has_passed_a_call(instruction, index);
+        let exposed = is_far.then(|| self.present.iter());
+        for &unit in stored.chain(exposed.into_iter().flatten()) {
+            let at_home = claims.iter().find(|claim| claim.0 == unit).map(|claim| claim.1);
+            if let Claim::Memory(_) = at_home.unwrap_or(self.states[unit].claim) {
+                claims.insert(0, (unit, Claim::Lost(Cause::Moved)));
             }
         }
         claims.retain(|&(unit, claim)| {

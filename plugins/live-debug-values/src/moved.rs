@@ -37,6 +37,8 @@ pub struct Moved {
     placed: Vec<Placed>,
     /// The stores of the present block to variables in memory, by position, with their first and last step.
     stores: Vec<(u32, (Step, Step), Var)>,
+    /// Its calls likewise.
+    calls: Vec<(u32, (Step, Step))>,
 }
 
 impl Moved {
@@ -50,6 +52,7 @@ impl Moved {
             start: None,
             placed: Vec::new(),
             stores: Vec::new(),
+            calls: Vec::new(),
         }
     }
 
@@ -72,6 +75,10 @@ impl Moved {
             let own = entries(&self.order.stores, store.location).iter();
             self.stores.extend(own.map(|it| (index, steps, it.1)));
         }
+        let calls = function.block_insts(block).zip(1..).filter(|it| it.0.1.is(Flags::CALL));
+        self.calls = calls
+            .filter_map(|((_, call), index)| Some((index, self.steps(call.location)?)))
+            .collect();
         // A record may be said again once its value exists, which is out of its turn.
         let mut seen = FxHashSet::default();
         self.placed.retain(|placed| seen.insert((placed.step, placed.unit)));
@@ -126,6 +133,18 @@ impl Moved {
             own.is_some_and(|own| if at < index { own.1 < store.0 } else { store.1 < own.0 })
         };
         self.stores.iter().filter(is_swapped).map(|store| store.2)
+    }
+
+    /// Whether the `instruction` at position `index` has changed places with a call next to it,
+    /// which may write any variable in memory.
+    pub fn has_passed_a_call(&self, instruction: &Instruction, index: u32) -> bool {
+        let may_move = !instruction.is(Flags::CALL | Flags::FRAME_SETUP);
+        let Some(own) = self.steps(instruction.location).filter(|_| may_move) else { return false };
+        let (before, after) = self.calls.split_at(self.calls.partition_point(|it| it.0 < index));
+        let precedes =
+            |first: Step, second: Step| first < second && self.share_block(first, second);
+        before.last().is_some_and(|call| precedes(own.1, call.1.0))
+            || after.first().is_some_and(|call| precedes(call.1.1, own.0))
     }
 
     /// The first and last step of the IR's instructions at `location`. The store that puts a

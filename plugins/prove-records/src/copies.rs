@@ -1,7 +1,7 @@
 //! The copies of captured functions that make up this one, and where an instruction is in each.
 
 use crate::position::Position;
-use mirpipe_analysis::source::{Assignments, Body, Site, is_call, is_position};
+use mirpipe_analysis::source::{Assignments, Body, Site, is_call, is_jump, is_position};
 use mirpipe_plugin_api::facts::{Captures, SourceValue};
 use mirpipe_plugin_api::ir::{Loc, Scope, ScopeKind, Var};
 use rustc_hash::FxHashMap;
@@ -228,13 +228,24 @@ impl<'a> Copies<'a> {
 
     /// An instruction's scopes from the innermost out, each with the location that it has there.
     pub fn scopes(&self, instruction: u32) -> impl Iterator<Item = (Scope, Loc)> + use<'a> {
+        let own = self.body.instruction(instruction).location.get();
+        self.outwards(own.filter(|_| is_position(self.body, instruction)))
+    }
+
+    /// The same for a debugger, which also stops at the jump of a `break`.
+    pub fn stops(&self, instruction: u32) -> impl Iterator<Item = (Scope, Loc)> + use<'a> {
+        let own = self.body.instruction(instruction).location.get();
+        let is_statement = |&location: &Loc| {
+            let place = &self.body.metadata[location];
+            let index = self.of(place.scope).map(|copy| &self.indexes[self.all[copy].capture]);
+            is_jump(self.body, instruction)
+                && index.is_some_and(|it| it.contains_key(&(place.line, place.column)))
+        };
+        self.outwards(own.filter(|it| is_position(self.body, instruction) || is_statement(it)))
+    }
+
+    fn outwards(&self, own: Option<Loc>) -> impl Iterator<Item = (Scope, Loc)> + use<'a> {
         let metadata = self.body.metadata;
-        let own = self
-            .body
-            .instruction(instruction)
-            .location
-            .get()
-            .filter(|_| is_position(self.body, instruction));
         std::iter::successors(
             own.map(|own| (metadata[own].scope, own)),
             move |&(scope, location)| {

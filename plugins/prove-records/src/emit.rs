@@ -129,7 +129,7 @@ impl<'a> Emitter<'a> {
     fn visit(&mut self, index: u32) {
         let copies = self.resolver.copies;
         let mut latest = (Loc::NONE, Position::default());
-        for (scope, location) in copies.scopes(index) {
+        for (scope, location) in copies.stops(index) {
             let Some(copy) = copies.of(scope).filter(|_| !self.by_scope[scope.index()].is_empty())
             else {
                 continue;

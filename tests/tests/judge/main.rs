@@ -64,6 +64,15 @@ const RARE: [(u64, Target); 17] = [
     (3656, Target::Aarch64), // Two iterations' shifts become one, which gets both records.
 ];
 
+/// Likewise, where a line's first instruction is out of place.
+const MOVED: [u64; 5] = [
+    5,  // It is scheduled before a store.
+    13, // A `break` is folded into the loop's branch.
+    16, // It is scheduled before a call.
+    21, // It is sunk out of its loop.
+    37, // It is the jump of a `break`.
+];
+
 fn seeded() -> Result<Vec<Part>> {
     let part = |check, program, level, target, debugger| Part {
         check,
@@ -91,6 +100,10 @@ fn seeded() -> Result<Vec<Part>> {
         ] {
             all.push(part(check, Program::generated(seed)?, level, target, debugger));
         }
+    }
+    for seed in MOVED {
+        let program = Program::generated(seed)?;
+        all.push(part(Check::Lines, program, Level::O2, Target::Aarch64, Debugger::Gdb));
     }
     for (seed, target) in RARE {
         let program = Program::generated(seed)?;

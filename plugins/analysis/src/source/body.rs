@@ -243,6 +243,14 @@ pub fn is_call(body: &Body, index: u32) -> bool {
 /// How many blocks back the last place before an edge is looked for.
 const MAX_EMPTY_BLOCKS: usize = 8;
 
+/// Whether an instruction is a jump with a line, such as that of a `break`.
+pub fn is_jump(body: &Body, index: u32) -> bool {
+    let own = body.instruction(index);
+    body.opcode(index) == "br"
+        && own.operands.is_empty()
+        && own.location.get().is_some_and(|it| body.metadata[it].line != 0)
+}
+
 /// Whether an instruction's location says where the program is. These others make no code of their
 /// own, or only lead from one place to the next.
 pub fn is_position(body: &Body, index: u32) -> bool {
