@@ -101,16 +101,20 @@ fn a_distributed_back_end_gains() -> Result<()> {
 fn a_link_that_does_not_prove_the_capture_leaves_no_trace_of_it() -> Result<()> {
     for lto in ["-flto=thin", "-flto"] {
         let project = compiled(lto)?;
-        let has = |file: &str, word: &[u8]| {
-            project.read(file).map(|bytes| bytes.windows(word.len()).any(|it| it == word))
-        };
-        let link = format!("{APART} {lto} -fuse-ld=lld work.o main.o -o");
-        run(&mut project.tool("clang-22", &format!("{link} plain")))?;
-        run(
-            &mut project.mirpipe(&format!("cc --strict --pipeline late-only clang-22 {link} late"))
-        )?;
-        assert!(!has("plain", b"mirpipe.")? && !has("late", b"mirpipe.")?, "{lto}");
-        assert_eq!(project.code("plain")?, project.code("late")?, "{lto}");
+        let link = format!("clang-22 {APART} {lto} -fuse-ld=lld work.o main.o -o program");
+        let mut codes = Vec::new();
+        for mut command in [
+            project.tool("env", &link),
+            project.mirpipe(&format!("cc --strict --pipeline late-only {link}")),
+        ] {
+            run(&mut command)?;
+            assert!(
+                !project.read("program")?.windows(8).any(|it| it == b"mirpipe."),
+                "{command:?}"
+            );
+            codes.push(project.code("program")?);
+        }
+        assert_eq!(codes[0], codes[1], "{lto}");
     }
     Ok(())
 }

@@ -90,6 +90,7 @@ fn request(replaces: &[&str]) -> Request {
         hides: true,
         replaces,
         strips: false,
+        culprits: false,
         threads: 2,
     }
 }
