@@ -38,7 +38,7 @@ def is_wanted(name: str, declared: int, line: int) -> bool:
 
 def is_the_programs(member: str | None) -> bool:
     """A `jmp_buf` holds registers, which differ from build to build."""
-    return member != "__jmpbuf"
+    return member not in ("__jmpbuf", "jmp_buf")
 
 
 def real(number: float) -> str:

@@ -22,7 +22,11 @@ pub fn suspects(context: &Context, matches: &[Match]) -> Vec<bool> {
         let is_exempt = *state == State::Deleted || is_whole || source.bits <= 1;
         // A narrow value is extended by a mask, which leaves out the bits that are known to be zero.
         let is_narrow = source.bits < 32 && matches!(*opcode, "xor" | "or" | "add" | "sub");
-        !is_exempt && (is_narrow || !demanded[order] & mask(source.bits) != 0)
+        // Where no user can tell the sign of a zero, `0 - x` becomes `-x`, and `x + 0` becomes `x`.
+        let is_zero = |it| matches!(it, SourceValue::Constant(it) if it.words[0] == 0);
+        let has_zero =
+            matches!(*opcode, "fadd" | "fsub") && dag.operands(order as Order).any(is_zero);
+        !is_exempt && (is_narrow || has_zero || !demanded[order] & mask(source.bits) != 0)
     };
     let mut suspects: Vec<bool> = (0..dag.nodes.len()).map(is_partial).collect();
     let shape = |order: usize| {

@@ -44,7 +44,7 @@ struct Part {
 }
 
 /// Generated programs that each bring about one of LLVM's rarer faults.
-const RARE: [(u64, Target); 17] = [
+const RARE: [(u64, Target); 18] = [
     (1200, Target::X86_64), // A block is copied for one edge, with the other edge's record.
     (1211, Target::X86_64), // The last iteration becomes a choice.
     (1336, Target::X86_64), // A copy between two struct parameters is deleted.
@@ -56,6 +56,7 @@ const RARE: [(u64, Target); 17] = [
     (3155, Target::X86_64), // A conversion is sunk past a loop, with its first record.
     (3366, Target::X86_64), // Likewise, past a loop that is not unrolled.
     (3522, Target::X86_64), // A comparison is narrowed, and an extension goes.
+    (5522, Target::X86_64), // A subtraction from zero becomes a negation.
     (1265, Target::Aarch64), // A mask leaves out bits that are known to be zero.
     (1725, Target::Aarch64), // A member of a struct in registers is changed in place.
     (1775, Target::Aarch64), // A struct's address is passed on the stack.
