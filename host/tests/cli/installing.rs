@@ -35,6 +35,8 @@ fn cargo_installs_it_from_a_git_url() {
          && git -c user.name=test -c user.email=test@localhost -c commit.gpgsign=false commit -qm all",
     );
     let (cargo, build) = (env!("CARGO"), env!("CARGO_TARGET_TMPDIR"));
+    // Cargo takes what comes from git for unchanged, and would install an earlier run's build.
+    scratch.ok(&format!("rm -rf '{build}'/install/release/.fingerprint/mirpipe*"));
     // Optimising would only make the test slower.
     scratch.ok(&format!(
         "CARGO_PROFILE_RELEASE_OPT_LEVEL=0 '{cargo}' install --git \"file://$PWD/source\" --locked --root root \

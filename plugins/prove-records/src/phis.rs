@@ -269,8 +269,8 @@ impl<'a> Check<'_, 'a> {
         self.gather(self.phi, (step, Some(place)), 1, &mut inputs);
         let present = self.resolver.value(self.copy, Some(self.phi), step);
         let mut allowed = inputs.known.iter().map(|input| input.1).chain([present]);
-        !(inputs.known.is_empty() || inputs.has_lost || inputs.has_undefined)
-            && !allowed.any(|it| self.resolver.terms.proves_equal(claim, it, self.bits))
+        let is_known = !(inputs.known.is_empty() || inputs.has_lost || inputs.has_undefined);
+        is_known && !allowed.any(|it| self.resolver.terms.proves_equal(claim, it, self.bits))
     }
 
     /// Whether `step` is in a loop that the claim does not change in, inside one that it does.
