@@ -66,15 +66,16 @@ void watchForCulprits(PassInstrumentationCallbacks &Callbacks) {
     if (Unseen->empty())
       *Unseen = Name;
   });
-  Callbacks.registerAfterPassCallback([=](StringRef Name, Any Unit, const PreservedAnalyses &Kept) {
-    // The shadows are made after SROA, even one that has changed nothing.
-    if (Kept.areAllPreserved() && Name != "SROAPass" && Unseen->empty())
-      return;
-    std::string Pass = Unseen->empty() ? Name.str() : std::exchange(*Unseen, "");
-    for (const Function *F : functionsOf(std::move(Unit)))
-      if (hasVariables(*F))
-        Session::of(*F->getParent()).Captured.Lost.count(*F, Pass);
-  });
+  Callbacks.registerAfterPassCallback(
+      [=](StringRef Name, const Any &Unit, const PreservedAnalyses &Kept) {
+        // The shadows are made after SROA, even one that has changed nothing.
+        if (Kept.areAllPreserved() && Name != "SROAPass" && Unseen->empty())
+          return;
+        std::string Pass = Unseen->empty() ? Name.str() : std::exchange(*Unseen, "");
+        for (const Function *F : functionsOf(Unit))
+          if (hasVariables(*F))
+            Session::of(*F->getParent()).Captured.Lost.count(*F, Pass);
+      });
 }
 
 } // namespace mirpipe
