@@ -127,8 +127,7 @@ impl Moved {
     /// The variables whose memory is early or late at the `instruction` at position `index`, since a
     /// store has changed places with it.
     pub fn out_of_step(&self, instruction: &Instruction, index: u32) -> impl Iterator<Item = Var> {
-        let may_move = !instruction.is(Flags::CALL | Flags::FRAME_SETUP);
-        let own = self.steps(instruction.location).filter(|_| may_move);
+        let own = self.steps_if_movable(instruction);
         let is_swapped = move |&&(at, store, _): &&(u32, (Step, Step), Var)| {
             own.is_some_and(|own| if at < index { own.1 < store.0 } else { store.1 < own.0 })
         };
@@ -138,13 +137,17 @@ impl Moved {
     /// Whether the `instruction` at position `index` has changed places with a call next to it,
     /// which may write any variable in memory.
     pub fn has_passed_a_call(&self, instruction: &Instruction, index: u32) -> bool {
-        let may_move = !instruction.is(Flags::CALL | Flags::FRAME_SETUP);
-        let Some(own) = self.steps(instruction.location).filter(|_| may_move) else { return false };
+        let Some(own) = self.steps_if_movable(instruction) else { return false };
         let (before, after) = self.calls.split_at(self.calls.partition_point(|it| it.0 < index));
         let precedes =
             |first: Step, second: Step| first < second && self.share_block(first, second);
         before.last().is_some_and(|call| precedes(own.1, call.1.0))
             || after.first().is_some_and(|call| precedes(call.1.1, own.0))
+    }
+
+    fn steps_if_movable(&self, instruction: &Instruction) -> Option<(Step, Step)> {
+        let may_move = !instruction.is(Flags::CALL | Flags::FRAME_SETUP);
+        self.steps(instruction.location).filter(|_| may_move)
     }
 
     /// The first and last step of the IR's instructions at `location`. The store that puts a

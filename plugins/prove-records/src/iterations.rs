@@ -118,7 +118,7 @@ impl Iterations {
         (claims, bits): (&[(Step, Value)], u16),
     ) -> Vec<Step> {
         let (body, loops) = (terms.body, &copies.all[copy].assignments.loops);
-        let is_inside = |own: Option<Loop>| loops.outwards(own).any(|it| it == inside);
+        let is_inside = |own: Option<Loop>| loops.is_within(own, inside);
         let first = claims.first().map_or(Step::MAX, |claim| claim.0);
         let acts = &self.acts[copy][self.acts[copy].partition_point(|act| act.step < first)..];
         let runs =

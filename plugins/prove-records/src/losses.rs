@@ -1,10 +1,10 @@
 //! Says why a variable that the source has assigned gets no value.
 
 use crate::copies::CopyId;
-use crate::resolve::Resolver;
+use crate::resolve::{Resolver, operands};
 use mirpipe_analysis::source::{LeafKind, Step, Term, TermId};
 use mirpipe_plugin_api::facts::Culprits;
-use mirpipe_plugin_api::value::{Op, Value};
+use mirpipe_plugin_api::value::Value;
 
 /// How many terms deep a lost leaf is looked for.
 const MAX_DEPTH: usize = 200;
@@ -37,11 +37,8 @@ fn lost_leaf(resolver: &mut Resolver, copy: CopyId, mut term: TermId, step: Step
     let all = &resolver.copies.all[copy].assignments.terms;
     for _ in 0..MAX_DEPTH {
         let Some(Term::Computed(formula)) = all.get(term as usize) else { break };
-        let mut operands = formula.ops().iter().filter_map(|op| match op {
-            Op::Reg(operand) => Some(operand.0),
-            _ => None,
-        });
-        match operands.find(|&it| resolver.value(copy, Some(it), step) == Value::NOTHING) {
+        let is_lost = |&it: &TermId| resolver.value(copy, Some(it), step) == Value::NOTHING;
+        match operands(formula.ops()).find(is_lost) {
             Some(lost) => term = lost,
             None => break,
         }

@@ -4,11 +4,11 @@
 //! the shadow counts only where the other side's term is lost, and the shadow can be trusted.
 
 use crate::copies::{Copies, CopyId};
-use crate::resolve::Resolver;
+use crate::resolve::{Resolver, operands};
 use crate::trust::has_only;
 use mirpipe_analysis::source::{Leaf, LeafKind, Step, Term, TermId, Terms, is_call};
 use mirpipe_plugin_api::facts::SourceValue;
-use mirpipe_plugin_api::value::{Op, Value};
+use mirpipe_plugin_api::value::Value;
 
 /// Through how many calls and members a struct is followed, and how many parts of a term are compared.
 const MAX_STEPS: usize = 32;
@@ -111,10 +111,7 @@ fn is_part(
                 return true;
             }
         } else if let Some(Term::Computed(formula)) = all.get(next as usize) {
-            pending.extend(formula.ops().iter().filter_map(|op| match op {
-                Op::Reg(operand) => Some(operand.0),
-                _ => None,
-            }));
+            pending.extend(operands(formula.ops()));
         }
     }
     false

@@ -113,10 +113,7 @@ impl<'a> Resolver<'a> {
         }
         self.depth += 1;
         let found = match &self.copies.all[copy].assignments.terms[term as usize] {
-            Term::Computed(formula) => formula
-                .ops()
-                .iter()
-                .any(|op| matches!(op, Op::Reg(operand) if self.is_unrolled(copy, operand.0))),
+            Term::Computed(formula) => operands(formula.ops()).any(|it| self.is_unrolled(copy, it)),
             Term::Leaf(_) => shadows::are_unrolled(&self.terms, &state.claims),
         };
         self.depth -= 1;
@@ -242,6 +239,14 @@ impl<'a> Resolver<'a> {
         stale.extend(all.left((terms, copies), (copy, inside), (claims, leaf.bits)));
         stale
     }
+}
+
+/// The terms that a computed one is made from.
+pub fn operands(formula: &[Op]) -> impl Iterator<Item = TermId> {
+    formula.iter().filter_map(|op| match op {
+        Op::Reg(operand) => Some(operand.0),
+        _ => None,
+    })
 }
 
 /// The steps that are in both ranges.

@@ -89,7 +89,7 @@ fn has_sunk(
         return false;
     };
     let loops = &copies.all[copy].assignments.loops;
-    let is_inside = |site| loops.outwards(copies.site(copy, site).inside).any(|it| it == inside);
+    let is_inside = |site| loops.is_within(copies.site(copy, site).inside, inside);
     let own = copies.scopes(index).find(|&(scope, _)| copies.of(scope) == Some(copy));
     record.operands.contains(&SourceValue::Instruction(index))
         && body.opcode(index) != "phi"

@@ -66,5 +66,5 @@ fn place_in_loop(
     let loops = &copies.all[copy].assignments.loops;
     let (_, location) = copies.scopes(index).find(|it| copies.of(it.0) == Some(copy))?;
     let mut sites = copies.sites(copy, index, location).into_iter().map(|it| copies.site(copy, it));
-    sites.find(|site| loops.outwards(site.inside).any(|it| it == inside)).map(|site| site.place)
+    sites.find(|site| loops.is_within(site.inside, inside)).map(|site| site.place)
 }

@@ -16,6 +16,11 @@ impl LoopTree {
     pub fn outwards(&self, inner: Option<Loop>) -> impl Iterator<Item = Loop> + use<'_> {
         std::iter::successors(inner, |&each| *self.0.get(each as usize)?)
     }
+
+    /// Whether `inner` is the loop `outer`, or lies in it.
+    pub fn is_within(&self, inner: Option<Loop>, outer: Loop) -> bool {
+        self.outwards(inner).any(|each| each == outer)
+    }
 }
 
 /// Which loops each block is in.
@@ -70,6 +75,6 @@ impl Loops {
 
     /// Whether `block` is in the loop `outer`.
     pub fn contains(&self, outer: Loop, block: Block) -> bool {
-        self.tree.outwards(self.of(block)).any(|each| each == outer)
+        self.tree.is_within(self.of(block), outer)
     }
 }
