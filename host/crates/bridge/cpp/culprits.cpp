@@ -1,9 +1,8 @@
 // Notes which of the optimiser's passes takes the value from each shadow record.
-#include "session.h"
+#include "shadows.h"
 
 #include <llvm/Analysis/LazyCallGraph.h>
 #include <llvm/Analysis/LoopInfo.h>
-#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/PassInstrumentation.h>
 
 using namespace llvm;
@@ -34,13 +33,11 @@ SmallVector<const Function *, 1> functionsOf(const Any &Unit) {
 
 void Culprits::count(const Function &F, StringRef Pass) {
   Counts Now;
-  for (const Instruction &I : instructions(F))
-    for (const DbgVariableRecord &Record : filterDbgVars(I.getDbgRecordRange()))
-      if (Record.getVariable()->getName() == ShadowName && !Record.isKillLocation()) {
-        const DILocation *At = Record.getDebugLoc();
-        Copy Where = copyAt(At->getScope()->getSubprogram(), At->getInlinedAt());
-        ++Now[{Where, Record.getVariable()->getLine()}];
-      }
+  forEachShadow(F, [&](const DbgVariableRecord &Record) {
+    auto [Variable, Call] = shadowOf(Record);
+    if (!Record.isKillLocation())
+      ++Now[{copyAt(Variable->getScope()->getSubprogram(), Call), Variable->getLine()}];
+  });
   for (auto [Shadow, Before] : std::exchange(Valued[F.getSubprogram()], Now))
     if (unsigned Left = Now.lookup(Shadow); Left == 0)
       Blamed[Shadow.first][Shadow.second] = Pass;

@@ -124,6 +124,12 @@ std::unique_ptr<Capture> takeFromBitcode(const llvm::DISubprogram &Subprogram,
 // culprits.cpp
 void watchForCulprits(llvm::PassInstrumentationCallbacks &Callbacks);
 
+// dropped.cpp
+void watchForDroppedShadows(llvm::PassInstrumentationCallbacks &Callbacks);
+
+// unrolled.cpp
+void watchForCopiedLoops(llvm::PassInstrumentationCallbacks &Callbacks);
+
 // records.cpp
 /// Applies the host's answer to the function that `Source` has encoded, and removes records only if
 /// it `MayRemove`.

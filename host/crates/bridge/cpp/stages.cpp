@@ -141,6 +141,8 @@ void addSourceStage(PassBuilder &Builder) {
   Callbacks->registerAfterPassCallback([=](StringRef Name, Any Unit, const PreservedAnalyses &) {
     afterOptimiserPass(Name, std::move(Unit), *Now);
   });
+  watchForDroppedShadows(*Callbacks);
+  watchForCopiedLoops(*Callbacks);
   if (Request::get()->NamesCulprits)
     watchForCulprits(*Callbacks);
   Builder.registerPipelineStartEPCallback([](ModulePassManager &Passes, OptimizationLevel Level) {

@@ -1,0 +1,144 @@
+// Ends a shadow wherever the optimiser drops one of its records, or moves code past one.
+//
+// LLVM deletes the records of a block that it bypasses or turns into a choice, and leaves them
+// behind when it hoists or sinks the block's code. Another record of the same shadow, such as that
+// of a loop's previous iteration, would then seem to hold there.
+#include "shadows.h"
+
+#include <llvm/ADT/DenseSet.h>
+#include <llvm/IR/CFG.h>
+#include <llvm/IR/Constants.h>
+#include <llvm/IR/PassInstrumentation.h>
+
+using namespace llvm;
+
+namespace mirpipe {
+namespace {
+
+/// The order of a function's instructions, and of the shadows that have several records.
+class Order {
+public:
+  explicit Order(Function &F) {
+    DenseMap<Shadow, unsigned> Counts;
+    forEachShadow(F, [&](DbgVariableRecord &Record) { ++Counts[shadowOf(Record)]; });
+    if (any_of(Counts, [](const auto &Each) { return Each.second > 1; }))
+      for (BasicBlock &Block : F)
+        add(Block, Counts);
+  }
+
+  /// Compares it with what a pass has made of `F`.
+  void endDisturbed(Function &F) {
+    if (Items.empty())
+      return;
+    DenseSet<std::pair<const DbgVariableRecord *, Shadow>> Left;
+    forEachShadow(F, [&](DbgVariableRecord &Record) { Left.insert({&Record, shadowOf(Record)}); });
+    for (unsigned At = 0; At < Items.size(); ++At)
+      if (Left.contains({Items[At].Record, Items[At].Of}))
+        endAtMoved(At);
+      else if (Items[At].Record)
+        endAfter(At);
+  }
+
+private:
+  /// A record or an instruction.
+  struct Item {
+    /// The pass may have freed it.
+    const DbgVariableRecord *Record;
+    Shadow Of;
+    WeakVH Code;
+    const DILocation *Location;
+    bool EndsBlock;
+  };
+
+  void add(BasicBlock &Block, const DenseMap<Shadow, unsigned> &Counts) {
+    Starts[&Block] = Items.size();
+    for (Instruction &I : make_range(Block.getFirstNonPHIIt(), Block.end())) {
+      forEachShadow(I, [&](DbgVariableRecord &Record) {
+        if (Shadow Of = shadowOf(Record); Counts.lookup(Of) > 1)
+          Items.push_back({&Record, Of, nullptr, Record.getDebugLoc().get(), false});
+      });
+      Items.push_back({nullptr, {}, &I, I.getDebugLoc().get(), I.isTerminator()});
+    }
+    append_range(Successors[Items.size() - 1], successors(&Block));
+  }
+
+  Instruction *code(unsigned At) const { return cast_or_null<Instruction>(Items[At].Code); }
+
+  /// Ends the shadow of the record `Dropped` at the first instruction that is left on each path
+  /// from it, unless another of its records comes first.
+  void endAfter(unsigned Dropped) {
+    for (SmallVector<unsigned> Pending{Dropped + 1}; !Pending.empty();) {
+      unsigned At = Pending.pop_back_val();
+      if (Items[At].Of == Items[Dropped].Of || !Seen.insert({At, Items[Dropped].Of}).second)
+        continue;
+      if (isInPlace(At))
+        end(Dropped, *code(At));
+      else if (!Items[At].EndsBlock)
+        Pending.push_back(At + 1);
+      else
+        for (const BasicBlock *Next : Successors[At])
+          Pending.push_back(Starts.lookup(Next));
+    }
+  }
+
+  /// A speculated instruction loses its location.
+  bool isInPlace(unsigned At) const {
+    const Instruction *I = code(At);
+    return I && !I->isEHPad() &&
+           (I->isTerminator() || I->mayHaveSideEffects() ||
+            (I->getDebugLoc() && I->getDebugLoc().get() == Items[At].Location));
+  }
+
+  /// Ends the shadow of the record `Kept` at the effects on either side that have left its block.
+  void endAtMoved(unsigned Kept) {
+    const BasicBlock *Own = Items[Kept].Record->getParent();
+    auto hasStayed = [&](unsigned At) {
+      Instruction *I = code(At);
+      if (I && I->getParent() != Own && I->mayHaveSideEffects() && !I->isEHPad())
+        end(Kept, *I);
+      return I && I->getParent() == Own;
+    };
+    for (unsigned At = Kept; At > 0 && !Items[At - 1].EndsBlock && !hasStayed(At - 1);)
+      --At;
+    for (unsigned At = Kept; !hasStayed(At) && !Items[At].EndsBlock;)
+      ++At;
+  }
+
+  /// It goes before any record that is left there.
+  void end(unsigned Record, Instruction &Next) {
+    LLVMContext &Context = Next.getContext();
+    auto *Nothing = ValueAsMetadata::get(PoisonValue::get(Type::getInt1Ty(Context)));
+    auto *End = new DbgVariableRecord(Nothing, Items[Record].Of.first,
+                                      DIExpression::get(Context, {}), Items[Record].Location);
+    Next.getParent()->createMarker(&Next)->insertDbgRecord(End, /*InsertAtHead=*/true);
+  }
+
+  std::vector<Item> Items;
+  /// By item of a terminator, and the first item of each. The pass may have freed the blocks.
+  DenseMap<unsigned, SmallVector<const BasicBlock *, 2>> Successors;
+  DenseMap<const BasicBlock *, unsigned> Starts;
+  DenseSet<std::pair<unsigned, Shadow>> Seen;
+};
+
+/// The other passes delete only blocks that cannot be reached.
+bool bypassesBlocks(StringRef Pass) {
+  return is_contained({"SimplifyCFGPass", "JumpThreadingPass", "ADCEPass"}, Pass);
+}
+
+} // namespace
+
+void watchForDroppedShadows(PassInstrumentationCallbacks &Callbacks) {
+  auto Before = std::make_shared<std::optional<Order>>();
+  Callbacks.registerBeforeNonSkippedPassCallback([=](StringRef Pass, const Any &Unit) {
+    if (Function *F = bypassesBlocks(Pass) ? describedFunction(Unit) : nullptr)
+      Before->emplace(*F);
+  });
+  Callbacks.registerAfterPassCallback(
+      [=](StringRef, const Any &Unit, const PreservedAnalyses &Kept) {
+        if (*Before && !Kept.areAllPreserved())
+          (*Before)->endDisturbed(*describedFunction(Unit));
+        Before->reset();
+      });
+}
+
+} // namespace mirpipe

@@ -1,0 +1,85 @@
+// Ends the shadows that name a value of a loop from outside it, once that loop has been copied.
+//
+// LLVM points only real uses at the last iteration's copy. A record goes on naming the first.
+#include "shadows.h"
+
+#include <llvm/Analysis/LoopInfo.h>
+#include <llvm/IR/DebugInfo.h>
+#include <llvm/IR/Dominators.h>
+#include <llvm/IR/PassInstrumentation.h>
+
+using namespace llvm;
+
+namespace mirpipe {
+namespace {
+
+class Outsiders {
+public:
+  /// Notes those of the values that `L` makes.
+  void add(const Loop &L) {
+    F = L.getHeader()->getParent();
+    for (BasicBlock *Block : L.blocks())
+      for (Instruction &I : *Block) {
+        SmallVector<DbgVariableRecord *, 2> Users;
+        if (I.isUsedByMetadata())
+          findDbgValues(&I, Users);
+        for (DbgVariableRecord *User : Users)
+          if (isShadow(*User) && !L.contains(User->getParent()))
+            All[User].push_back(mark(L));
+      }
+  }
+
+  void add(Function &Whole) {
+    DominatorTree Dominators(Whole);
+    LoopInfo Loops(Dominators);
+    for (const Loop *L : Loops.getLoopsInPreorder())
+      add(*L);
+  }
+
+  void endStale() const {
+    if (!All.empty())
+      forEachShadow(*F, [&](DbgVariableRecord &Record) {
+        if (any_of(All.lookup(&Record), isCopied))
+          Record.setKillLocation();
+      });
+  }
+
+private:
+  /// A loop's last branch and its metadata. Whatever copies the loop deletes or changes them.
+  using Mark = std::pair<WeakVH, const MDNode *>;
+
+  static Mark mark(const Loop &L) {
+    Instruction *Back = L.getLoopLatch() ? L.getLoopLatch()->getTerminator() : nullptr;
+    return {Back, Back ? Back->getMetadata(LLVMContext::MD_loop) : nullptr};
+  }
+
+  static bool isCopied(const Mark &Before) {
+    const auto *Back = cast_or_null<Instruction>(Before.first);
+    return !Back || Back->getMetadata(LLVMContext::MD_loop) != Before.second;
+  }
+
+  const Function *F = nullptr;
+  /// The pass may have freed the records.
+  DenseMap<const DbgVariableRecord *, SmallVector<Mark, 1>> All;
+};
+
+} // namespace
+
+void watchForCopiedLoops(PassInstrumentationCallbacks &Callbacks) {
+  auto Before = std::make_shared<Outsiders>();
+  Callbacks.registerBeforeNonSkippedPassCallback([=](StringRef Pass, const Any &Unit) {
+    if (Pass == "LoopFullUnrollPass") {
+      Before->add(*any_cast<const Loop *>(Unit));
+    } else if (Pass == "LoopUnrollPass" || Pass == "LoopVectorizePass") {
+      if (Function *F = describedFunction(Unit))
+        Before->add(*F);
+    }
+  });
+  auto finish = [=] { std::exchange(*Before, {}).endStale(); };
+  Callbacks.registerAfterPassCallback(
+      [=](StringRef, const Any &, const PreservedAnalyses &) { finish(); });
+  Callbacks.registerAfterPassInvalidatedCallback(
+      [=](StringRef, const PreservedAnalyses &) { finish(); });
+}
+
+} // namespace mirpipe
