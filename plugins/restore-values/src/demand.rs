@@ -44,6 +44,18 @@ pub fn suspects(context: &Context, matches: &[Match]) -> Vec<bool> {
     suspects
 }
 
+/// The loads that one `select` chooses between. LLVM may choose between their addresses instead, and
+/// then describes both by the one load that is left.
+pub fn chosen_loads(dag: &Dag) -> FxHashSet<Order> {
+    let is_only_chosen = |&order: &Order| {
+        dag.nodes.get(order as usize).is_some_and(|it| it.kind == Kind::Load && it.uses == 1)
+    };
+    let selects =
+        (0..dag.nodes.len() as Order).filter(|&at| dag.nodes[at as usize].opcode == "select");
+    let arms = |select| [1, 2].map(|at| order_of(dag.operand(select, at)?).filter(is_only_chosen));
+    selects.map(arms).filter_map(|[yes, no]| Some([yes?, no?])).flatten().collect()
+}
+
 /// By node, the bits that selection certainly computes.
 fn demanded_bits(dag: &Dag, opaque: &[bool]) -> Vec<u64> {
     let mut demanded = vec![0u64; dag.nodes.len()];

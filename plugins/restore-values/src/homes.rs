@@ -7,7 +7,7 @@ use mirpipe_analysis::selection::{Context, Kind, Match, Order, State, order_of};
 use mirpipe_plugin_api::facts::SourceValue;
 use mirpipe_plugin_api::ir::{Block, DebugOperand, Inst, Reg, SubReg};
 use mirpipe_plugin_api::{Effect, Effects, Op};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 /// By node, then by parameter: a register or a reference whose low bits are the value. A physical
@@ -17,6 +17,8 @@ pub struct Homes {
     nodes: usize,
     /// By node, whether LLVM may have computed only some of its bits.
     suspects: Vec<bool>,
+    /// The loads that may have become one. Only its address tells which one an instruction does.
+    chosen: FxHashSet<Order>,
     /// The value that each virtual register was first found to hold, looking through casts.
     owners: FxHashMap<Reg, SourceValue>,
 }
@@ -33,8 +35,10 @@ impl Homes {
         let dag = &context.dag;
         let nodes = dag.nodes.len();
         let all = vec![None; nodes + dag.source.parameters.len()];
-        let suspects = demand::suspects(context, matches);
-        let mut homes = Self { all, nodes, suspects, owners: FxHashMap::default() };
+        let (mut suspects, chosen) =
+            (demand::suspects(context, matches), demand::chosen_loads(dag));
+        chosen.iter().for_each(|&order| suspects[order as usize] = true);
+        let mut homes = Self { all, nodes, suspects, chosen, owners: FxHashMap::default() };
         let mut claims = homes.learn_from_records(context, selected);
         let mut paired = Vec::new();
         for block in 0..dag.blocks.len() {
@@ -123,6 +127,7 @@ impl Homes {
                         matches!(operand, DebugOperand::Reg(..) | DebugOperand::Ref(_));
                     match order_of(source) {
                         _ if !in_register || (own != block && defined == Some(block)) => {}
+                        Some(order) if self.chosen.contains(&order) => {}
                         Some(order)
                             if self.is_suspect(source)
                                 && !is_whole_load(context, order, operand) =>
@@ -177,7 +182,7 @@ impl Homes {
             }
             let load = || loaded(context, layout.points[point].inst, node.source.bits);
             let result = match node.kind {
-                Kind::Load if found.paired => {
+                Kind::Load if found.paired || self.chosen.contains(&order) => {
                     paired.extend(load().map(|load| (order, load)));
                     None
                 }

@@ -6,9 +6,9 @@
 
 use crate::homes::is_argument_register;
 use mirpipe_analysis::expressions::computation;
-use mirpipe_analysis::selection::{Context, DagValue};
+use mirpipe_analysis::selection::{Context, DagValue, Node};
 use mirpipe_plugin_api::facts::{RecordKind, SourceValue};
-use mirpipe_plugin_api::ir::{DebugForm, DebugOperand, DebugValue, Inst, Loc, Var, dw};
+use mirpipe_plugin_api::ir::{DebugForm, DebugOperand, DebugValue, Inst, Loc, Slot, Var, dw};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -29,6 +29,40 @@ struct Group {
     insts: SmallVec<[Inst; 2]>,
 }
 
+impl Group {
+    /// Whether LLVM reads an argument from the slot that it came in, although that slot has become
+    /// a variable's memory. That is right only for this variable, on entry.
+    fn is_overwritten(
+        &self,
+        context: &Context,
+        elided: &Elided,
+        value: &DebugValue,
+        at_entry: bool,
+    ) -> bool {
+        let mut operands = self.records.iter().flat_map(|&it| &context.dag.values[it].operands);
+        value.operands.iter().any(|operand| matches!(operand, DebugOperand::Slot(_)))
+            && operands.any(|it| elided.get(it).is_some_and(|&var| !at_entry || var != value.var))
+    }
+}
+
+/// The arguments whose slots LLVM uses in place of a copy, each with the variable that lives there.
+type Elided = FxHashMap<SourceValue, Var>;
+
+fn elided_copies(context: &Context) -> Elided {
+    let dag = &context.dag;
+    let has_no_slot = |object| {
+        dag.node(object).is_some_and(|it| it.opcode == "alloca" && it.source.slot == Slot::NONE)
+    };
+    let copy = |node: &Node| match (node.opcode, &node.source.operands[..]) {
+        ("store", &[argument @ SourceValue::Parameter(_), object]) if has_no_slot(object) => {
+            let resident = dag.values.iter().find(|value| value.operands[..] == [object]);
+            Some((argument, resident.map_or(Var::NONE, |value| value.var)))
+        }
+        _ => None,
+    };
+    dag.nodes.iter().take_while(|node| node.block == 0).filter_map(copy).collect()
+}
+
 impl Selected {
     pub fn new(context: &Context) -> Self {
         let Context { function, dag, layout, .. } = context;
@@ -44,7 +78,7 @@ impl Selected {
             let key = (dag.nodes[value.order as usize].block, value.var, value.record.location);
             groups.entry(key).or_default().records.push(index);
         }
-        let mut all = Vec::new();
+        let (mut all, elided) = (Vec::new(), elided_copies(context));
         let mut at_entry = true;
         for (inst, instruction) in function.insts() {
             at_entry &= instruction.is_debug();
@@ -58,6 +92,7 @@ impl Selected {
                 // LLVM follows an argument into the register of a call, where it does not stay.
                 _ if !at_entry && value.operands.iter().any(|&each| is_argument_register(each)) => {
                 }
+                Some(group) if group.is_overwritten(context, &elided, value, at_entry) => {}
                 Some(group) => group.insts.push(inst),
                 None => drop(selected.ambiguous.insert((block, value.var))),
             }
