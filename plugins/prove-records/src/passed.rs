@@ -8,7 +8,7 @@ use crate::resolve::{Resolver, operands};
 use crate::trust::has_only;
 use mirpipe_analysis::source::{Leaf, LeafKind, Step, Term, TermId, Terms, is_call};
 use mirpipe_plugin_api::facts::SourceValue;
-use mirpipe_plugin_api::value::Value;
+use mirpipe_plugin_api::value::{Node, Op, Value};
 
 /// Through how many calls and members a struct is followed, and how many parts of a term are compared.
 const MAX_STEPS: usize = 32;
@@ -31,7 +31,7 @@ pub fn passed(
         LeafKind::Parameter(_) if resolver.copies.is_inlined(copy) => {
             across(resolver.copies, copy, &leaf.kind)
         }
-        LeafKind::Call(_) if !is_call_result(&resolver.terms, claim) => {
+        LeafKind::Call(site) if !is_own_result(resolver, (copy, site), claim) => {
             across(resolver.copies, copy, &leaf.kind)
         }
         _ => return None,
@@ -80,7 +80,11 @@ fn trusted(
     let mut constants = Default::default();
     if let Some((other, term)) = origin {
         let is_constant = resolver.terms.graph.as_constant(claim).is_some();
-        if claim == Value::NOTHING || is_constant || is_part(resolver, (other, term), step, claim) {
+        if claim == Value::NOTHING
+            || is_constant
+            || !ends_alike(resolver, (other, term), claim)
+            || is_part(resolver, (other, term), step, claim)
+        {
             return Value::NOTHING;
         }
         constants = resolver.constants(other, term);
@@ -117,8 +121,37 @@ fn is_part(
     false
 }
 
-fn is_call_result(terms: &Terms, value: Value) -> bool {
-    instruction(terms, value).is_some_and(|index| is_call(terms.body, index))
+/// Whether `claim` does the last operation of `term`. Where only some bits of a result are read,
+/// LLVM leaves out the operations that change only the others.
+fn ends_alike(resolver: &Resolver, (copy, term): (CopyId, TermId), claim: Value) -> bool {
+    let graph = &resolver.terms.graph;
+    let Term::Computed(formula) = &resolver.copies.all[copy].assignments.terms[term as usize]
+    else {
+        return true;
+    };
+    let is_cast = |op: &&Op| matches!(op, Op::ZeroExtend(_) | Op::SignExtend(_));
+    let uncast = |&it: &Value| match graph.node(it) {
+        Node::Low(inner, _) | Node::SignExtend(inner, _) => Some(inner),
+        _ => None,
+    };
+    let own = std::iter::successors(Some(claim), uncast).last().map(|it| graph.node(it));
+    match formula.ops().iter().rfind(|op| !is_cast(op)) {
+        Some(&Op::Binary(op)) => matches!(own, Some(Node::Binary(last, ..)) if last == op),
+        Some(Op::Reg(inner)) => ends_alike(resolver, (copy, inner.0), claim),
+        _ => true,
+    }
+}
+
+/// Whether `value` is the result of the call at `site`, and not of one in the code inlined there.
+fn is_own_result(resolver: &Resolver, (copy, site): (CopyId, u32), value: Value) -> bool {
+    let Resolver { terms, copies, .. } = resolver;
+    instruction(terms, value).filter(|&index| is_call(terms.body, index)).is_some_and(|index| {
+        let is_at_site = |(scope, location)| {
+            copies.of(scope) == Some(copy) && copies.sites_at(copy, location, true).contains(&site)
+        };
+        copies.inlined_at(copy, site).is_none()
+            || copies.scopes(index).next().is_some_and(is_at_site)
+    })
 }
 
 fn is_member(terms: &Terms, value: Value) -> bool {

@@ -55,17 +55,15 @@ impl Trust {
     }
 }
 
-/// Whether each constant that the `phi`s behind `value` take is `allowed`. LLVM folds the user of a
-/// `phi` into its inputs if some of those are constant, and leaves the records on the result.
+/// Whether each constant that the `phi`s and `select`s behind `value` take is `allowed`. LLVM folds the
+/// user of a `phi` into its inputs if some of those are constant, and leaves the records on the result.
 pub fn has_only(terms: &mut Terms, value: Value, allowed: &dyn Fn(Value) -> bool) -> bool {
     let (body, mut seen, mut pending) = (terms.body, FxHashSet::default(), vec![value]);
     while let Some(value) = pending.pop() {
-        let base = terms.graph.strip(value, terms.graph.width(value)).0;
-        let Some(SourceValue::Instruction(phi)) = terms.leaf(base) else { continue };
-        if body.opcode(phi) != "phi" || !seen.insert(phi) {
+        let Some((phi, inputs)) = terms.choice(value).filter(|it| seen.insert(it.0)) else {
             continue;
-        }
-        for &input in &body.instruction(phi).operands {
+        };
+        for &input in inputs {
             let (value, _) = terms.of(input);
             match input {
                 // Folding rarely makes a zero, and never a null pointer.

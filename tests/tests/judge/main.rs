@@ -44,7 +44,7 @@ struct Part {
 }
 
 /// Generated programs that each bring about one of LLVM's rarer faults.
-const RARE: [(u64, Target); 18] = [
+const RARE: [(u64, Target); 28] = [
     (1200, Target::X86_64), // A block is copied for one edge, with the other edge's record.
     (1211, Target::X86_64), // The last iteration becomes a choice.
     (1336, Target::X86_64), // A copy between two struct parameters is deleted.
@@ -57,6 +57,16 @@ const RARE: [(u64, Target); 18] = [
     (3366, Target::X86_64), // Likewise, past a loop that is not unrolled.
     (3522, Target::X86_64), // A comparison is narrowed, and an extension goes.
     (5522, Target::X86_64), // A subtraction from zero becomes a negation.
+    (3340, Target::X86_64), // A loop becomes choices, whose sum is regrouped.
+    (3360, Target::X86_64), // A load is forwarded from a loop, which is then unrolled.
+    (5220, Target::X86_64), // An inlined result loses its last multiplication.
+    (5454, Target::X86_64), // An argument's slot becomes its variable's memory.
+    (5490, Target::X86_64), // An inlined argument takes in its user, and becomes a choice.
+    (5662, Target::X86_64), // Threading drops an iteration's record on one path.
+    (5676, Target::X86_64), // A choice of two loads becomes one load.
+    (5860, Target::X86_64), // An outer loop's record is dropped.
+    (5085, Target::Aarch64), // An inlined result is replaced by another call's.
+    (5382, Target::Aarch64), // An argument's slot becomes its variable's memory.
     (1265, Target::Aarch64), // A mask leaves out bits that are known to be zero.
     (1725, Target::Aarch64), // A member of a struct in registers is changed in place.
     (1775, Target::Aarch64), // A struct's address is passed on the stack.

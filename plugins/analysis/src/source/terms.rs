@@ -26,6 +26,8 @@ pub struct Terms<'a> {
     /// By instruction, then by parameter.
     values: Vec<Sized>,
     leaves: FxHashMap<Value, SourceValue>,
+    /// The `select`s, by their terms without a constant offset.
+    choices: FxHashMap<Value, u32>,
     /// By value, the step of the latest leaf in it. It is filled on demand.
     latest: Vec<Step>,
     samples: Samples,
@@ -52,8 +54,8 @@ impl<'a> Terms<'a> {
 
     fn build(body: &'a Body<'a>, mut loads: Option<Loads>) -> Self {
         let values = vec![(Value::NOTHING, 0); body.count() + body.source.parameters.len()];
-        let (graph, leaves, latest, samples, proofs) = Default::default();
-        let mut terms = Self { body, graph, values, leaves, latest, samples, proofs };
+        let (graph, leaves, choices, latest, samples, proofs) = Default::default();
+        let mut terms = Self { body, graph, values, leaves, choices, latest, samples, proofs };
         for (parameter, index) in body.source.parameters.iter().zip(0..) {
             let leaf = terms.new_leaf(SourceValue::Parameter(index), parameter.bits);
             terms.values[body.count() + index as usize] = leaf;
@@ -77,7 +79,12 @@ impl<'a> Terms<'a> {
             operation(&mut self.graph, self.body.metadata, instruction, &operands)
         });
         match computed.flatten() {
-            Some(value) => (value, instruction.bits as u16),
+            Some(value) => {
+                if self.body.opcode(index) == "select" {
+                    self.choices.insert(self.graph.strip(value, self.graph.width(value)).0, index);
+                }
+                (value, instruction.bits as u16)
+            }
             None => self.new_leaf(SourceValue::Instruction(index), instruction.bits),
         }
     }
@@ -101,6 +108,16 @@ impl<'a> Terms<'a> {
     /// The parameter or instruction that `value` is, if it is a leaf.
     pub fn leaf(&self, value: Value) -> Option<SourceValue> {
         self.leaves.get(&value).copied()
+    }
+
+    /// The `phi` or `select` that `value` is a constant away from, and what it chooses between.
+    pub fn choice(&self, value: Value) -> Option<(u32, &'a [SourceValue])> {
+        let (base, _) = self.graph.strip(value, self.graph.width(value));
+        let (index, first) = match self.leaf(base) {
+            Some(SourceValue::Instruction(index)) if self.body.opcode(index) == "phi" => (index, 0),
+            _ => (*self.choices.get(&base)?, 1),
+        };
+        Some((index, self.body.instruction(index).operands.get(first..)?))
     }
 
     /// The step of the last leaf of `value` to run, or 0.
