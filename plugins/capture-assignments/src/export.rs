@@ -3,7 +3,7 @@
 use crate::finals::Finals;
 use mirpipe_analysis::source::{
     Assignments, Counter, Leaf, LeafKind, Loops, Reaching, Site, Step, Term, TermId, Terms,
-    Timeline, Unit, is_call, is_jump, is_position,
+    Timeline, Unit, is_call, is_jump, is_position, is_write,
 };
 use mirpipe_plugin_api::facts::SourceValue;
 use mirpipe_plugin_api::ir::{Block, Fragment, Loc, Location, Reg, Sym, Var};
@@ -53,8 +53,8 @@ impl<'a> Exporter<'a> {
         let last = sites.iter().flatten().map(|site| site.step).max().unwrap_or(0);
         let result = self.result();
         let stored = if self.has_origins { Vec::new() } else { crate::memory::export(&mut self) };
-        let (calls, headers) =
-            if stored.is_empty() { Default::default() } else { (self.calls(), self.headers()) };
+        let (writes, headers) =
+            if stored.is_empty() { Default::default() } else { (self.writes(), self.headers()) };
         let (mut terms, mut leaves) = (Vec::new(), FxHashMap::default());
         while let Some(&value) = self.wanted.get(terms.len()) {
             let leaf = self.terms.leaf(value);
@@ -72,7 +72,7 @@ impl<'a> Exporter<'a> {
                 terms,
                 units,
                 stored,
-                calls,
+                writes,
                 headers,
                 sites,
                 scopes,
@@ -258,10 +258,10 @@ impl<'a> Exporter<'a> {
         calls.into_iter().map(|(line, (first, last))| (line, first, last)).collect()
     }
 
-    fn calls(&self) -> Timeline<Step> {
+    fn writes(&self) -> Timeline<Step> {
         let body = self.terms.body;
-        let calls = body.instructions().filter(|&index| is_call(body, index));
-        let steps: Vec<Step> = calls.map(|index| body.step(index)).collect();
+        let writes = body.instructions().filter(|&index| is_write(body, index));
+        let steps: Vec<Step> = writes.map(|index| body.step(index)).collect();
         Timeline::nearest(body, steps.iter().map(|step| step + 1)).map(|at| Some(steps[at]))
     }
 

@@ -2,6 +2,7 @@
 
 use mirpipe_analysis::values::Value;
 use mirpipe_plugin_api::ir::{Block, Inst};
+use mirpipe_plugin_api::value::{Graph, Node};
 
 /// What a variable, or a fragment of one, is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +21,17 @@ impl Claim {
     /// The claim `make(value)`, unless nothing is known about `value`.
     pub fn of(make: fn(Value) -> Self, value: Value, cause: Cause) -> Self {
         if value == Value::NOTHING { Self::Lost(cause) } else { make(value) }
+    }
+
+    /// Whether a debugger gets it from a variable's memory. LLVM makes a load of such a place when
+    /// it folds an offset into the record.
+    pub fn reads_memory(self, graph: &Graph) -> bool {
+        match self {
+            Self::Value(value) => {
+                matches!(graph.node(graph.strip(value, graph.width(value)).0), Node::Load(..))
+            }
+            other => matches!(other, Self::Memory(_)),
+        }
     }
 }
 

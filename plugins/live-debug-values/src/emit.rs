@@ -14,6 +14,7 @@ use mirpipe_analysis::{Scopes, clobbers, is_inlined, raise, raise_undef, registe
 use mirpipe_plugin_api::facts::{Move, Moves, Place, Point};
 use mirpipe_plugin_api::ir::{Block, DebugForm, DebugOperand, Flags, Inst};
 use mirpipe_plugin_api::{Anchor, Output};
+use std::collections::BTreeMap;
 
 /// Where the debug values being stated go.
 #[derive(Clone, Copy)]
@@ -116,10 +117,35 @@ impl Emitter<'_, '_> {
 
     /// The claims that differ at the place from which `inst` was moved to position `index`.
     fn claims_at_home(&mut self, moved: &Moved, inst: Inst, index: u32) -> Vec<(u32, Claim)> {
+        let (units, machine) = (&self.assignments.units, &self.trace.machine);
+        let instruction = &machine.function[inst];
+        let home = moved.home(instruction, index);
+        let mut claims = self.claims_at(moved, &home);
+        let stored = moved.out_of_step(instruction, index);
+        let stored = stored.flat_map(|var| &self.assignments.by_var[var.index()]);
+        let is_far =
+            matches!(home, Home::Elsewhere(..)) || moved.has_passed_a_call(instruction, index);
+        for &unit in stored.chain(self.present.iter().take_while(|_| is_far)) {
+            if claims.get(&unit).unwrap_or(&self.states[unit].claim).reads_memory(&machine.graph) {
+                claims.insert(unit, Claim::Lost(Cause::Moved));
+            }
+        }
+        claims.retain(|&unit, claim| {
+            self.states[unit].presence == Presence::InScope && self.states[unit].claim != *claim
+        });
+        if let (Home::Across(.., passed), false) = (home, claims.is_empty()) {
+            let parts = claims.keys().map(|&unit| &units[unit as usize]);
+            let parts = parts.map(|unit| (unit.var, unit.fragment)).collect();
+            self.moves.0.push(Move { inst, passed, parts });
+        }
+        claims.into_iter().collect()
+    }
+
+    /// The claims at `home` of the units that are assigned between there and here.
+    fn claims_at(&self, moved: &Moved, home: &Home) -> BTreeMap<u32, Claim> {
         let units = &self.assignments.units;
-        let home = moved.home(&self.trace.machine.function[inst], index);
-        let mut claims: Vec<_> = match home {
-            Home::Here => Vec::new(),
+        match *home {
+            Home::Here => BTreeMap::new(),
             Home::Across(at, passed, _) => {
                 let touched = passed.iter().flat_map(|it| {
                     units[it.unit as usize].overlaps.iter().copied().chain([it.unit])
@@ -131,36 +157,10 @@ impl Emitter<'_, '_> {
             }
             Home::Elsewhere(own, present) => {
                 let differs = |&&unit: &&u32| moved.differs(units[unit as usize].var, own, present);
-                self.present
-                    .iter()
-                    .filter(differs)
-                    .map(|&unit| (unit, Claim::Lost(Cause::Moved)))
-                    .collect()
-            }
-        };
-        let instruction = &self.trace.machine.function[inst];
-        let stored = moved.out_of_step(instruction, index);
-        let stored = stored.flat_map(|var| &self.assignments.by_var[var.index()]);
-        let is_far =
-            matches!(home, Home::Elsewhere(..)) || moved.has_passed_a_call(instruction, index);
-        let exposed = is_far.then(|| self.present.iter());
-        for &unit in stored.chain(exposed.into_iter().flatten()) {
-            let at_home = claims.iter().find(|claim| claim.0 == unit).map(|claim| claim.1);
-            if let Claim::Memory(_) = at_home.unwrap_or(self.states[unit].claim) {
-                claims.insert(0, (unit, Claim::Lost(Cause::Moved)));
+                let assigned = self.present.iter().filter(differs);
+                assigned.map(|&unit| (unit, Claim::Lost(Cause::Moved))).collect()
             }
         }
-        claims.retain(|&(unit, claim)| {
-            self.states[unit].presence == Presence::InScope && self.states[unit].claim != claim
-        });
-        claims.sort_by_key(|claim| claim.0);
-        claims.dedup_by_key(|claim| claim.0);
-        if let (Home::Across(.., passed), [_, ..]) = (home, &claims[..]) {
-            let parts = claims.iter().map(|claim| &units[claim.0 as usize]);
-            let parts = parts.map(|unit| (unit.var, unit.fragment)).collect();
-            self.moves.0.push(Move { inst, passed, parts });
-        }
-        claims
     }
 
     /// States the places for `inst`, with `claims` in force for that instruction alone.

@@ -19,6 +19,9 @@ pub struct Placed {
     step: Step,
 }
 
+/// The position of a store to a variable in memory, its first and last step, and the variable.
+type Store = (u32, (Step, Step), Var);
+
 /// Where an instruction belongs.
 pub enum Home<'a> {
     Here,
@@ -35,9 +38,9 @@ pub struct Moved {
     block: Block,
     start: Option<Step>,
     placed: Vec<Placed>,
-    /// The stores of the present block to variables in memory, by position, with their first and last step.
-    stores: Vec<(u32, (Step, Step), Var)>,
-    /// Its calls likewise.
+    /// The stores of the present block.
+    stores: Vec<Store>,
+    /// The position of each of its calls, with their first and last step.
     calls: Vec<(u32, (Step, Step))>,
 }
 
@@ -67,21 +70,45 @@ impl Moved {
                 Some(Placed { unit, inst, index, step })
             },
         ));
-        self.stores.clear();
-        for ((_, store), index) in
-            function.block_insts(block).zip(1..).filter(|it| it.0.1.is(Flags::MAY_STORE))
-        {
-            let steps = self.steps(store.location).unwrap_or((0, 0));
-            let own = entries(&self.order.stores, store.location).iter();
-            self.stores.extend(own.map(|it| (index, steps, it.1)));
-        }
         let calls = function.block_insts(block).zip(1..).filter(|it| it.0.1.is(Flags::CALL));
         self.calls = calls
             .filter_map(|((_, call), index)| Some((index, self.steps(call.location)?)))
             .collect();
+        self.stores = self.stores_of(function, block);
         // A record may be said again once its value exists, which is out of its turn.
         let mut seen = FxHashSet::default();
         self.placed.retain(|placed| seen.insert((placed.step, placed.unit)));
+    }
+
+    fn stores_of(&self, function: &Function, block: Block) -> Vec<Store> {
+        let (mut all, mut seen, mut merged) = (Vec::new(), FxHashSet::default(), Vec::new());
+        for ((_, store), index) in
+            function.block_insts(block).zip(1..).filter(|it| it.0.1.is(Flags::MAY_STORE))
+        {
+            let (steps, own) =
+                (self.steps(store.location), entries(&self.order.stores, store.location));
+            all.extend(own.iter().map(|it| (index, steps.unwrap_or((0, 0)), it.1)));
+            seen.insert(store.location);
+            let is_merged = steps.is_none() || store.memory.len() > 1 || !own.is_empty();
+            merged.extend(
+                (is_merged && !store.is(Flags::CALL | Flags::FRAME_SETUP)).then_some(index),
+            );
+        }
+        // A store that is not there any more has become a part of another, from the first to the last.
+        let start = self.start.unwrap_or(Step::MAX);
+        let in_turn = &self.order.stores_in_turn;
+        let own = in_turn[in_turn.partition_point(|it| it.0 < start)..].iter();
+        for &(step, location, var) in own.take_while(|it| self.share_block(start, it.0)) {
+            let (earlier, later) =
+                self.calls.split_at(self.calls.partition_point(|it| it.1.1 < step));
+            let calls = (earlier.last(), later.iter().find(|it| it.1.0 > step));
+            let after = merged.partition_point(|&it| it < calls.0.map_or(0, |call| call.0));
+            let before = merged.partition_point(|&it| it < calls.1.map_or(u32::MAX, |call| call.0));
+            let between = merged.get(after..before).filter(|_| !seen.contains(&location));
+            let ends = between.into_iter().flat_map(|it| it.first().into_iter().chain(it.last()));
+            all.extend(ends.map(|&index| (index, (step, step), var)));
+        }
+        all
     }
 
     /// Where the `instruction` at position `index` of the present block belongs.
@@ -128,7 +155,7 @@ impl Moved {
     /// store has changed places with it.
     pub fn out_of_step(&self, instruction: &Instruction, index: u32) -> impl Iterator<Item = Var> {
         let own = self.steps_if_movable(instruction);
-        let is_swapped = move |&&(at, store, _): &&(u32, (Step, Step), Var)| {
+        let is_swapped = move |&&(at, store, _): &&Store| {
             own.is_some_and(|own| if at < index { own.1 < store.0 } else { store.1 < own.0 })
         };
         self.stores.iter().filter(is_swapped).map(|store| store.2)

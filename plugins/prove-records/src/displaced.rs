@@ -1,10 +1,10 @@
-//! Finds the instructions that the optimiser has moved past a call.
+//! Finds the instructions that the optimiser has moved past a call or a store.
 //!
-//! A debugger that stops at one names a line on the other side of that call, so whatever the call
+//! A debugger that stops at one names a line on the other side of it, so whatever it
 //! writes to a variable's memory is early or late there.
 
 use crate::copies::{Copies, CopyId};
-use mirpipe_analysis::source::{Body, Step, Timeline, is_call};
+use mirpipe_analysis::source::{Body, Step, Timeline, is_call, is_write};
 
 /// An instruction, and its step in a captured function.
 type Placed = (u32, Step);
@@ -15,7 +15,11 @@ pub fn displaced(body: &Body, copies: &Copies) -> Vec<Vec<u32>> {
     if copies.all.iter().any(|copy| !copy.assignments.stored.is_empty()) {
         body.instructions().for_each(|index| place(copies, index, &mut placed));
     }
-    placed.iter().enumerate().map(|(copy, own)| in_copy(body, copies, copy, own)).collect()
+    let found = |(copy, own): (_, &Vec<_>)| match own.is_empty() {
+        true => Vec::new(),
+        false => in_copy(body, copies, copy, own),
+    };
+    placed.iter().enumerate().map(found).collect()
 }
 
 fn place(copies: &Copies, index: u32, placed: &mut [Vec<Placed>]) {
@@ -33,20 +37,31 @@ fn place(copies: &Copies, index: u32, placed: &mut [Vec<Placed>]) {
 
 fn in_copy(body: &Body, copies: &Copies, copy: CopyId, placed: &[Placed]) -> Vec<u32> {
     let source = copies.all[copy].assignments;
-    let (mut calls, others): (Vec<Placed>, Vec<Placed>) =
-        placed.iter().partition(|it| is_call(body, it.0));
-    calls.retain(|it| body.instruction(it.0).memory.writes);
-    let nearest = Timeline::nearest(body, calls.iter().map(|it| body.step(it.0)));
-    let mut surviving: Vec<Step> = calls.iter().map(|it| it.1).collect();
+    let writes: Vec<Placed> = placed.iter().copied().filter(|it| is_write(body, it.0)).collect();
+    let nearest = Timeline::nearest(body, writes.iter().map(|it| body.step(it.0) + 1));
+    let latest = latest(body, &writes);
+    let mut surviving: Vec<Step> = writes.iter().map(|it| it.1).collect();
     surviving.sort_unstable();
-    let has_moved = |&(index, own): &Placed| {
-        let previous = nearest.at(body.step(index)).0.map(|at| calls[at].1);
+    let has_moved = |&&(index, own): &&Placed| {
         // Rotation puts a loop's test after its body, where it is in its turn.
-        let is_late = previous > Some(own) && source.headers.at(own).0.is_none();
-        let wanted = source.calls.at(own).0;
+        let is_late =
+            latest.at(body.step(index)).0 > Some(own) && source.headers.at(own).0.is_none();
+        let (previous, wanted) =
+            (nearest.at(body.step(index)).0.map(|at| writes[at].1), source.writes.at(own).0);
         is_late || (wanted > previous && surviving.binary_search(&wanted.unwrap_or(0)).is_ok())
     };
-    let mut found: Vec<u32> = others.into_iter().filter(has_moved).map(|it| it.0).collect();
+    let movable = placed.iter().filter(|it| !is_call(body, it.0));
+    let mut found: Vec<u32> = movable.filter(has_moved).map(|it| it.0).collect();
     found.sort_unstable();
     found
+}
+
+/// Of the `writes` that may have run last, other than in an earlier iteration, the source's latest.
+fn latest(body: &Body, writes: &[Placed]) -> Timeline<Step> {
+    let own = writes.iter().map(|&(index, step)| (body.step(index), step));
+    let all: Vec<_> = [(0, 0)].into_iter().chain(own).collect();
+    Timeline::solve(body, &all, Step::MAX, |join, edges| {
+        let forward = edges.iter().filter(|edge| body.start(edge.0) < body.start(join));
+        forward.map(|edge| edge.1).max().unwrap_or(0)
+    })
 }

@@ -151,7 +151,7 @@ impl<'a> Survey<'_, 'a> {
         let mut is_intact = has_irregular
             && is_in_place
             && !resident.is_unsized(body)
-            && (!is_shared || self.displaced[copy].is_empty());
+            && self.displaced[copy].is_empty();
         let mut writes = Vec::new();
         for bits in cuts {
             let cell =

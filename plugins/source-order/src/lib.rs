@@ -62,11 +62,12 @@ fn order(body: &Body) -> SourceOrder {
     order.assignments = assignments.into_iter().map(changes).collect();
     let objects = Objects::new(body);
     for resident in &objects.residents {
+        let placed = |at| (body.step(at), body.instruction(at).location, resident.var);
         let stores = objects.uses(resident).stores.iter();
-        order
-            .stores
-            .extend(stores.map(|store| (body.instruction(store.index).location, resident.var)));
+        order.stores_in_turn.extend(stores.map(|store| placed(store.index)));
     }
+    order.stores_in_turn.sort_unstable();
+    order.stores = order.stores_in_turn.iter().map(|&(_, location, var)| (location, var)).collect();
     order.stores.sort_unstable();
     order.stores.dedup();
     order.records.sort_unstable();

@@ -21,8 +21,8 @@ pub struct Assignments {
     pub units: Vec<Unit>,
     /// The variables that live in memory.
     pub stored: Vec<Stored>,
-    /// If there are any: the step of the nearest call that comes before each step on all paths.
-    pub calls: Timeline<Step>,
+    /// If there are any: the step of the nearest [write](super::is_write) before each step on all paths.
+    pub writes: Timeline<Step>,
     /// Likewise: the steps that lie in the header of a loop.
     pub headers: Timeline<()>,
     /// By instruction, where it stands, unless its location says nothing.

@@ -240,6 +240,13 @@ pub fn is_call(body: &Body, index: u32) -> bool {
         && intrinsic.is_none_or(|name| name.starts_with("mem"))
 }
 
+/// Whether an instruction may write a local variable's memory.
+pub fn is_write(body: &Body, index: u32) -> bool {
+    let own = body.instruction(index);
+    let is_local = || !own.ordered && !matches!(own.operands.get(1), Some(SourceValue::Global(..)));
+    own.memory.writes && (is_call(body, index) || body.opcode(index) == "store" && is_local())
+}
+
 /// How many blocks back the last place before an edge is looked for.
 const MAX_EMPTY_BLOCKS: usize = 8;
 

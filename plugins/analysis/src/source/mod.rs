@@ -19,7 +19,7 @@ mod units;
 pub use assignments::{
     Assignments, Cell, Counter, Leaf, LeafKind, MAX_CELLS, Site, Stored, Stores, Term, TermId, Unit,
 };
-pub use body::{Body, Step, is_call, is_jump, is_position};
+pub use body::{Body, Step, is_call, is_jump, is_position, is_write};
 pub use loops::{Loop, LoopTree, Loops};
 pub use objects::{Objects, Resident, Store, Uses, bits_of, pieces};
 pub use operation::{Sized, constant, operation};

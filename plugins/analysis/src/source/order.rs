@@ -18,6 +18,8 @@ pub struct SourceOrder {
     pub assignments: Vec<Timeline<usize>>,
     /// The location of each store to a variable in memory, with the variable, sorted.
     pub stores: Vec<(Loc, Var)>,
+    /// The same stores, in the order of their steps.
+    pub stores_in_turn: Vec<(Step, Loc, Var)>,
 }
 
 impl Fact for SourceOrder {
