@@ -67,7 +67,7 @@ pub fn records<'a>(
 ) -> (Vec<(u32, SourceRecord)>, Losses) {
     let (body, homes) = (resolver.terms.body, Homes::new(&mut resolver.terms));
     let by_scope = vec![Vec::new(); body.metadata.scopes.len()];
-    let sunk = tails::sunk(body, resolver.copies, &resolver.lapses);
+    let sunk = tails::sunk(&resolver);
     let (followed, served) = (Vec::new(), vec![(0..0, 0); by_scope.len()]);
     let mut emitter = Emitter {
         resolver,

@@ -66,15 +66,18 @@ impl<'a> Lapses<'a> {
             || regions.any(|region| matches!(region, Region::Loop(_)))
     }
 
+    /// Whether `block` is in a loop that runs the `source` loop.
+    pub fn runs(&self, source: (CopyId, Loop), block: Block) -> bool {
+        let mut regions = self.regions.get(&source).into_iter().flatten();
+        regions
+            .any(|region| matches!(*region, Region::Loop(own) if self.loops.contains(own, block)))
+    }
+
     /// Whether an instruction of a source loop is outside all the loops that still run that one.
     pub fn has_left_its_loop(&self, index: u32) -> bool {
-        let regions = self.source_loop(index).and_then(|source| self.regions.get(&source));
-        let mut loops = regions.into_iter().flatten().filter_map(|region| match *region {
-            Region::Loop(own) => Some(own),
-            Region::Vectors(_) => None,
-        });
-        loops.clone().next().is_some()
-            && !loops.any(|own| self.loops.contains(own, self.body.block(index)))
+        self.source_loop(index).is_some_and(|(copy, inside)| {
+            self.iterates(copy, inside) && !self.runs((copy, inside), self.body.block(index))
+        })
     }
 
     /// The steps from which a leaf of the loop `inside` is out of date, given those of its `shadows`.

@@ -7,9 +7,11 @@ use crate::passed::passed;
 use crate::shadows::{self, Claims};
 use crate::tails;
 use crate::trust::Trust;
-use mirpipe_analysis::source::{Leaf, LeafKind, Reaching, Step, Term, TermId, Terms, Timeline};
+use mirpipe_analysis::source::{
+    Leaf, LeafKind, Loop, Reaching, Step, Term, TermId, Terms, Timeline,
+};
 use mirpipe_plugin_api::value::{Op, Value};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use std::ops::Range;
 
@@ -68,6 +70,22 @@ impl<'a> Resolver<'a> {
     /// What the shadows of a leaf claim. A change counts after [`Self::forget`].
     pub fn claims(&mut self, copy: CopyId, term: TermId) -> &mut [(Step, Value)] {
         &mut self.states[copy][term as usize].claims
+    }
+
+    /// By copy and source loop, the claims of each `phi` of its header that has several.
+    pub fn loop_claims(&self) -> FxHashMap<(CopyId, Loop), Vec<&Claims>> {
+        let mut all = FxHashMap::<_, Vec<_>>::default();
+        for (copy, states) in self.states.iter().enumerate() {
+            for (state, term) in states.iter().zip(0..).filter(|it| it.0.claims.len() > 1) {
+                if let Some(leaf @ &Leaf { inside: Some(inside), .. }) = self.leaf(copy, term)
+                    && matches!(leaf.kind, LeafKind::Phi { is_header: true, .. })
+                    && self.is_loop_phi(copy, leaf)
+                {
+                    all.entry((copy, inside)).or_default().push(&state.claims);
+                }
+            }
+        }
+        all
     }
 
     /// Forgets all that was worked out from the claims.

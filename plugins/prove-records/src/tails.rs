@@ -3,13 +3,15 @@
 //! LLVM folds a `break`'s branch into the loop's own, and sinks what only later code reads.
 
 use crate::copies::{Copies, CopyId};
-use crate::lapses::Lapses;
+use crate::resolve::Resolver;
 use mirpipe_analysis::source::{Body, Loop, Step, is_call};
 use mirpipe_plugin_api::value::Value;
 use rustc_hash::FxHashSet;
 
-/// How many instructions before a shadow, and after it, are looked at.
+/// How many instructions before a shadow, and after it, are looked at, and how many `phi`s of a loop.
 const NEARBY: usize = 12;
+/// How many blocks are searched for the next iteration's shadow.
+const MAX_BLOCKS: usize = 32;
 
 /// Has each of the `claims` of a `phi` of the loop `inside` wait until the loop has gone round.
 pub fn delay(
@@ -35,26 +37,40 @@ pub fn delay(
     claims.append(&mut delayed);
 }
 
-/// The instructions of a source loop that lead a block, and after which that block leaves the loop.
-/// They may have been sunk there, past the shadows of the values that the loop ends with.
-pub fn sunk(body: &Body, copies: &Copies, lapses: &Lapses) -> FxHashSet<u32> {
-    let mut all = FxHashSet::default();
-    for &block in &body.blocks()[1.min(body.blocks().len())..] {
-        let located = body.instructions_of(block).filter(|&it| copies.scopes(it).next().is_some());
-        let mut located = located.take(NEARBY).peekable();
-        let Some(source) = located.peek().and_then(|&it| lapses.source_loop(it)) else { continue };
-        let mut leading = Vec::new();
-        for index in located {
-            if place_in_loop(copies, source, index).is_none() {
-                all.extend(leading);
-                break;
-            } else if is_call(body, index) || body.instruction(index).ordered {
-                break;
-            }
-            leading.push(index);
+/// The instructions of a source loop that have been sunk past its last shadows, which have the values
+/// that the loop ends with.
+pub fn sunk(resolver: &Resolver) -> FxHashSet<u32> {
+    let (body, lapses, all) = (resolver.terms.body, &resolver.lapses, resolver.loop_claims());
+    let is_sunk = |index: u32| {
+        let source = lapses.source_loop(index).filter(|&it| !lapses.runs(it, body.block(index)))?;
+        Some(all.get(&source)?.iter().take(NEARBY).any(|claims| is_past(body, index, claims)))
+    };
+    let is_movable = |&it: &u32| !is_call(body, it) && !body.instruction(it).ordered;
+    let movable = body.instructions().take_while(|_| !all.is_empty()).filter(is_movable);
+    movable.filter(|&it| is_sunk(it) == Some(true)).collect()
+}
+
+/// Whether the `claims` have changed before the instruction, and no path from it meets another
+/// without going round a loop.
+fn is_past(body: &Body, index: u32, claims: &[(Step, Value)]) -> bool {
+    let (before, after) = claims.split_at(claims.partition_point(|it| it.0 < body.step(index)));
+    let [.., previous, present] = before else { return false };
+    if present.1 == Value::NOTHING || present.1 == previous.1 {
+        return false;
+    }
+    let (mut found, last) = (vec![body.block(index)], after.last().map_or(0, |it| it.0));
+    for at in 0..MAX_BLOCKS {
+        let Some(&from) = found.get(at) else { return true };
+        let next = after.get(after.partition_point(|it| it.0 < body.start(from)));
+        if next.is_some_and(|it| it.0 < body.end(from)) {
+            break;
+        }
+        for &to in body.successors(from) {
+            let is_new = (body.end(from)..last).contains(&body.start(to)) && !found.contains(&to);
+            found.extend(is_new.then_some(to));
         }
     }
-    all
+    false
 }
 
 /// The line and column of an instruction, if it is of the loop `inside`.

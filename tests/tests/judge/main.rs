@@ -44,7 +44,7 @@ struct Part {
 }
 
 /// Generated programs that each bring about one of LLVM's rarer faults.
-const RARE: [(u64, Target); 28] = [
+const RARE: [(u64, Target); 30] = [
     (1200, Target::X86_64), // A block is copied for one edge, with the other edge's record.
     (1211, Target::X86_64), // The last iteration becomes a choice.
     (1336, Target::X86_64), // A copy between two struct parameters is deleted.
@@ -65,6 +65,8 @@ const RARE: [(u64, Target); 28] = [
     (5662, Target::X86_64), // Threading drops an iteration's record on one path.
     (5676, Target::X86_64), // A choice of two loads becomes one load.
     (5860, Target::X86_64), // An outer loop's record is dropped.
+    (7603, Target::X86_64), // A square is folded into the `phi` that stands for a load.
+    (7645, Target::X86_64), // A loop's first value is sunk past the loop.
     (5085, Target::Aarch64), // An inlined result is replaced by another call's.
     (5382, Target::Aarch64), // An argument's slot becomes its variable's memory.
     (1265, Target::Aarch64), // A mask leaves out bits that are known to be zero.
@@ -76,12 +78,19 @@ const RARE: [(u64, Target); 28] = [
 ];
 
 /// Likewise, where a line's first instruction is out of place.
-const MOVED: [u64; 5] = [
+const MOVED: [u64; 12] = [
     5,  // It is scheduled before a store.
     13, // A `break` is folded into the loop's branch.
     16, // It is scheduled before a call.
     21, // It is sunk out of its loop.
+    35, // It is hoisted above a store.
     37, // It is the jump of a `break`.
+    58, // It is scheduled before two stores that were paired.
+    61, // It is sunk past a call in an unrolled loop.
+    64, // It is scheduled before a store to a struct parameter.
+    67, // It is sunk out of an unrolled loop.
+    73, // It is the one store that is left of an unrolled loop.
+    80, // It is sunk past a call on one path.
 ];
 
 fn seeded() -> Result<Vec<Part>> {

@@ -8,7 +8,6 @@
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/IR/CFG.h>
 #include <llvm/IR/Constants.h>
-#include <llvm/IR/PassInstrumentation.h>
 
 using namespace llvm;
 
@@ -26,8 +25,7 @@ public:
         add(Block, Counts);
   }
 
-  /// Compares it with what a pass has made of `F`.
-  void endDisturbed(Function &F) {
+  void mend(Function &F) {
     if (Items.empty())
       return;
     DenseSet<std::pair<const DbgVariableRecord *, Shadow>> Left;
@@ -120,25 +118,11 @@ private:
   DenseSet<std::pair<unsigned, Shadow>> Seen;
 };
 
-/// The other passes delete only blocks that cannot be reached.
-bool bypassesBlocks(StringRef Pass) {
-  return is_contained({"SimplifyCFGPass", "JumpThreadingPass", "ADCEPass"}, Pass);
-}
-
 } // namespace
 
 void watchForDroppedShadows(PassInstrumentationCallbacks &Callbacks) {
-  auto Before = std::make_shared<std::optional<Order>>();
-  Callbacks.registerBeforeNonSkippedPassCallback([=](StringRef Pass, const Any &Unit) {
-    if (Function *F = bypassesBlocks(Pass) ? describedFunction(Unit) : nullptr)
-      Before->emplace(*F);
-  });
-  Callbacks.registerAfterPassCallback(
-      [=](StringRef, const Any &Unit, const PreservedAnalyses &Kept) {
-        if (*Before && !Kept.areAllPreserved())
-          (*Before)->endDisturbed(*describedFunction(Unit));
-        Before->reset();
-      });
+  // The other passes delete only blocks that cannot be reached.
+  compareAround<Order>(Callbacks, {"SimplifyCFGPass", "JumpThreadingPass", "ADCEPass"});
 }
 
 } // namespace mirpipe

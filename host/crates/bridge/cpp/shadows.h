@@ -6,6 +6,8 @@
 #include <llvm/ADT/Any.h>
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/IR/InstIterator.h>
+#include <llvm/IR/PassInstrumentation.h>
+#include <llvm/IR/PassManager.h>
 
 namespace mirpipe {
 
@@ -36,6 +38,23 @@ template <typename Visit> void forEachShadow(const llvm::Function &F, const Visi
 inline llvm::Function *describedFunction(const llvm::Any &Unit) {
   const auto *const *F = llvm::any_cast<const llvm::Function *>(&Unit);
   return F && hasVariables(**F) ? const_cast<llvm::Function *>(*F) : nullptr;
+}
+
+/// Makes a `Note` of a function before each of `Passes`, and has it `mend` what that pass changes.
+template <typename Note>
+void compareAround(llvm::PassInstrumentationCallbacks &Callbacks,
+                   const llvm::SmallVector<llvm::StringRef, 3> &Passes) {
+  auto Before = std::make_shared<std::optional<Note>>();
+  Callbacks.registerBeforeNonSkippedPassCallback([=](llvm::StringRef Pass, const llvm::Any &Unit) {
+    if (llvm::Function *F = is_contained(Passes, Pass) ? describedFunction(Unit) : nullptr)
+      Before->emplace(*F);
+  });
+  Callbacks.registerAfterPassCallback(
+      [=](llvm::StringRef, const llvm::Any &Unit, const llvm::PreservedAnalyses &Kept) {
+        if (*Before && !Kept.areAllPreserved())
+          (*Before)->mend(*describedFunction(Unit));
+        Before->reset();
+      });
 }
 
 } // namespace mirpipe

@@ -127,6 +127,9 @@ void watchForCulprits(llvm::PassInstrumentationCallbacks &Callbacks);
 // dropped.cpp
 void watchForDroppedShadows(llvm::PassInstrumentationCallbacks &Callbacks);
 
+// combined.cpp
+void watchInstCombine(llvm::PassInstrumentationCallbacks &Callbacks);
+
 // unrolled.cpp
 void watchForCopiedLoops(llvm::PassInstrumentationCallbacks &Callbacks);
 

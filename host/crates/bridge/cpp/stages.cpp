@@ -142,6 +142,7 @@ void addSourceStage(PassBuilder &Builder) {
     afterOptimiserPass(Name, std::move(Unit), *Now);
   });
   watchForDroppedShadows(*Callbacks);
+  watchInstCombine(*Callbacks);
   watchForCopiedLoops(*Callbacks);
   if (Request::get()->NamesCulprits)
     watchForCulprits(*Callbacks);

@@ -38,6 +38,7 @@ const SOURCES: &[(&str, &str)] = sources![
     "shadows.h",
     "culprits.cpp",
     "dropped.cpp",
+    "combined.cpp",
     "unrolled.cpp",
     "stages.cpp",
     "source.cpp",

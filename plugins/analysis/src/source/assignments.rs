@@ -80,6 +80,8 @@ pub enum LeafKind {
         after: Vec<(u32, u32)>,
         /// The same value, chosen by the conditions that lead to it.
         gated: Option<TermId>,
+        /// Whether it heads a loop.
+        is_header: bool,
         /// How it follows from the number of iterations.
         counter: Option<Counter>,
     },
@@ -217,7 +219,13 @@ fn the_encoding_is_the_one_that_bitcode_has() {
         LeafKind::Parameter(3),
         LeafKind::Call(4),
         LeafKind::Load(5),
-        LeafKind::Phi { inputs: vec![Some(6)], after: vec![(7, 8)], gated: None, counter },
+        LeafKind::Phi {
+            inputs: vec![Some(6)],
+            after: vec![(7, 8)],
+            gated: None,
+            is_header: true,
+            counter,
+        },
         LeafKind::Member { of: Some(9), index: 10 },
         LeafKind::Filled { rest: None, index: 11, with: Some(12) },
         LeafKind::Opaque,
@@ -236,7 +244,7 @@ fn the_encoding_is_the_one_that_bitcode_has() {
         ..Assignments::default()
     });
     let hex = |(_, bytes): (_, &[u8])| bytes.iter().map(|it| format!("{it:02x}")).collect();
-    let pinned = "0008010d000003010d000104010d000205010d000301010601070800010102010d000401090a010d0005000b01\
+    let pinned = "0008010d000003010d000104010d000205010d00030101060107080001010102010d000401090a010d0005000b01\
                   0c010d00060001002a011200010e010f011201000113140001101100010e010f0000010116171800000000001900";
     assert_eq!(table.encoded().map(hex).collect::<Vec<String>>(), [pinned]);
 }
