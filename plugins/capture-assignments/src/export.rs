@@ -2,8 +2,8 @@
 
 use crate::finals::Finals;
 use mirpipe_analysis::source::{
-    Assignments, Counter, Leaf, LeafKind, Loops, Reaching, Site, Step, Term, TermId, Terms,
-    Timeline, Unit, is_call, is_jump, is_position, is_write,
+    Assignments, Call, Counter, Leaf, LeafKind, Loops, Reaching, Site, Step, Term, TermId, Terms,
+    Timeline, Unit, is_call, is_jump, is_position, is_write, name_digest,
 };
 use mirpipe_plugin_api::facts::SourceValue;
 use mirpipe_plugin_api::ir::{Block, Fragment, Loc, Location, Reg, Sym, Var};
@@ -42,7 +42,11 @@ impl<'a> Exporter<'a> {
     }
 
     /// The fact, and the leaves that need a shadow.
-    pub fn export(mut self, units: Vec<Solved>) -> (Assignments, FxHashMap<SourceValue, TermId>) {
+    pub fn export(
+        mut self,
+        name: &str,
+        units: Vec<Solved>,
+    ) -> (Assignments, FxHashMap<SourceValue, TermId>) {
         let finals = (!self.has_origins).then(|| Finals::new(&mut self.terms, &self.loops));
         let unit = |(var, fragment, mut values): Solved| {
             finals.iter().for_each(|it| it.apply(&mut self.terms, &mut values));
@@ -69,6 +73,7 @@ impl<'a> Exporter<'a> {
         (
             Assignments {
                 has_origins,
+                name: name_digest(name),
                 terms,
                 units,
                 stored,
@@ -225,21 +230,24 @@ impl<'a> Exporter<'a> {
         (is_position(body, index) || is_statement).then_some(())?;
         body.cfg.is_reachable(body.block(index)).then_some(())?;
         let Location { line, column, .. } = self.own_location(index)?;
-        let call =
-            is_call(body, index).then(|| match body.instruction(index).operands.split_last() {
-                Some((SourceValue::Global(callee, 0), arguments))
-                    if self.may_be_inlined(*callee) =>
-                {
-                    arguments.iter().map(|&argument| self.operand(argument)).collect()
-                }
-                _ => Vec::new(),
-            });
+        let call = is_call(body, index).then(|| self.call(index));
         let inside = self.loops.of(body.block(index));
         Some(Site { step: body.step(index), place: (line, column), inside, call })
     }
 
-    fn may_be_inlined(&self, callee: Sym) -> bool {
-        !self.has_origins && self.globals.get(&callee).is_some_and(|global| global.1)
+    fn call(&mut self, index: u32) -> Call {
+        let body = self.terms.body;
+        let Some((&SourceValue::Global(callee, 0), arguments)) =
+            body.instruction(index).operands.split_last().filter(|_| !self.has_origins)
+        else {
+            return Call::default();
+        };
+        let may_be_inlined = self.globals.get(&callee).is_some_and(|global| global.1);
+        let arguments = arguments.iter().take_while(|_| may_be_inlined);
+        Call {
+            callee: Some(name_digest(&body.metadata[callee])),
+            arguments: arguments.map(|&argument| self.operand(argument)).collect(),
+        }
     }
 
     /// Where an instruction is in the captured text. Inlined code that is not captured is at its call.

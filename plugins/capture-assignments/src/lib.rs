@@ -53,7 +53,8 @@ impl Pass for CaptureAssignments {
             solved.extend(units.map(|(fragment, values)| (var, fragment, values)));
         }
         output.count("variables captured", captured.iter().flatten().count());
-        let (assignments, leaves) = Exporter::new(terms, has_origins).export(solved);
+        let (assignments, leaves) =
+            Exporter::new(terms, has_origins).export(&function.name, solved);
         let shadows = shadows(&body, &leaves, has_origins);
         let left: Vec<_> = captured.into_iter().map(|records| Some(records?.others)).collect();
         let is_kept = |record: &SourceRecord| match record.kind {

@@ -80,7 +80,12 @@ impl<'a> Copies<'a> {
     fn link_calls(&mut self) {
         for id in 0..self.all.len() {
             let Some((outer, location)) = self.caller(id) else { continue };
-            let sites = self.sites_at(outer, location, true);
+            let (mut sites, name) =
+                (self.sites_at(outer, location, true), self.all[id].assignments.name);
+            let callee = |site: u32| self.site(outer, site).call.as_ref().and_then(|it| it.callee);
+            if sites.len() > 1 {
+                sites.retain(|&mut site| callee(site).is_none_or(|it| it == name));
+            }
             let &[site] = &sites[..] else { continue };
             let place = &self.body.metadata[location];
             if self.site(outer, site).place == (place.line, place.column) {

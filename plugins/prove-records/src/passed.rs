@@ -47,7 +47,7 @@ fn across(copies: &Copies, copy: CopyId, kind: &LeafKind) -> Origin {
     match *kind {
         LeafKind::Parameter(position) => {
             let (outer, site) = copies.all[copy].call?;
-            let arguments = copies.site(outer, site).call.as_deref()?;
+            let arguments = &copies.site(outer, site).call.as_ref()?.arguments;
             Some((outer, (*arguments.get(position as usize)?)?))
         }
         LeafKind::Call(site) => {

@@ -14,15 +14,26 @@ using namespace llvm;
 namespace mirpipe {
 namespace {
 
-/// The order of a function's instructions, and of the shadows that have several records.
+/// Those whose records do not all say the same.
+DenseSet<Shadow> changingShadows(const Function &F) {
+  using Statement = std::pair<const Metadata *, const DIExpression *>;
+  DenseMap<Shadow, Statement> First;
+  DenseSet<Shadow> Changing;
+  forEachShadow(F, [&](const DbgVariableRecord &Record) {
+    Statement Said(Record.getRawLocation(), Record.getExpression());
+    if (auto Known = First.try_emplace(shadowOf(Record), Said).first; Known->second != Said)
+      Changing.insert(Known->first);
+  });
+  return Changing;
+}
+
+/// The order of a function's instructions, and of the shadows that change.
 class Order {
 public:
   explicit Order(Function &F) {
-    DenseMap<Shadow, unsigned> Counts;
-    forEachShadow(F, [&](DbgVariableRecord &Record) { ++Counts[shadowOf(Record)]; });
-    if (any_of(Counts, [](const auto &Each) { return Each.second > 1; }))
+    if (DenseSet<Shadow> Changing = changingShadows(F); !Changing.empty())
       for (BasicBlock &Block : F)
-        add(Block, Counts);
+        add(Block, Changing);
   }
 
   void mend(Function &F) {
@@ -48,11 +59,11 @@ private:
     bool EndsBlock;
   };
 
-  void add(BasicBlock &Block, const DenseMap<Shadow, unsigned> &Counts) {
+  void add(BasicBlock &Block, const DenseSet<Shadow> &Changing) {
     Starts[&Block] = Items.size();
     for (Instruction &I : make_range(Block.getFirstNonPHIIt(), Block.end())) {
       forEachShadow(I, [&](DbgVariableRecord &Record) {
-        if (Shadow Of = shadowOf(Record); Counts.lookup(Of) > 1)
+        if (Shadow Of = shadowOf(Record); Changing.contains(Of))
           Items.push_back({&Record, Of, nullptr, Record.getDebugLoc().get(), false});
       });
       Items.push_back({nullptr, {}, &I, I.getDebugLoc().get(), I.isTerminator()});

@@ -15,6 +15,8 @@ pub struct Assignments {
     /// Whether each later instruction names the one that it stems from. If not, its source location
     /// must tell, and the function may have been inlined.
     pub has_origins: bool,
+    /// The [digest](name_digest) of the function's name.
+    pub name: u32,
     /// The values.
     pub terms: Vec<Term>,
     /// The variables.
@@ -134,8 +136,22 @@ pub struct Site {
     pub place: (u32, u32),
     /// Its innermost loop.
     pub inside: Option<Loop>,
-    /// For a call, its arguments if it may be inlined.
-    pub call: Option<Vec<Option<TermId>>>,
+    /// For a call, what it calls.
+    pub call: Option<Call>,
+}
+
+/// A call, as far as inlining it matters.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Call {
+    /// The [digest](name_digest) of the callee's name, if the call is direct.
+    pub callee: Option<u32>,
+    /// Its arguments, if it may be inlined.
+    pub arguments: Vec<Option<TermId>>,
+}
+
+/// What tells apart the callees of the calls that share a location, as in a macro.
+pub fn name_digest(name: &str) -> u32 {
+    name.bytes().fold(0, |digest: u32, byte| digest.wrapping_mul(31).wrapping_add(byte.into()))
 }
 
 /// The most cells into which the stores may cut one variable.

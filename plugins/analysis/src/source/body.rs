@@ -262,7 +262,7 @@ pub fn is_jump(body: &Body, index: u32) -> bool {
 /// own, or only lead from one place to the next.
 pub fn is_position(body: &Body, index: u32) -> bool {
     match body.opcode(index) {
-        "phi" | "landingpad" | "alloca" => false,
+        "phi" | "landingpad" | "alloca" | "unreachable" => false,
         "br" => !body.instruction(index).operands.is_empty(),
         _ => !["llvm.lifetime.", "llvm.assume", "llvm.experimental.noalias"]
             .iter()

@@ -17,7 +17,8 @@ mod terms;
 mod units;
 
 pub use assignments::{
-    Assignments, Cell, Counter, Leaf, LeafKind, MAX_CELLS, Site, Stored, Stores, Term, TermId, Unit,
+    Assignments, Call, Cell, Counter, Leaf, LeafKind, MAX_CELLS, Site, Stored, Stores, Term,
+    TermId, Unit, name_digest,
 };
 pub use body::{Body, Step, is_call, is_jump, is_position, is_write};
 pub use loops::{Loop, LoopTree, Loops};
