@@ -12,18 +12,23 @@
 //! | [`EarlyValues`] | a pass, at `isel` | assignments that only a reference can make |
 //! | [`ConstantArguments`] | a pass, at `isel` | the registers of those parameters |
 //! | [`LayoutOrder`] | a pass | debug values last past the end of their block |
+//! | [`Helpers`] | a pass, before `isel` | records of variables that no debugger sees |
+//! | [`EntryValues`] | a pass | places may use entry values |
+//! | [`Indirections`] | a pass | values that have no place, for the object |
 //! | [`History`], [`CallSites`] | passes | what goes into the object and the report |
 //! | [`Losses`] | any pass | why a variable has no location |
 
 mod allocation;
 pub(crate) mod declared;
+mod helpers;
 mod results;
 mod source;
 
 pub use allocation::{Allocation, Assignment, PhiPosition, PhiTable, Positions};
+pub use helpers::{Helper, Helpers, Indirect, IndirectRange, Indirections, RemovedArgument};
 pub use results::{
-    Argument, CallSite, CallSites, History, LayoutOrder, Loss, Losses, Move, Moves, Place, Point,
-    Range, Span, VariableHistory,
+    Argument, CallSite, CallSites, EntryValues, History, LayoutOrder, Loss, Losses, Move, Moves,
+    Place, Point, Range, Span, VariableHistory,
 };
 pub use source::{
     Capture, CapturedCopy, Captures, ConstantArguments, ConstantParameters, Culprits, Definition,

@@ -53,6 +53,14 @@ impl Fact for LayoutOrder {
     const NAME: &'static str = "layout-order";
 }
 
+/// Says that the pipeline describes variables by entry values.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct EntryValues;
+
+impl Fact for EntryValues {
+    const NAME: &'static str = "entry-values";
+}
+
 /// The instructions at which variables have the values of another point of the same block, from
 /// which LLVM has moved them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

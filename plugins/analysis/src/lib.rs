@@ -6,6 +6,7 @@ mod clobbers;
 pub mod dataflow;
 mod dominators;
 pub mod expressions;
+pub mod helpers;
 mod live_intervals;
 mod lower;
 mod raise;

@@ -2,8 +2,8 @@
 
 use crate::finals::Finals;
 use mirpipe_analysis::source::{
-    Assignments, Call, Counter, Leaf, LeafKind, Loops, Reaching, Site, Step, Term, TermId, Terms,
-    Timeline, Unit, is_call, is_jump, is_position, is_write, name_digest,
+    Assignments, Call, Counter, Leaf, LeafKind, Loops, Objects, Reaching, Resident, Site, Step,
+    Term, TermId, Terms, Timeline, Unit, is_call, is_jump, is_position, is_write, name_digest,
 };
 use mirpipe_plugin_api::facts::SourceValue;
 use mirpipe_plugin_api::ir::{Block, Fragment, Loc, Location, Reg, Sym, Var};
@@ -23,6 +23,8 @@ pub struct Exporter<'a> {
     numbers: FxHashMap<Value, TermId>,
     /// Each global's position among the function's, and whether the module defines it.
     globals: FxHashMap<Sym, (Sym, bool)>,
+    /// By object, its first variable. It is filled when first needed.
+    residents: Option<FxHashMap<SourceValue, Resident>>,
 }
 
 impl<'a> Exporter<'a> {
@@ -38,6 +40,7 @@ impl<'a> Exporter<'a> {
             wanted: Vec::new(),
             numbers: FxHashMap::default(),
             globals,
+            residents: None,
         }
     }
 
@@ -140,12 +143,27 @@ impl<'a> Exporter<'a> {
                     "phi" => self.phi(value, index),
                     "load" => LeafKind::Load(index),
                     _ if is_call(body, index) => LeafKind::Call(index),
+                    "alloca"
+                        if !self.has_origins
+                            && let Some(object) = self.object(leaf) =>
+                    {
+                        object
+                    }
                     _ => self.aggregate(index).unwrap_or(LeafKind::Opaque),
                 },
             ),
             _ => (None, LeafKind::Opaque),
         };
         Leaf { bits, inside, kind }
+    }
+
+    fn object(&mut self, alloca: SourceValue) -> Option<LeafKind> {
+        let body = self.terms.body;
+        let residents = self.residents.get_or_insert_with(|| {
+            Objects::new(body).residents.into_iter().rev().map(|it| (it.object, it)).collect()
+        });
+        let resident = residents.get(&alloca)?;
+        Some(LeafKind::Object(resident.var, (resident.bits(body).start / 8).try_into().ok()?))
     }
 
     /// Only inlining puts arithmetic in the place of a member.

@@ -4,11 +4,15 @@
 //! to an overlapping fragment, an instruction that may change a register which it reads, or the
 //! end of its block. It does not look at memory: whoever names a stack slot also ends its use.
 
+mod indirect;
 mod open;
 mod trim;
 
+use mirpipe_analysis::helpers::is_helper;
 use mirpipe_analysis::{Scopes, place_of};
-use mirpipe_plugin_api::facts::{History, LayoutOrder, Place, Point, Range, Span, VariableHistory};
+use mirpipe_plugin_api::facts::{
+    EntryValues, History, Indirections, LayoutOrder, Place, Point, Range, Span, VariableHistory,
+};
 use mirpipe_plugin_api::ir::{
     DebugForm, DebugOperand, DebugValue, Fragment, Function, InstKind, Label, StackVariable, Var,
 };
@@ -27,7 +31,9 @@ impl Pass for HistoryPass {
         PassInfo::new("history", "Computes each variable's ranges and each label's address", &[Stage::Final])
             .option("corrections", true, "End ranges where LLVM's would show a wrong value: in calls and while the frame changes")
             .uses::<LayoutOrder>()
+            .uses::<EntryValues>()
             .provides::<History>()
+            .provides::<Indirections>()
     }
 
     fn new(options: &Options) -> Result<Self> {
@@ -52,7 +58,15 @@ impl Pass for HistoryPass {
                 ranges: trim::finish(ranges, scope),
             })
         });
-        let history = History { variables: histories.collect(), labels };
+        let (helpers, variables): (Vec<_>, Vec<_>) =
+            histories.partition(|history| is_helper(&function.metadata, history.var));
+        if !helpers.is_empty() {
+            let indirections = indirect::resolve(function, &helpers, &variables);
+            output.count("indirect ranges", indirections.ranges.len());
+            output.count("removed arguments", indirections.arguments.len());
+            output.publish(&indirections);
+        }
+        let history = History { variables, labels };
         output
             .count("ranges", history.variables.iter().map(|variable| variable.ranges.len()).sum());
         output.count("labels", history.labels.len());

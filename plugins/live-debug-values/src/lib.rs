@@ -31,7 +31,9 @@ mod watch;
 use mirpipe_analysis::source::SourceOrder;
 use mirpipe_analysis::values::{Sources, Trace, TracedCalls};
 use mirpipe_analysis::{Cfg, Scopes};
-use mirpipe_plugin_api::facts::{ConstantArguments, Definitions, LayoutOrder, Losses, Moves};
+use mirpipe_plugin_api::facts::{
+    ConstantArguments, Definitions, EntryValues, LayoutOrder, Losses, Moves,
+};
 use mirpipe_plugin_api::ir::{DebugForm, Flags, Function};
 use mirpipe_plugin_api::{Options, Output, Pass, PassInfo, Result, Stage, Target};
 
@@ -59,6 +61,7 @@ impl Pass for LiveDebugValues {
         .uses::<ConstantArguments>()
         .uses::<Definitions>()
         .uses::<SourceOrder>()
+        .provides::<EntryValues>()
         .provides::<LayoutOrder>()
         .provides::<Losses>()
         .provides::<Moves>()
@@ -104,6 +107,9 @@ impl Pass for LiveDebugValues {
         let sources = Sources { frame_address: stack_pointer_is_restless(&trace), ..self.sources };
         emit::emit(&trace, &scopes, &assignments, &flows, &solver, sources, output);
         output.publish(&LayoutOrder);
+        if sources.entry_values {
+            output.publish(&EntryValues);
+        }
         Ok(())
     }
 }

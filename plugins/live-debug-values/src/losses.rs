@@ -1,6 +1,7 @@
 //! Records why variables in scope have no place, and totals the gaps by cause.
 
 use crate::claim::Cause;
+use mirpipe_analysis::helpers::is_helper;
 use mirpipe_plugin_api::facts::{Loss, Losses, Point};
 use mirpipe_plugin_api::ir::{Function, Inst, Var};
 use mirpipe_plugin_api::{Output, Stage};
@@ -39,7 +40,9 @@ impl<'f> Gaps<'f> {
     }
 
     pub fn begin(&mut self, unit: u32, var: Var, cause: Cause, at: Point, inst: Inst) {
-        if self.open[unit as usize].is_some_and(|open| open.0 == cause) {
+        if self.open[unit as usize].is_some_and(|open| open.0 == cause)
+            || is_helper(&self.function.metadata, var)
+        {
             return;
         }
         self.end(unit, at);

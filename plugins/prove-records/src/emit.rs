@@ -1,6 +1,7 @@
 //! Walks the dominator tree, and describes a variable anew wherever its value or its home changes.
 
 use crate::copies::{CopyId, is_merged_call};
+use crate::helpers::{self, Companion};
 use crate::homes::Homes;
 use crate::losses;
 use crate::memory::{Content, Lagging};
@@ -9,15 +10,13 @@ use crate::promoted::Promoted;
 use crate::resolve::{Resolver, shared};
 use crate::tails;
 use crate::track::{Description, Track, absent};
-use mirpipe_analysis::source::{
-    Body, Cell, Step, Stores, TermId, Unit, as_debug_value, is_call, spell, unit_bits,
-};
+use mirpipe_analysis::source::{Body, Cell, Step, Stores, TermId, Unit, is_call, unit_bits};
 use mirpipe_plugin_api::Stage;
-use mirpipe_plugin_api::facts::{Culprits, Loss, Losses, RecordKind, SourceRecord, SourceValue};
-use mirpipe_plugin_api::ir::{
-    Block, Constant, DebugOperand, Expression, Fragment, Inst, Loc, Reg, Scope, Var,
+use mirpipe_plugin_api::facts::{
+    Culprits, Helpers, Loss, Losses, RecordKind, SourceRecord, SourceValue,
 };
-use mirpipe_plugin_api::value::{Formula, Value};
+use mirpipe_plugin_api::ir::{Block, Fragment, Inst, Loc, Scope, Var};
+use mirpipe_plugin_api::value::Value;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -34,6 +33,7 @@ enum Subject<'a> {
 struct Followed<'a> {
     subject: Subject<'a>,
     track: Track,
+    companion: Companion,
     serves: Served,
 }
 
@@ -57,14 +57,22 @@ struct Emitter<'a> {
     losses: Losses,
 }
 
-/// The new records, each with the instruction that it goes before.
+/// What the pass has to say.
+#[derive(Default)]
+pub struct Written {
+    /// Each with the instruction that it goes before.
+    pub records: Vec<(u32, SourceRecord)>,
+    pub helpers: Helpers,
+    pub losses: Losses,
+}
+
 pub fn records<'a>(
     mut resolver: Resolver<'a>,
     lagging: Vec<Lagging<'a>>,
     promoted: &'a [Promoted<'a>],
     displaced: &'a [Vec<u32>],
     culprits: Option<&'a Culprits>,
-) -> (Vec<(u32, SourceRecord)>, Losses) {
+) -> Written {
     let (body, homes) = (resolver.terms.body, Homes::new(&mut resolver.terms));
     let by_scope = vec![Vec::new(); body.metadata.scopes.len()];
     let sunk = tails::sunk(&resolver);
@@ -85,7 +93,13 @@ pub fn records<'a>(
     emitter.follow_all(promoted);
     emitter.enter_function();
     body.instructions().for_each(|index| emitter.visit(index));
-    (emitter.followed.into_iter().flat_map(|it| it.track.records(body)).collect(), emitter.losses)
+    let helpers = Helpers(helpers::arguments(&mut emitter.resolver, &mut emitter.homes));
+    let mut written = Written { helpers, losses: emitter.losses, ..Written::default() };
+    for Followed { track, companion, .. } in emitter.followed {
+        written.records.extend(track.records(body));
+        written.helpers.0.extend(companion.finish(body));
+    }
+    written
 }
 
 impl<'a> Emitter<'a> {
@@ -105,6 +119,7 @@ impl<'a> Emitter<'a> {
             self.followed.push(Followed {
                 subject,
                 track: Track::new(var, fragment),
+                companion: Companion::new(var, fragment),
                 serves: (0..0, 0),
             });
         }
@@ -169,8 +184,7 @@ impl<'a> Emitter<'a> {
 
     fn describe(&mut self, at: usize, position: &Position, index: u32) {
         let (step, is_merged) = (self.body.step(index), is_merged_call(self.body, index));
-        let Followed { subject, track: Track { var, fragment, .. }, ref serves } =
-            self.followed[at];
+        let Followed { subject, track: Track { var, .. }, ref serves, .. } = self.followed[at];
         let during = (!matches!(subject, Subject::Unit(..)) && self.is_in_call(index, var))
             .then(|| position.during_call());
         if step < serves.1 && during.as_ref().unwrap_or(position).is_within(&serves.0) && !is_merged
@@ -183,13 +197,13 @@ impl<'a> Emitter<'a> {
                 let (term, served) = position.at(&unit.values);
                 let term = term.filter(|&it| !is_merged || !self.resolver.is_unrolled(copy, it));
                 let value = self.value(copy, term, step);
-                let record = self.record(var, fragment, value, step);
+                let record = self.record_or_ghost(at, value, index);
                 self.note_loss(&record, term.map(|it| (copy, it)), index);
                 ([record].into(), served)
             }
             Subject::Promoted(promoted) => {
                 let (value, served) = self.promoted(promoted, position, during.as_ref(), index);
-                ([self.record(var, fragment, value, step)].into(), served)
+                ([self.record_or_ghost(at, value, index)].into(), served)
             }
             Subject::Memory(lagging) => {
                 (self.in_memory(lagging, during.as_ref().unwrap_or(position), index), 0..0)
@@ -331,62 +345,25 @@ impl<'a> Emitter<'a> {
         value: Value,
         step: Step,
     ) -> SourceRecord {
-        let Self { resolver: Resolver { terms, .. }, homes, body, .. } = self;
-        let bits = unit_bits(&body.metadata[var], fragment);
-        let mut operands = SmallVec::<[(SourceValue, u16); 4]>::new();
-        let place = spell(terms, value, bits, &mut |terms, part, wanted| {
-            let home = homes.find(terms, part, wanted, step)?;
-            let width = terms.of(home).1;
-            // An expression can read only a word of its operands.
-            (width <= 64 || terms.graph.agree(part, value, bits)).then_some(())?;
-            let known =
-                operands.iter().position(|operand| operand.0 == home).unwrap_or(operands.len());
-            operands.extend((known == operands.len()).then_some((home, width)));
-            Some(Formula::reg(Reg::new(known)))
-        });
-        let Some(place) = place else { return absent(body.metadata, var, fragment) };
-        let raised = as_debug_value((var, fragment, bits), place, |reg| operands[reg.index()].1);
-        let operands = raised.operands.iter().map(|operand| match *operand {
-            DebugOperand::Reg(reg, _) => operands[reg.index()].0,
-            DebugOperand::Imm(number) => SourceValue::Constant(Constant {
-                words: [number as u64, 0],
-                bits: 64,
-                float: false,
-            }),
-            DebugOperand::Constant(constant) => SourceValue::Constant(constant),
-            DebugOperand::Symbol(name, offset) => SourceValue::Global(name, offset),
-            _ => SourceValue::Undef,
-        });
-        SourceRecord::new(
-            RecordKind::Value(var),
-            operands,
-            raised.expression.clone(),
-            body.metadata[var].location,
-        )
+        let metadata = self.body.metadata;
+        let unit = (var, fragment, unit_bits(&metadata[var], fragment));
+        let Some((operands, expression)) =
+            self.homes.spell(&mut self.resolver.terms, unit, value, step)
+        else {
+            return absent(metadata, var, fragment);
+        };
+        SourceRecord::new(RecordKind::Value(var), operands, expression, metadata[var].location)
     }
-}
 
-/// A shadow just after each operand of `records`. Instruction selection finds a value's register
-/// only for a record in the value's own block, and only for all of a record's operands or none.
-pub fn pointers(body: &Body, records: &[(u32, SourceRecord)]) -> Vec<(u32, SourceRecord)> {
-    let is_found = |(index, record): &(u32, SourceRecord)| match record.operands[..] {
-        [SourceValue::Instruction(only)] => {
-            (body.block(only) == body.block(*index)).then_some(SourceValue::Instruction(only))
-        }
-        _ => None,
-    };
-    let mut found: FxHashSet<SourceValue> = records.iter().filter_map(is_found).collect();
-    let operands = records.iter().flat_map(|(_, record)| record.operands.iter().copied());
-    let computed =
-        operands.filter(|it| matches!(it, SourceValue::Instruction(_) | SourceValue::Parameter(_)));
-    let shadow = |(operand, number)| {
-        let record = SourceRecord::new(
-            RecordKind::Shadow(number),
-            [operand],
-            Expression::default(),
-            Loc::NONE,
-        );
-        Some((body.place_after(operand)?, record))
-    };
-    computed.filter(|&operand| found.insert(operand)).zip(0..).filter_map(shadow).collect()
+    /// The record of the track `at`. If `value` has no place, its companion may say more.
+    fn record_or_ghost(&mut self, at: usize, value: Value, index: u32) -> SourceRecord {
+        let Track { var, fragment, .. } = self.followed[at].track;
+        let record = self.record(var, fragment, value, self.body.step(index));
+        let Resolver { ghosts, terms, .. } = &mut self.resolver;
+        let unit = (var, unit_bits(&self.body.metadata[var], fragment));
+        let is_unplaced = value != Value::NOTHING && record.operands[..] == [SourceValue::Undef];
+        let indirect = is_unplaced.then(|| ghosts.describe(terms, unit, value)).flatten();
+        self.followed[at].companion.describe(self.body, index, indirect);
+        record
+    }
 }

@@ -1,8 +1,9 @@
 //! Finds an instruction that computes a value. Samples propose one, and only a proof accepts it.
 
-use mirpipe_analysis::source::{Step, Terms};
+use mirpipe_analysis::source::{Step, Terms, as_debug_value, spell};
 use mirpipe_plugin_api::facts::SourceValue;
-use mirpipe_plugin_api::value::{BinaryOp, Value, mask};
+use mirpipe_plugin_api::ir::{Constant, DebugOperand, Expression, Fragment, Reg, Var};
+use mirpipe_plugin_api::value::{BinaryOp, Formula, Value, mask};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -41,8 +42,42 @@ impl Homes {
         Self { exact, alike: FxHashMap::default(), all, until: Step::MAX }
     }
 
+    /// The operands and the expression of a record that gives `value` to a `unit` at `step`.
+    pub fn spell(
+        &mut self,
+        terms: &mut Terms,
+        unit @ (_, _, bits): (Var, Option<Fragment>, u16),
+        value: Value,
+        step: Step,
+    ) -> Option<(Vec<SourceValue>, Expression)> {
+        let mut operands = SmallVec::<[(SourceValue, u16); 4]>::new();
+        let place = spell(terms, value, bits, &mut |terms, part, wanted| {
+            let home = self.find(terms, part, wanted, step)?;
+            let width = terms.of(home).1;
+            // An expression can read only a word of its operands.
+            (width <= 64 || terms.graph.agree(part, value, bits)).then_some(())?;
+            let known =
+                operands.iter().position(|operand| operand.0 == home).unwrap_or(operands.len());
+            operands.extend((known == operands.len()).then_some((home, width)));
+            Some(Formula::reg(Reg::new(known)))
+        })?;
+        let raised = as_debug_value(unit, place, |reg| operands[reg.index()].1);
+        let operands = raised.operands.iter().map(|operand| match *operand {
+            DebugOperand::Reg(reg, _) => operands[reg.index()].0,
+            DebugOperand::Imm(number) => SourceValue::Constant(Constant {
+                words: [number as u64, 0],
+                bits: 64,
+                float: false,
+            }),
+            DebugOperand::Constant(constant) => SourceValue::Constant(constant),
+            DebugOperand::Symbol(name, offset) => SourceValue::Global(name, offset),
+            _ => SourceValue::Undef,
+        });
+        Some((operands.collect(), raised.expression))
+    }
+
     /// An operand that has the low `bits` of `value` at `step`.
-    pub fn find(
+    fn find(
         &mut self,
         terms: &mut Terms,
         value: Value,

@@ -17,6 +17,8 @@ mod counters;
 mod demand;
 mod displaced;
 mod emit;
+mod ghosts;
+mod helpers;
 mod homes;
 mod iterations;
 mod lapses;
@@ -24,6 +26,7 @@ mod losses;
 mod memory;
 mod passed;
 mod phis;
+mod pointers;
 mod position;
 mod promoted;
 mod resolve;
@@ -36,7 +39,7 @@ use copies::Copies;
 use memory::Lagging;
 use mirpipe_analysis::source::{Assignments, Body, Terms};
 use mirpipe_plugin_api::facts::{
-    Captures, Culprits, Losses, RecordKind, SourceFunction, SourceRecord,
+    Captures, Culprits, Helpers, Losses, RecordKind, SourceFunction, SourceRecord,
 };
 use mirpipe_plugin_api::ir::{Fragment, Function, Var};
 use mirpipe_plugin_api::{Options, Output, Pass, PassInfo, Result, Stage, Target};
@@ -55,6 +58,7 @@ impl Pass for ProveRecords {
             .needs::<Assignments>()
             .uses::<Captures>()
             .uses::<Culprits>()
+            .provides::<Helpers>()
             .provides::<Losses>()
             .provides::<SourceFunction>()
     }
@@ -92,14 +96,17 @@ impl Pass for ProveRecords {
         let promoted = promoted::promoted(&mut resolver.terms, &copies);
         promoted.iter().for_each(|it| replaced.entry(it.var).or_default().push(it.fragment));
         let culprits = function.fact::<Culprits>();
-        let (mut records, losses) =
+        let emit::Written { mut records, helpers, losses } =
             emit::records(resolver, lagging, &promoted, &displaced, culprits.as_ref());
         if !losses.0.is_empty() {
             output.publish(&losses);
         }
+        if !helpers.0.is_empty() {
+            output.publish(&helpers);
+        }
         output.count("records written", records.len());
         if function.stage == Stage::PreIsel {
-            records.extend(emit::pointers(&body, &records));
+            records.extend(pointers::pointers(&body, &records));
         }
         let is_replaced = |record: &SourceRecord| {
             let mut parts =

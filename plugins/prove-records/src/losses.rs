@@ -16,7 +16,7 @@ pub fn cause(
     (copy, term): (CopyId, TermId),
     step: Step,
 ) -> String {
-    if resolver.value(copy, Some(term), step) != Value::NOTHING {
+    if !is_lost(resolver, (copy, term), step) {
         return "optimised out, and too large to compute from what is left".into();
     }
     let leaf = lost_leaf(resolver, copy, term, step);
@@ -33,12 +33,16 @@ pub fn cause(
     }
 }
 
+fn is_lost(resolver: &mut Resolver, (copy, term): (CopyId, TermId), step: Step) -> bool {
+    let value = resolver.value(copy, Some(term), step);
+    value == Value::NOTHING || resolver.ghosts.are_in(&resolver.terms.graph, value)
+}
+
 fn lost_leaf(resolver: &mut Resolver, copy: CopyId, mut term: TermId, step: Step) -> TermId {
     let all = &resolver.copies.all[copy].assignments.terms;
     for _ in 0..MAX_DEPTH {
         let Some(Term::Computed(formula)) = all.get(term as usize) else { break };
-        let is_lost = |&it: &TermId| resolver.value(copy, Some(it), step) == Value::NOTHING;
-        match operands(formula.ops()).find(is_lost) {
+        match operands(formula.ops()).find(|&it| is_lost(resolver, (copy, it), step)) {
             Some(lost) => term = lost,
             None => break,
         }

@@ -1,6 +1,7 @@
 //! What a captured term is at a step of the optimised function.
 
 use crate::copies::{Copies, CopyId};
+use crate::ghosts::Ghosts;
 use crate::iterations::Iterations;
 use crate::lapses::Lapses;
 use crate::passed::passed;
@@ -36,6 +37,7 @@ pub struct Resolver<'a> {
     pub terms: Terms<'a>,
     pub copies: &'a Copies<'a>,
     pub trust: Trust,
+    pub ghosts: Ghosts,
     pub lapses: Lapses<'a>,
     iterations: Option<Iterations>,
     /// By copy and term.
@@ -47,14 +49,16 @@ impl<'a> Resolver<'a> {
     pub fn new(mut terms: Terms<'a>, copies: &'a Copies<'a>) -> Self {
         let state = |claims| State { claims, reaching: None, latest: None, is_unrolled: None };
         let trust = Trust::new(&mut terms);
-        let claims = shadows::claims(&mut terms, copies, &trust).into_iter();
-        let states = claims.map(|copy| copy.into_iter().map(state).collect()).collect();
+        let mut claims = shadows::claims(&mut terms, copies, &trust);
+        let ghosts = Ghosts::new(&mut terms, copies, &mut claims);
+        let states = claims.into_iter().map(|copy| copy.into_iter().map(state).collect()).collect();
         Self {
             lapses: Lapses::new(terms.body, copies),
             iterations: None,
             terms,
             copies,
             trust,
+            ghosts,
             states,
             depth: 0,
         }

@@ -65,7 +65,8 @@ pub fn claims(terms: &mut Terms, copies: &Copies, trust: &Trust) -> Vec<Vec<Clai
                 end_copies(terms, claims);
             }
             // Any of these may have been replaced by arithmetic, and that changed afterwards.
-            let is_replaceable = matches!(kind, LeafKind::Load(_) | LeafKind::Opaque);
+            let is_replaceable =
+                matches!(kind, LeafKind::Load(_) | LeafKind::Opaque | LeafKind::Object(..));
             for (_, claim) in claims.iter_mut().filter(|_| is_replaceable) {
                 let own = terms.graph.low(*claim, *bits);
                 *claim = trust.filter_loaded(terms, own);

@@ -15,6 +15,9 @@
 
 namespace mirpipe {
 
+/// How the name of each helper variable starts. Such a variable must get no DIE.
+constexpr llvm::StringLiteral HelperPrefix = "mirpipe.helper:";
+
 enum class InstKind : uint8_t { Code, Value, Label, Phi };
 enum class DebugForm : uint8_t { Direct, Indirect, List, InstrRef };
 enum class DebugOperand : uint8_t { Undef, Reg, Imm, Constant, Slot, Symbol, Ref };
@@ -74,6 +77,8 @@ void removeDebugInstructions(const Snapshot &Function);
 // markers.cpp
 /// Leaves LLVM only what makes it emit each DIE. Variable `i` gets the marker `First + i`.
 void leaveMarkers(const Snapshot &Function, uint64_t First);
+/// Deletes the debug instructions of the helper variables, where LLVM writes the locations.
+void removeHelpers(const Snapshot &Function);
 
 // layout.cpp
 /// What is known of the functions of one module as they are printed.

@@ -69,6 +69,8 @@ public:
     if (At == Stage::Final) {
       if (Wanted.LeavesMarkers)
         leaveMarkers(Function, Current.NextMarker);
+      else
+        removeHelpers(Function);
       Current.NextMarker += State.Names.Variables.size();
       expectFunction(*Current.Printer, Function, State.Outlining.collapse());
       Current.forget(MF);

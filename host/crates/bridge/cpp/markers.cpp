@@ -12,6 +12,16 @@ using namespace llvm;
 
 namespace mirpipe {
 
+static bool isHelper(const DILocalVariable &Variable) {
+  return Variable.getName().starts_with(HelperPrefix);
+}
+
+void removeHelpers(const Snapshot &Function) {
+  for (MachineInstr *MI : Function.Instructions)
+    if (MI->isDebugValueLike() && isHelper(*MI->getDebugVariable()))
+      MI->eraseFromBundle();
+}
+
 void leaveMarkers(const Snapshot &Function, uint64_t First) {
   MachineFunction &MF = Function.MF;
   for (MachineInstr *MI : Function.Instructions)
@@ -32,7 +42,7 @@ void leaveMarkers(const Snapshot &Function, uint64_t First) {
   int Slot = MF.getFrameInfo().CreateFixedObject(1, 0, /*IsImmutable=*/true);
   for (const auto &[Index, Variable] : enumerate(Function.Names.Variables)) {
     DILocation *InlinedAt = Variable.Location->getInlinedAt();
-    if (Kept.contains({Variable.Declaration, InlinedAt}))
+    if (Kept.contains({Variable.Declaration, InlinedAt}) || isHelper(*Variable.Declaration))
       continue;
     // LLVM would fold an addition into the frame offset.
     auto *Marker =

@@ -20,16 +20,19 @@ public:
     for (uint64_t Left = In.number(); Left; --Left)
       if (DbgRecord *Removed = Source.Records[In.id()]; MayRemove)
         Removed->eraseFromParent();
-    for (uint64_t Left = In.number(); Left; --Left) {
-      Instruction *Next = Source.Instructions[In.id()];
-      Next->getParent()->insertDbgRecordBefore(record(), Next->getIterator());
+    for (uint64_t Left = In.number(); Left; --Left)
+      insert(In.tag<SourceRecord>() == SourceRecord::Shadow ? shadow(In.id())
+                                                            : Names.Variables[In.id()]);
+    for (uint64_t Helpers = In.number(); Helpers; --Helpers) {
+      Tables::Entity<DILocalVariable> Own = helper();
+      for (uint64_t Left = In.number(); Left; --Left)
+        insert(Own);
     }
   }
 
 private:
-  DbgVariableRecord *record() {
-    auto [Variable, Location] =
-        In.tag<SourceRecord>() == SourceRecord::Shadow ? shadow(In.id()) : Names.Variables[In.id()];
+  void insert(Tables::Entity<DILocalVariable> Of) {
+    Instruction *Next = Source.Instructions[In.id()];
     SmallVector<ValueAsMetadata *, 4> Operands(In.number());
     for (ValueAsMetadata *&Operand : Operands)
       Operand = ValueAsMetadata::get(value());
@@ -37,8 +40,24 @@ private:
     for (uint64_t &Element : Elements)
       Element = In.number();
     Metadata *Place = In.number() ? DIArgList::get(Context, Operands) : (Metadata *)Operands[0];
-    return new DbgVariableRecord(Place, const_cast<DILocalVariable *>(Variable),
-                                 DIExpression::get(Context, Elements), Location);
+    auto *Record = new DbgVariableRecord(Place, const_cast<DILocalVariable *>(Of.Declaration),
+                                         DIExpression::get(Context, Elements), Of.Location);
+    Next->getParent()->insertDbgRecordBefore(Record, Next->getIterator());
+  }
+
+  Tables::Entity<DILocalVariable> helper() {
+    std::string Name(In.text());
+    DILocalScope *Scope = F.getSubprogram();
+    DILocation *InlinedAt = nullptr;
+    if (uint64_t Beside = In.number()) {
+      Scope = Names.Variables[Beside - 1].Declaration->getScope();
+      InlinedAt = Names.Variables[Beside - 1].Location->getInlinedAt();
+    }
+    DIBasicType *Type = DIBasicType::get(Context, dwarf::DW_TAG_base_type, HelperPrefix, 64, 0,
+                                         dwarf::DW_ATE_unsigned, DINode::FlagZero);
+    return {DILocalVariable::get(Context, Scope, Name, nullptr, 0, Type, 0, DINode::FlagArtificial,
+                                 0, nullptr),
+            DILocation::get(Context, 0, 0, Scope, InlinedAt)};
   }
 
   /// Its scope has no code, so it gets no DIE. Its type has no sign, so LLVM extends no value for

@@ -3,8 +3,11 @@
 
 use crate::wire::Writer;
 use crate::{Error, Result};
-use mirpipe_plugin_api::facts::{RecordKind, SUPPLIED, SourceFunction, SourceRecord, SourceValue};
-use mirpipe_plugin_api::ir::{Function, dw};
+use mirpipe_plugin_api::Fact;
+use mirpipe_plugin_api::facts::{
+    Helper, Helpers, RecordKind, SUPPLIED, SourceFunction, SourceRecord, SourceValue,
+};
+use mirpipe_plugin_api::ir::{Expression, Function, dw};
 
 /// What LLVM has of a function, against which edits are checked.
 pub struct Received {
@@ -51,8 +54,12 @@ impl Received {
         for (before, record) in new {
             self.record(&mut out, function, before, record).map_err(refuse)?;
         }
-        let own = function.facts.encoded().filter(|fact| SUPPLIED.iter().all(|it| it.0 != fact.0));
-        let own: Vec<_> = own.collect();
+        let helpers = function.facts.decode().map_err(|_| refuse("helpers that cannot be read"))?;
+        let Helpers(helpers) = helpers.unwrap_or_default();
+        out.count(helpers.len());
+        helpers.iter().try_for_each(|it| self.helper(&mut out, function, it)).map_err(refuse)?;
+        let is_used_up = |name| name == Helpers::NAME || SUPPLIED.iter().any(|it| it.0 == name);
+        let own: Vec<_> = function.facts.encoded().filter(|fact| !is_used_up(fact.0)).collect();
         out.count(own.len());
         for (name, bytes) in own {
             out.bytes(name.as_bytes());
@@ -68,11 +75,6 @@ impl Received {
         before: u32,
         record: &SourceRecord,
     ) -> Result<(), &'static str> {
-        self.instructions
-            .get(before as usize)
-            .filter(|it| it.0)
-            .ok_or("a record where none may stand")?;
-        out.id(before);
         match record.kind {
             RecordKind::Value(var) if var.index() < function.metadata.variables.len() => {
                 out.number(0u8);
@@ -84,14 +86,39 @@ impl Received {
             }
             _ => return Err("a new record that is neither a known variable's value nor a shadow"),
         }
-        let is_list = record.expression.has(dw::LLVM_ARG);
-        (is_list || record.operands.len() == 1)
-            .then_some(())
-            .ok_or("the wrong number of operands")?;
-        out.count(record.operands.len());
-        record.operands.iter().try_for_each(|&operand| self.operand(out, function, operand))?;
-        out.count(record.expression.0.len());
-        record.expression.0.iter().for_each(|&element| out.number(element));
+        self.value(out, function, (before, &record.operands, &record.expression))
+    }
+
+    fn helper(
+        &self,
+        out: &mut Writer,
+        function: &Function,
+        helper: &Helper,
+    ) -> Result<(), &'static str> {
+        let is_known =
+            helper.beside.get().is_none_or(|it| it.index() < function.metadata.variables.len());
+        is_known.then_some(()).ok_or("a helper beside an unknown variable")?;
+        out.bytes([Helper::PREFIX, &helper.purpose].concat().as_bytes());
+        out.number(helper.beside.get().map_or(0, |var| var.0 + 1));
+        out.count(helper.records.len());
+        helper.records.iter().try_for_each(|it| self.value(out, function, (it.0, &it.1, &it.2)))
+    }
+
+    fn value(
+        &self,
+        out: &mut Writer,
+        function: &Function,
+        (before, operands, expression): (u32, &[SourceValue], &Expression),
+    ) -> Result<(), &'static str> {
+        let may_stand = self.instructions.get(before as usize).is_some_and(|it| it.0);
+        may_stand.then_some(()).ok_or("a record where none may stand")?;
+        let is_list = expression.has(dw::LLVM_ARG);
+        (is_list || operands.len() == 1).then_some(()).ok_or("the wrong number of operands")?;
+        out.id(before);
+        out.count(operands.len());
+        operands.iter().try_for_each(|&operand| self.operand(out, function, operand))?;
+        out.count(expression.0.len());
+        expression.0.iter().for_each(|&element| out.number(element));
         out.number(is_list);
         Ok(())
     }

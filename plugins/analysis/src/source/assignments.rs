@@ -105,6 +105,8 @@ pub enum LeafKind {
     },
     /// Anything else.
     Opaque,
+    /// The address of a stack object that has this variable, from this byte on.
+    Object(Var, u32),
 }
 
 /// A value that each iteration of its loop changes by the same amount.

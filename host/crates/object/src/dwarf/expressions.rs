@@ -4,11 +4,12 @@ use super::files::Part;
 use super::padding::{self, Content};
 use super::tree::{Attribute, DieId};
 use super::{Function, Writer, operators};
+use crate::Address;
 use crate::append::Append;
 use crate::data::{Data, Target};
 use crate::encode::{Expression, Hole};
 use gimli::constants::*;
-use mirpipe_plugin_api::ir::Sym;
+use mirpipe_plugin_api::ir::{Sym, Var};
 use std::ops::Range;
 
 /// A register that no machine has, so that no caller passes anything in it.
@@ -46,6 +47,7 @@ impl Writer<'_> {
             match hole {
                 Hole::Address(symbol) => self.push_address(symbol, function)?,
                 Hole::EntryValue => _ = self.entry_value(),
+                Hole::Pointer(target) => self.point_at(target, function)?,
                 Hole::Require => self.require(),
                 // gdb 13 looks a split unit's types up at the offset of its skeleton.
                 Hole::Type(_) if self.tree.part == Part::Split => return None,
@@ -75,6 +77,26 @@ impl Writer<'_> {
     fn entry_value(&mut self) -> &mut Data {
         let op = if self.encoding.version >= 5 { DW_OP_entry_value } else { DW_OP_GNU_entry_value };
         self.scratch.raw(&[op.0])
+    }
+
+    /// The relocation has the DIE's old offset, and follows it like any other. A split unit has none.
+    fn point_at(&mut self, target: Var, function: &Function) -> Option<()> {
+        let &(marker, _) =
+            function.placement.markers.get(target.index()).filter(|it| it.1 == target)?;
+        let die = *self.marked.get(&marker).filter(|_| self.tree.part == Part::Main)?;
+        let object = &mut self.files.object;
+        let start = Address { section: object.find(".debug_info")? as u32, offset: 0 };
+        let symbol = object.symbols.in_section(start).symbol;
+        let is_standard = self.encoding.version >= 5;
+        self.scratch.raw(&[if is_standard {
+            DW_OP_implicit_pointer
+        } else {
+            DW_OP_GNU_implicit_pointer
+        }
+        .0]);
+        let target = Target { symbol, addend: self.tree.dies[die].offset as i64 };
+        self.addresses.section_offset(target, &mut self.scratch);
+        Some(())
     }
 
     /// An entry value that cannot be found is the one failure that gdb shows as "optimized out".

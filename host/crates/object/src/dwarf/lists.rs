@@ -98,6 +98,9 @@ impl Lists {
             return Ok(());
         }
         operators::update_types(&mut self.new, &self.types, moves)?;
+        if self.part == Part::Main {
+            moves.update_relocations(&mut self.new, &files.object)?;
+        }
         if self.encoding.version >= 5 {
             self.new.close(0, self.encoding.format)?;
         }

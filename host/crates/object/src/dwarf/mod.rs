@@ -68,6 +68,7 @@ pub fn rewrite(
         encoding,
         scratch: Data::default(),
         gaps: Default::default(),
+        marked: Default::default(),
     };
     let (functions, owners) = writer.find_functions(functions)?;
     writer.write_variables(&functions, &mut lists)?;
@@ -89,6 +90,8 @@ struct Writer<'a> {
     scratch: Data,
     /// What lies in the bits of a variable that a location leaves out.
     gaps: HashMap<(DieId, Range<u64>), padding::Content>,
+    /// By marker, the DIE that had it.
+    marked: HashMap<u64, DieId>,
 }
 
 impl Writer<'_> {

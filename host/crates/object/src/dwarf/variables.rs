@@ -31,6 +31,7 @@ impl Writer<'_> {
             markers
                 .extend(function.placement.markers.iter().map(|&(it, var)| (it, (function, var))));
         }
+        self.find_marked(&markers, lists)?;
         let mut state = State { lists, list: NewList::default() };
         for die in 0..self.tree.read {
             for name in [DW_AT_const_value, DW_AT_location, DW_AT_frame_base] {
@@ -39,6 +40,17 @@ impl Writer<'_> {
         }
         for unit in 0..self.tree.units.len() {
             self.tree.edit(self.tree.units[unit].root, &[DW_AT_loclists_base], []);
+        }
+        Ok(())
+    }
+
+    /// A pointer may come before the variable that it points at.
+    fn find_marked(&mut self, markers: &Markers, lists: &Lists) -> Result<(), Error> {
+        for die in 0..self.tree.read {
+            let Some(old) = self.tree.attribute(die, DW_AT_location) else { continue };
+            let list = OldList::read(&lists.old, &self.tree, die, old)?;
+            self.marked
+                .extend(self.marker(die, old, list.as_ref(), lists, markers).map(|it| (it, die)));
         }
         Ok(())
     }
@@ -56,7 +68,8 @@ impl Writer<'_> {
             return Ok(());
         }
         let list = OldList::read(&state.lists.old, &self.tree, die, old)?;
-        let new = match (self.marker(die, old, list.as_ref(), state.lists, markers), list) {
+        let marker = self.marker(die, old, list.as_ref(), state.lists, markers);
+        let new = match (marker.map(|it| markers[&it]), list) {
             (Some((function, var)), _) => match function.encoded.variables.get(&var) {
                 Some(location) => self.location(die, location, function, state)?,
                 None => None,
@@ -71,27 +84,27 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn marker<'a>(
+    fn marker(
         &self,
         die: DieId,
         attribute: &Attribute,
         list: Option<&OldList>,
         lists: &Lists,
-        markers: &Markers<'a>,
-    ) -> Option<(&'a Function<'a>, Var)> {
+        markers: &Markers,
+    ) -> Option<u64> {
         if !matches!(self.tree.dies[die].tag, DW_TAG_variable | DW_TAG_formal_parameter) {
             return None;
         }
         let encoding = self.tree.unit(die).encoding;
-        let search = |bytes| operators::constants(bytes, encoding).find_map(|it| markers.get(&it));
+        let search =
+            |bytes| operators::constants(bytes, encoding).find(|it| markers.contains_key(it));
         match (list, attribute.expression()) {
             (Some(list), _) => {
                 list.expressions.iter().find_map(|at| search(&lists.old.bytes[at.clone()]))
             }
             (None, Some(range)) => search(&self.tree.data.bytes[range]),
-            (None, None) => markers.get(&attribute.number),
+            (None, None) => Some(attribute.number).filter(|it| markers.contains_key(it)),
         }
-        .copied()
     }
 
     fn location(

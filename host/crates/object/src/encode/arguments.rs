@@ -5,11 +5,11 @@
 //! two entries. gdb takes the first whose register has the right number. lldb takes the first whose
 //! register has the same bytes as the callee's, which the padded number of the typed one never has.
 
-use super::expression::Expression;
+use super::expression::{Expression, REMOVED_ARGUMENTS};
 use super::formula::{Machine, Use};
 use crate::append::Append;
 use gimli::constants::*;
-use mirpipe_plugin_api::facts::Argument;
+use mirpipe_plugin_api::facts::{Argument, RemovedArgument};
 use mirpipe_plugin_api::value::Format;
 
 /// An argument that has a value.
@@ -34,7 +34,11 @@ enum Value {
     },
 }
 
-pub(super) fn parameters(machine: Machine, arguments: &[Argument]) -> Vec<Parameter> {
+pub(super) fn parameters(
+    machine: Machine,
+    arguments: &[Argument],
+    removed: &[RemovedArgument],
+) -> Vec<Parameter> {
     let mut floating = 0..;
     let parameter = |argument: &Argument| {
         let register = machine.register(argument.reg)?;
@@ -54,7 +58,11 @@ pub(super) fn parameters(machine: Machine, arguments: &[Argument]) -> Vec<Parame
         };
         Some(Parameter { register: register.dwarf, value })
     };
-    arguments.iter().filter_map(parameter).collect()
+    let unpassed = |RemovedArgument { position, value, .. }: &RemovedArgument| {
+        let value = Value::Integer(machine.value(value.ops(), 64, Use::UntypedOperand)?);
+        Some(Parameter { register: REMOVED_ARGUMENTS + u16::from(*position), value })
+    };
+    arguments.iter().filter_map(parameter).chain(removed.iter().filter_map(unpassed)).collect()
 }
 
 impl Parameter {

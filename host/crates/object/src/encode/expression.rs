@@ -4,7 +4,7 @@ use crate::append::Append;
 use gimli::DwOp;
 use gimli::constants::*;
 use gimli::leb128::write::Leb128;
-use mirpipe_plugin_api::ir::Sym;
+use mirpipe_plugin_api::ir::{Sym, Var};
 use smallvec::SmallVec;
 use std::ops::Range;
 
@@ -25,11 +25,17 @@ pub(crate) enum Hole {
     EntryValue,
     /// The operand that names a type.
     Type(BaseType),
+    /// `DW_OP_implicit_pointer` or its GNU forerunner, with the variable but without the offset.
+    Pointer(Var),
     /// Pops a value, and makes the whole result unavailable if it is 0.
     Require,
     /// The piece for this many bits of the variable, from this one on, that have no value.
     Gap { offset: u64, bits: u64 },
 }
+
+/// The DWARF number of the register that stands for a removed argument at position 0. No machine has
+/// these. `DW_OP_GNU_parameter_ref` would say the same, but lldb cannot read it.
+pub const REMOVED_ARGUMENTS: u16 = 0x3e00;
 
 /// A type for values on DWARF's stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

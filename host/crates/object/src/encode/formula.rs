@@ -3,7 +3,7 @@
 //! A backward pass finds how many low bits of each step's result are ever read. The forward pass
 //! leaves out the masks and extensions that could only change other bits.
 
-use super::expression::{Expression, Hole};
+use super::expression::{Expression, Hole, REMOVED_ARGUMENTS};
 use super::integer::Item;
 use crate::append::Append;
 use gimli::constants::*;
@@ -104,6 +104,10 @@ impl<'a> Machine<'a> {
                 Op::Entry(reg) if reg == self.registers.stack_pointer => {
                     let frame = Item::computed(|code| code.op(DW_OP_call_frame_cfa));
                     Operand::Integer(frame.plus(-i64::from(self.registers.return_address_bytes)))
+                }
+                Op::Entry(reg) if let Some(position) = reg.virtual_number() => {
+                    let number = REMOVED_ARGUMENTS + u16::from(u8::try_from(position).ok()?);
+                    Operand::Integer(Item::computed(|code| code.entry_value(number)))
                 }
                 Op::Reg(reg) | Op::Entry(reg) => Operand::Register {
                     register: self.register(reg)?,

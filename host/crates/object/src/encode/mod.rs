@@ -17,7 +17,9 @@ pub(crate) use variable::Location;
 use arguments::Parameter;
 use formula::{Machine, Use};
 use mirpipe_plugin_api::RegisterFile;
-use mirpipe_plugin_api::facts::{self, CallSites, History, Point, Span};
+use mirpipe_plugin_api::facts::{
+    self, CallSites, History, Indirections, Point, RemovedArgument, Span,
+};
 use mirpipe_plugin_api::ir::{Function, Label, Metadata, Scope, Sym, Var};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -64,13 +66,21 @@ pub fn encode(function: &Function, registers: &RegisterFile) -> Encoded {
     let emitted = function.insts().filter(|(_, it)| it.emits_code()).count() as u32;
     let all_code = [Span { start: Point::before(0), end: Point::before(emitted) }];
 
+    let Indirections { ranges: mut indirect, arguments: removed } =
+        function.fact().unwrap_or_default();
+    indirect.sort_by_key(|range| range.var);
+
     let variables = history.variables.iter().filter_map(|history| {
         let variable = metadata.variables.get(history.var.index())?;
         let scope = if variable.scope == function.scope { &all_code[..] } else { &history.scope };
-        Some((history.var, variable::location(machine, variable, &history.ranges, scope)))
+        let ranges = (&history.ranges[..], those_of(&indirect, history.var, |range| range.var));
+        Some((history.var, variable::location(machine, variable, ranges, scope)))
     });
     let labels = history.labels.iter().filter_map(|&(it, at)| Some((key(metadata, it)?, at)));
-    let calls = |sites: CallSites| sites.0.iter().map(|it| call(machine, metadata, it)).collect();
+    let calls = |sites: CallSites| {
+        let removed = |site: &facts::CallSite| those_of(&removed, site.ordinal, |it| it.ordinal);
+        sites.0.iter().map(|it| call(machine, metadata, it, removed(it))).collect()
+    };
     Encoded {
         name: function.name.to_string(),
         variables: variables.collect(),
@@ -78,6 +88,12 @@ pub fn encode(function: &Function, registers: &RegisterFile) -> Encoded {
         calls: function.fact().map(calls),
         fixed: metadata.symbols.iter().filter(|it| it.fixed_address).map(|it| it.name).collect(),
     }
+}
+
+/// The items of `sorted` that have `wanted` as their `key`.
+fn those_of<T, K: Ord>(sorted: &[T], wanted: K, key: impl Fn(&T) -> K) -> &[T] {
+    let rest = &sorted[sorted.partition_point(|it| key(it) < wanted)..];
+    &rest[..rest.partition_point(|it| key(it) == wanted)]
 }
 
 fn key(metadata: &Metadata, label: Label) -> Option<LabelKey> {
@@ -91,7 +107,12 @@ fn key(metadata: &Metadata, label: Label) -> Option<LabelKey> {
     Some(LabelKey { name, line: label.line.into(), inlined_at: calls.collect() })
 }
 
-fn call(machine: Machine, metadata: &Metadata, site: &facts::CallSite) -> Call {
+fn call(
+    machine: Machine,
+    metadata: &Metadata,
+    site: &facts::CallSite,
+    removed: &[RemovedArgument],
+) -> Call {
     Call {
         ordinal: site.ordinal,
         callee: site.callee.get().map(|callee| metadata[callee].to_owned()),
@@ -101,6 +122,6 @@ fn call(machine: Machine, metadata: &Metadata, site: &facts::CallSite) -> Call {
             .as_ref()
             .and_then(|target| machine.value(target.ops(), 64, Use::Operand)),
         tail: site.tail,
-        parameters: arguments::parameters(machine, &site.arguments),
+        parameters: arguments::parameters(machine, &site.arguments, removed),
     }
 }

@@ -5,7 +5,7 @@ use super::formula::{Machine, Use};
 use crate::append::Append;
 use gimli::constants::*;
 use mirpipe_plugin_api::Op;
-use mirpipe_plugin_api::facts::{Place, Point, Range, Span};
+use mirpipe_plugin_api::facts::{Indirect, IndirectRange, Place, Point, Range, Span};
 use mirpipe_plugin_api::ir::{Constant, Reg, Variable};
 
 /// A variable's whereabouts.
@@ -38,13 +38,31 @@ struct Part {
 pub(super) fn location(
     machine: Machine,
     variable: &Variable,
-    ranges: &[Range],
+    (ranges, indirect): (&[Range], &[IndirectRange]),
     scope: &[Span],
 ) -> Location {
     let mut parts = Vec::with_capacity(ranges.len());
-    let mut is_complete = true;
+    let mut is_complete = indirect.is_empty();
     for range in ranges {
         is_complete &= add_parts(machine, variable, range, &mut parts).is_some();
+    }
+    for &IndirectRange { span, fragment, ref value, .. } in indirect {
+        match *value {
+            Indirect::Pointer(target, bytes) => {
+                let mut expression = Expression::default();
+                expression.hole(Hole::Pointer(target)).sleb(bytes);
+                parts.push(Part {
+                    span,
+                    offset: fragment.map_or(0, |it| it.offset),
+                    bits: 64,
+                    expression,
+                });
+            }
+            Indirect::Removed(ref formula) => {
+                let range = Range { span, fragment, place: Place::Value(formula.clone()) };
+                add_parts(machine, variable, &range, &mut parts);
+            }
+        }
     }
     parts.sort_by_key(|part| part.span.start);
     let mut entries = merge(parts, variable.bits);
@@ -234,7 +252,7 @@ mod tests {
         let variable =
             Variable { name, scope, location, line: 0, argument: 0, node: 0, bits, signed: true };
         with_machine(|machine| {
-            super::location(machine, &variable, ranges, &[span(2, 4), span(6, 8)])
+            super::location(machine, &variable, (ranges, &[]), &[span(2, 4), span(6, 8)])
         })
     }
 

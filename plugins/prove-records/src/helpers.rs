@@ -1,0 +1,107 @@
+//! The helper variables that take [ghosts](crate::ghosts) and removed arguments to the final stage.
+
+use crate::homes::Homes;
+use crate::resolve::Resolver;
+use crate::track::{Track, absent};
+use mirpipe_analysis::helpers::{Key, Purpose};
+use mirpipe_analysis::source::{Body, Call, is_call, name_digest};
+use mirpipe_plugin_api::facts::{Helper, Indirect, SourceRecord, SourceValue};
+use mirpipe_plugin_api::ir::{Constant, Expression, Fragment, Var};
+use mirpipe_plugin_api::value::Value;
+use std::collections::BTreeMap;
+
+/// How many such values one variable may take.
+const MAX_VALUES: usize = 16;
+
+/// Follows where one variable, or a fragment of it, has a value that has no place.
+pub struct Companion {
+    track: Track,
+    fragment: Option<Fragment>,
+    values: Vec<Indirect<Key>>,
+}
+
+impl Companion {
+    pub fn new(var: Var, fragment: Option<Fragment>) -> Self {
+        Self { track: Track::new(var, None), fragment, values: Vec::new() }
+    }
+
+    /// Has `value`, or none, hold from the instruction `index` on.
+    pub fn describe(&mut self, body: &Body, index: u32, value: Option<Indirect<Key>>) {
+        let number = value.and_then(|value| {
+            let known = self.values.iter().position(|it| *it == value);
+            let number = Some(known.unwrap_or(self.values.len())).filter(|&it| it < MAX_VALUES)?;
+            self.values.extend(known.is_none().then_some(value));
+            Some(Constant { words: [number as u64, 0], bits: 64, float: false })
+        });
+        if !self.values.is_empty() {
+            let mut record = absent(body.metadata, self.track.var, None);
+            record.operands =
+                [number.map_or(SourceValue::Undef, SourceValue::Constant)].into_iter().collect();
+            self.track.describe(body, index, [record].into());
+        }
+    }
+
+    pub fn finish(self, body: &Body) -> Option<Helper> {
+        let (Self { track, fragment, values }, metadata) = (self, body.metadata);
+        let beside = Some(track.var).filter(|_| !values.is_empty())?;
+        let subject = Key::new(metadata, metadata[beside].scope, beside)?;
+        let plain =
+            |(before, it): (u32, SourceRecord)| (before, it.operands.to_vec(), it.expression);
+        let purpose = Purpose::Variable { subject, fragment, values }.text();
+        Some(Helper { purpose, beside, records: track.records(body).map(plain).collect() })
+    }
+}
+
+/// A helper for each argument that some calls no longer pass. Every call of that function has a
+/// record, so none can get another's value.
+pub fn arguments(resolver: &mut Resolver, homes: &mut Homes) -> Vec<Helper> {
+    let body = resolver.terms.body;
+    let mut calls = BTreeMap::<u32, Vec<u32>>::new();
+    for index in body.instructions().filter(|&index| is_call(body, index)) {
+        if let Some(&SourceValue::Global(name, 0)) = body.instruction(index).operands.last() {
+            calls.entry(name_digest(&body.metadata[name])).or_default().push(index);
+        }
+    }
+    let mut all = Vec::new();
+    for (callee, calls) in calls {
+        let mut known = BTreeMap::<u8, BTreeMap<u32, _>>::new();
+        for &index in &calls {
+            for (position, value) in removed(resolver, (index, callee)).unwrap_or_default() {
+                let unit = (Var::NONE, None, 64);
+                let spelled = homes.spell(&mut resolver.terms, unit, value, body.step(index));
+                spelled.map(|it| known.entry(position).or_default().insert(index, it));
+            }
+        }
+        for (position, mut known) in known {
+            let nothing = || (vec![SourceValue::Undef], Expression::default());
+            let mut records = Vec::new();
+            for &index in &calls {
+                let (operands, expression) = known.remove(&index).unwrap_or_else(nothing);
+                records.push((index, operands, expression));
+                let next = body.place_after(SourceValue::Instruction(index));
+                records.extend(next.map(|next| (next, nothing().0, nothing().1)));
+            }
+            let purpose = Purpose::Argument(callee, position).text();
+            all.push(Helper { purpose, beside: Var::NONE, records });
+        }
+    }
+    all
+}
+
+/// The position and value of each argument of the source that the call `index` does not pass.
+fn removed(resolver: &mut Resolver, (index, callee): (u32, u32)) -> Option<Vec<(u8, Value)>> {
+    let (body, copies) = (resolver.terms.body, resolver.copies);
+    let (scope, location) = copies.scopes(index).next()?;
+    let copy = copies.of(scope)?;
+    let &[site] = &copies.sites_at(copy, location, true)[..] else { return None };
+    let Call { arguments, .. } =
+        copies.site(copy, site).call.as_ref().filter(|it| it.callee == Some(callee))?;
+    let (_, passed) = body.instruction(index).operands.split_last()?;
+    (passed.len() != arguments.len() || passed.contains(&SourceValue::Undef)).then_some(())?;
+    let is_computed = |it: &&SourceValue| !matches!(it, SourceValue::Constant(_));
+    let passed: Vec<_> =
+        passed.iter().filter(is_computed).map(|&it| resolver.terms.of(it).0).collect();
+    let values = (0..=u8::MAX).zip(arguments);
+    let values = values.map(|(at, &term)| (at, resolver.value(copy, term, body.step(index))));
+    Some(values.filter(|it| it.1 != Value::NOTHING && !passed.contains(&it.1)).collect())
+}
