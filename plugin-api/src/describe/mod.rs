@@ -20,7 +20,7 @@ mod arithmetic;
 
 pub use arithmetic::{constant, from_bytes, reverse_bytes, rotate_right, select};
 
-use crate::ir::{Function, Instruction, Operand, Reg, RegOperand, SubReg, Sym};
+use crate::ir::{Function, Instruction, Operand, Reg, RegOperand, SubReg};
 use crate::{Effects, Formula, Op, RegisterFile};
 
 /// One instruction, and the effects said of it so far. Operands are named by their index.
@@ -69,10 +69,10 @@ impl<'a> Describer<'a> {
         name(a).is_some() && name(a) == name(b)
     }
 
-    /// The address of a symbol that has a fixed one, if its `target-flags` are exactly `flags`.
+    /// The address of a symbol, if its `target-flags` are exactly `flags`.
     pub fn symbol(&self, index: usize, flags: &str) -> Option<Formula> {
         let Operand::Symbol(symbol) = self.instruction.operands.get(index)? else { return None };
-        (&self.function.metadata[symbol.flags] == flags && self.has_fixed_address(symbol.name))
+        (&self.function.metadata[symbol.flags] == flags)
             .then(|| Formula::from(Op::Symbol(symbol.name)) + constant(symbol.offset))
     }
 
@@ -185,13 +185,5 @@ impl<'a> Describer<'a> {
     #[inline]
     fn is_ordered(&self) -> bool {
         self.instruction.memory.iter().any(|access| access.ordered)
-    }
-
-    fn has_fixed_address(&self, name: Sym) -> bool {
-        // Symbols are listed as their names are interned, so they are usually in order.
-        let symbols = self.function.metadata.symbols.as_slice();
-        let position = symbols.binary_search_by_key(&name, |symbol| symbol.name).ok();
-        let position = position.or_else(|| symbols.iter().position(|symbol| symbol.name == name));
-        position.is_some_and(|position| symbols[position].fixed_address)
     }
 }

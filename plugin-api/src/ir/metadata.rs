@@ -26,6 +26,17 @@ pub struct Metadata {
     pub symbols: List<SymbolInfo>,
 }
 
+impl Metadata {
+    /// What is known of the global `name`.
+    pub fn symbol(&self, name: Sym) -> Option<&SymbolInfo> {
+        // Symbols are listed as their names are interned, so they are usually in order.
+        let position = self.symbols.binary_search_by_key(&name, |symbol| symbol.name).ok();
+        position
+            .map(|at| &self.symbols[at])
+            .or_else(|| self.symbols.iter().find(|it| it.name == name))
+    }
+}
+
 /// What opens a scope.
 #[repr(u8)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, StableAbi)]
@@ -112,8 +123,8 @@ pub struct SymbolInfo {
     pub name: Sym,
     /// Whether this module emits its definition.
     pub defined: bool,
-    /// Whether its address is settled at link time: it is `dso_local`, and not a thread-local,
-    /// an ifunc or a weak reference.
+    /// Whether its address is settled at link time: it is `dso_local` or an executable's data, and not
+    /// a thread-local, an ifunc or a weak reference.
     pub fixed_address: bool,
 }
 

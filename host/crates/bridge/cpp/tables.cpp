@@ -35,8 +35,10 @@ Id Tables::global(const GlobalValue &Global) {
     // A function that is only declared may be an ifunc, or be reached through the PLT.
     bool MayBeIndirect = isa<GlobalIFunc>(Global) ||
                          (Global.isDeclarationForLinker() && Global.getValueType()->isFunctionTy());
-    New.number(Global.isDSOLocal() && !Global.isThreadLocal() && !MayBeIndirect &&
-               !Global.hasExternalWeakLinkage());
+    // Nothing overrides an executable's data. If it is in a library, the linker gives a tombstone.
+    bool IsInExecutable = Global.getParent()->getPIELevel() != PIELevel::Default;
+    New.number((Global.isDSOLocal() || IsInExecutable) && !Global.isThreadLocal() &&
+               !MayBeIndirect && !Global.hasExternalWeakLinkage());
   }
   return Ids[&Global] = Name;
 }

@@ -20,7 +20,7 @@ pub struct Context<'a> {
     pub dag: Dag<'a>,
     /// Where each IR block's debug instructions may stand.
     pub layout: Layout,
-    /// The symbols whose address the debug info can name without changing what is linked.
+    /// The symbols whose address the code has, or the debug info can name without changing what is linked.
     pub addresses: FxHashSet<Sym>,
     /// LLVM's own numbering, which stays as it is while ours grows.
     pub numbering: References<'a>,
@@ -46,8 +46,8 @@ impl<'a> Context<'a> {
             }));
         }
         let symbols = function.metadata.symbols.iter();
-        let linked = symbols
-            .filter(|each| each.fixed_address && (each.defined || used.contains(&each.name)));
+        let linked =
+            symbols.filter(|each| each.fixed_address && each.defined || used.contains(&each.name));
         Self {
             function,
             target,

@@ -146,7 +146,11 @@ impl<'a, 'f> Search<'a, 'f> {
         }
         self.budget -= 1;
         if let Node::Symbol(name) = graph.node(base) {
-            return self.push(Op::Symbol(name)) && self.add(offset);
+            // Whether the object can name an undefined symbol shows only when it is written.
+            let info = self.machine.function.metadata.symbol(name).filter(|it| it.fixed_address);
+            let is_held = !info.is_some_and(|it| it.defined) && self.held(value, bits);
+            self.renderer.missed.extend((!is_held && info.is_none()).then(|| graph.family(base)));
+            return is_held || info.is_some() && self.push(Op::Symbol(name)) && self.add(offset);
         }
         if self.frame_relative((base, offset)) || self.held(value, bits) {
             return true;
