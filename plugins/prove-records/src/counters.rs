@@ -40,10 +40,12 @@ pub fn counted(
             graph.with_constant(BinaryOp::Mul, gone, stride / by)
         }
         _ => {
-            let iterations = if by == -1 {
-                graph.binary(BinaryOp::Sub, first, own)
-            } else {
-                graph.with_constant(BinaryOp::SDiv, gone, by)
+            let iterations = match by {
+                -1 => graph.binary(BinaryOp::Sub, first, own),
+                1.. if by.count_ones() == 1 => {
+                    graph.with_constant(BinaryOp::AShr, gone, by.ilog2().into())
+                }
+                _ => graph.with_constant(BinaryOp::SDiv, gone, by),
             };
             graph.binary(BinaryOp::Mul, iterations, stride)
         }

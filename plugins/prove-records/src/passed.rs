@@ -5,7 +5,6 @@
 
 use crate::copies::{Copies, CopyId};
 use crate::resolve::{Resolver, operands};
-use crate::trust::has_only;
 use mirpipe_analysis::source::{Leaf, LeafKind, Step, Term, TermId, Terms, is_call};
 use mirpipe_plugin_api::facts::SourceValue;
 use mirpipe_plugin_api::value::{Node, Op, Value};
@@ -77,7 +76,6 @@ fn trusted(
     (step, claim): (Step, Value),
     bits: u16,
 ) -> Value {
-    let mut constants = Default::default();
     if let Some((other, term)) = origin {
         let is_constant = resolver.terms.graph.as_constant(claim).is_some();
         if claim == Value::NOTHING
@@ -87,14 +85,10 @@ fn trusted(
         {
             return Value::NOTHING;
         }
-        constants = resolver.constants(other, term);
     }
     let Resolver { terms, trust, .. } = resolver;
     let low = terms.graph.low(claim, bits);
-    match has_only(terms, claim, &|it| constants.contains(&it)) {
-        true => trust.filter(terms, low),
-        false => Value::NOTHING,
-    }
+    trust.filter(terms, low)
 }
 
 /// Whether `claim` is one of the things that `term` is computed from.

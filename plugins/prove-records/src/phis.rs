@@ -12,7 +12,6 @@
 use crate::copies::CopyId;
 use crate::counters::counted;
 use crate::resolve::Resolver;
-use crate::trust::has_only;
 use mirpipe_analysis::source::{Counter, Leaf, LeafKind, Step, Term, TermId, Terms, replaced};
 use mirpipe_plugin_api::Output;
 use mirpipe_plugin_api::facts::SourceValue;
@@ -154,7 +153,13 @@ impl<'a> Check<'_, 'a> {
                 && !self.is_of_other_edge(value, step)
                 && self.holds(value, (step, None), MAX_DEPTH);
             is_intact |= holds && self.is_whole;
-            if claim.stands && !self.is_gated(value, step) && !self.is_merged_load(value, step) {
+            let is_trusted =
+                claim.stands && (self.is_original(value, step) || self.is_trusted(value, step));
+            if claim.stands
+                && !is_trusted
+                && !self.is_gated(value, step)
+                && !self.is_merged_load(value, step)
+            {
                 claim.stands = holds;
                 let is_constant = self.resolver.terms.graph.as_constant(value).is_some();
                 fallen.extend((!holds && !is_constant).then_some(value));
@@ -200,6 +205,28 @@ impl<'a> Check<'_, 'a> {
             }
     }
 
+    /// Whether the claim is a `phi` that has come through the back end's passes, which replace an
+    /// input only by an equal value.
+    fn is_original(&self, claim: Value, step: Step) -> bool {
+        let Resolver { terms, copies, .. } = &*self.resolver;
+        let Some(SourceValue::Instruction(index)) = terms.leaf(claim) else { return false };
+        let (body, own) = (terms.body, terms.body.instruction(index));
+        copies.all[self.copy].assignments.has_origins
+            && body.opcode(index) == "phi"
+            && own.origin.is_some()
+            && own.bits == u32::from(self.bits)
+            && body.block(index) == body.block_at(step)
+    }
+
+    /// Whether the claim is a choice of the optimiser's that cannot have been narrowed.
+    fn is_trusted(&mut self, claim: Value, step: Step) -> bool {
+        let Resolver { terms, copies, trust, .. } = &mut *self.resolver;
+        let low = terms.graph.low(claim, self.bits);
+        !copies.all[self.copy].assignments.has_origins
+            && trust.is_intact_choice(terms, low)
+            && !self.is_of_other_edge(claim, step)
+    }
+
     /// Whether the claim is the choice that the source's conditions make.
     fn is_gated(&mut self, claim: Value, step: Step) -> bool {
         let Some(&Leaf { kind: LeafKind::Phi { gated, .. }, .. }) =
@@ -235,12 +262,10 @@ impl<'a> Check<'_, 'a> {
             return inputs.has_undefined;
         }
         let (terms, bits) = (&mut self.resolver.terms, self.bits);
-        // A folded `phi` further back shows in constants that are none of the source's.
         let needs_no_proof = self.is_whole
             && depth < MAX_DEPTH
             && (after.is_none() || inputs.has_lost)
-            && (self.constants.contains(&claim) || is_leaf_or_sum(terms, claim, bits))
-            && has_only(terms, claim, &|it| it == Value::ZERO || self.constants.contains(&it));
+            && (self.constants.contains(&claim) || is_leaf_or_sum(terms, claim, bits));
         if needs_no_proof {
             return true;
         }

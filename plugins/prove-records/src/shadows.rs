@@ -69,7 +69,7 @@ pub fn claims(terms: &mut Terms, copies: &Copies, trust: &Trust) -> Vec<Vec<Clai
                 matches!(kind, LeafKind::Load(_) | LeafKind::Opaque | LeafKind::Object(..));
             for (_, claim) in claims.iter_mut().filter(|_| is_replaceable) {
                 let own = terms.graph.low(*claim, *bits);
-                *claim = trust.filter_loaded(terms, own);
+                *claim = trust.filter(terms, own);
             }
         }
     }

@@ -9,24 +9,23 @@ use mirpipe_plugin_api::facts::SourceValue;
 use mirpipe_plugin_api::value::{Node, Value};
 use rustc_hash::FxHashSet;
 
-/// How many `phi`s behind a value are searched for the constants of a folded one.
-const MAX_PHIS: usize = 4;
-
 pub struct Trust {
     /// The values of which the program reads every bit, and that are no step of a longer sum.
     whole: FxHashSet<Value>,
-    stored: FxHashSet<Value>,
+    /// Those of them that are `phi`s and are only tested for zero.
+    tested: FxHashSet<Value>,
 }
 
 impl Trust {
     pub fn new(terms: &mut Terms) -> Self {
         let body = terms.body;
         let (is_read, is_step) = (read_whole(body), steps_of_sums(body));
+        let is_tested = only_tested(body);
         let whole = body.instructions().filter(|&at| is_read[at as usize] && !is_step[at as usize]);
-        let whole = whole.map(|at| terms.of(SourceValue::Instruction(at)).0).collect();
-        let stores = body.instructions().filter(|&at| body.opcode(at) == "store");
-        let stored = stores.filter_map(|at| body.instruction(at).operands.first());
-        Self { whole, stored: stored.map(|&operand| terms.of(operand).0).collect() }
+        let tested = whole.filter(|&at| is_tested[at as usize] && body.opcode(at) == "phi");
+        let tested = tested.map(|at| terms.of(SourceValue::Instruction(at)).0).collect();
+        let whole = body.instructions().filter(|&at| is_read[at as usize] && !is_step[at as usize]);
+        Self { whole: whole.map(|at| terms.of(SourceValue::Instruction(at)).0).collect(), tested }
     }
 
     /// `value` if it can be trusted, and else nothing.
@@ -35,14 +34,13 @@ impl Trust {
             || self.whole.contains(&value)
             || is_unchangeable(terms, value)
             || self.whole_phi(terms, value, terms.graph.width(value)).is_some();
-        if is_trusted { value } else { Value::NOTHING }
+        let (base, _) = terms.graph.strip(value, terms.graph.width(value));
+        if is_trusted && !self.tested.contains(&base) { value } else { Value::NOTHING }
     }
 
-    /// The same for what stands for a load, whose constants something must store.
-    pub fn filter_loaded(&self, terms: &mut Terms, value: Value) -> Value {
-        let value = self.filter(terms, value);
-        let is_stored = |constant: Value| self.stored.contains(&constant);
-        if has_only(terms, value, &is_stored) { value } else { Value::NOTHING }
+    /// Whether `value` is a `phi` or a `select` that has the value which it was made with.
+    pub fn is_intact_choice(&self, terms: &Terms, value: Value) -> bool {
+        terms.is_choice(value) && self.filter(terms, value) != Value::NOTHING
     }
 
     /// The `phi` whose low `bits` are `value`, if the program reads all of it.
@@ -55,27 +53,20 @@ impl Trust {
     }
 }
 
-/// Whether each constant that the `phi`s and `select`s behind `value` take is `allowed`. LLVM folds the
-/// user of a `phi` into its inputs if some of those are constant, and leaves the records on the result.
-pub fn has_only(terms: &mut Terms, value: Value, allowed: &dyn Fn(Value) -> bool) -> bool {
-    let (body, mut seen, mut pending) = (terms.body, FxHashSet::default(), vec![value]);
-    while let Some(value) = pending.pop() {
-        let Some((phi, inputs)) = terms.choice(value).filter(|it| seen.insert(it.0)) else {
-            continue;
+/// The instructions that are only tested for zero. LLVM may give such a `phi` any other number for an
+/// input that is not zero.
+fn only_tested(body: &Body) -> Vec<bool> {
+    let mut is_tested = vec![true; body.count()];
+    for user in body.instructions() {
+        let is_zero =
+            |it: &SourceValue| matches!(it, SourceValue::Constant(it) if it.words == [0; 2]);
+        let tests = match body.opcode(user) {
+            "icmp eq" | "icmp ne" => body.instruction(user).operands.iter().any(is_zero),
+            opcode => opcode == "or",
         };
-        for &input in inputs {
-            let (value, _) = terms.of(input);
-            match input {
-                // Folding rarely makes a zero, and never a null pointer.
-                _ if value == Value::ZERO
-                    && (seen.len() > 1 || body.instruction(phi).bits == 64) => {}
-                SourceValue::Constant(_) if !allowed(value) => return false,
-                SourceValue::Instruction(_) if seen.len() < MAX_PHIS => pending.push(value),
-                _ => {}
-            }
-        }
+        computed_operands(body, user).for_each(|operand| is_tested[operand as usize] &= tests);
     }
-    true
+    is_tested
 }
 
 /// By instruction, whether it is arithmetic whose one user is more of it. LLVM regroups that in place.

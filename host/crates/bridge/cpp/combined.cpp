@@ -14,25 +14,25 @@ using namespace llvm;
 namespace mirpipe {
 namespace {
 
-/// Follows a `phi` through the equal ones that take over its uses. A folded one takes over none.
+/// Follows a value through the equal ones that take over its uses. A folded `phi` takes over none.
 struct Followed final : CallbackVH {
-  explicit Followed(PHINode &Phi) : CallbackVH(&Phi), Bits(Phi.getType()->getScalarSizeInBits()) {}
+  explicit Followed(Value &Own) { follow(&Own); }
 
-  void allUsesReplacedWith(Value *Equal) override { setValPtr(dyn_cast<PHINode>(Equal)); }
+  void allUsesReplacedWith(Value *Equal) override { follow(Equal); }
+
+  void follow(Value *Own) {
+    setValPtr(isa<Instruction>(Own) ? Own : nullptr);
+    IsPhi = isa<PHINode>(Own);
+  }
 
   void deleted() override {
     IsDeleted = true;
     CallbackVH::deleted();
   }
 
-  /// Only an extension makes the folded one wider, and that keeps its bits.
-  bool isFoldedIn(const DbgVariableRecord &Record) const {
-    auto isWider = [&](Value *Now) { return Now->getType()->getScalarSizeInBits() > Bits; };
-    return IsDeleted && none_of(Record.location_ops(), isWider);
-  }
+  bool isFolded() const { return IsPhi && IsDeleted; }
 
-  unsigned Bits;
-  bool IsDeleted = false;
+  bool IsPhi = false, IsDeleted = false;
 };
 
 /// A function's shadows before the pass.
@@ -43,8 +43,8 @@ public:
       Counts[shadowOf(Record)] += !isRepeat(Record);
       auto &Own = Known[&Record];
       for (Value *Operand : Record.location_ops())
-        if (auto *Phi = dyn_cast_or_null<PHINode>(Operand))
-          Own.push_back(&Phis.emplace_back(*Phi));
+        if (isa_and_nonnull<Instruction>(Operand))
+          Own.push_back(&Operands.emplace_back(*Operand));
     });
   }
 
@@ -56,7 +56,7 @@ public:
         Stale.push_back(&Record);
       else if (Found == Known.end())
         markAsRepeat(Record);
-      else if (any_of(Found->second, [&](const Followed *Phi) { return Phi->isFoldedIn(Record); }))
+      else if (any_of(Found->second, [&](const Followed *Each) { return Each->isFolded(); }))
         Record.setKillLocation();
     });
     for (DbgVariableRecord *Record : Stale)
@@ -78,7 +78,7 @@ private:
   DenseMap<Shadow, unsigned> Counts;
   /// The pass may have freed the records.
   DenseMap<const DbgVariableRecord *, SmallVector<const Followed *, 1>> Known;
-  std::deque<Followed> Phis;
+  std::deque<Followed> Operands;
 };
 
 } // namespace

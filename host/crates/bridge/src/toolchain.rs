@@ -29,6 +29,7 @@ const SOURCES: &[(&str, &str)] = sources![
     "session.cpp",
     "courier.cpp",
     "plugin.cpp",
+    "linker.cpp",
     "tables.cpp",
     "code.cpp",
     "function.cpp",
@@ -136,6 +137,12 @@ impl Toolchain {
             tracing::info!("building the bridge for LLVM {LLVM_VERSION}; this happens once");
             // clang closes its plugins as it exits, while the bridge's own thread may still run.
             let options = ["-O2", "-fPIC", "-shared", "-fvisibility=hidden", "-Wl,-z,nodelete"];
+            // A linker of another LLVM, whose settings differ, must not call `linker.cpp`.
+            let script = scratch.join("versions");
+            fs::write(&script, format!("LLVM_{LLVM_VERSION}.1 {{ global: _ZN4llvm3lto3LTOC*; }};"))
+                .map_err(Error::io("write the bridge's source"))?;
+            let versions = format!("--version-script={}", script.display());
+            let options = [&options[..], &["-Xlinker", &versions]].concat();
             self.build(&amalgamation(), &options, scratch, output)
         };
         cache::ensure(&path, build).map(|()| path)

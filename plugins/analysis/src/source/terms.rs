@@ -9,7 +9,7 @@ use super::{Body, Sized, Step, constant, operation};
 use mirpipe_plugin_api::facts::SourceValue;
 use mirpipe_plugin_api::ir::Block;
 use mirpipe_plugin_api::value::{Graph, Value};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 /// The width given to a vector or an aggregate, which only ever stands for itself.
@@ -27,7 +27,7 @@ pub struct Terms<'a> {
     values: Vec<Sized>,
     leaves: FxHashMap<Value, SourceValue>,
     /// The `select`s, by their terms without a constant offset.
-    choices: FxHashMap<Value, u32>,
+    choices: FxHashSet<Value>,
     /// By value, the step of the latest leaf in it. It is filled on demand.
     latest: Vec<Step>,
     samples: Samples,
@@ -81,7 +81,7 @@ impl<'a> Terms<'a> {
         match computed.flatten() {
             Some(value) => {
                 if self.body.opcode(index) == "select" {
-                    self.choices.insert(self.graph.strip(value, self.graph.width(value)).0, index);
+                    self.choices.insert(self.graph.strip(value, self.graph.width(value)).0);
                 }
                 (value, instruction.bits as u16)
             }
@@ -110,14 +110,12 @@ impl<'a> Terms<'a> {
         self.leaves.get(&value).copied()
     }
 
-    /// The `phi` or `select` that `value` is a constant away from, and what it chooses between.
-    pub fn choice(&self, value: Value) -> Option<(u32, &'a [SourceValue])> {
+    /// Whether `value` is a constant away from a `phi` or a `select`.
+    pub fn is_choice(&self, value: Value) -> bool {
         let (base, _) = self.graph.strip(value, self.graph.width(value));
-        let (index, first) = match self.leaf(base) {
-            Some(SourceValue::Instruction(index)) if self.body.opcode(index) == "phi" => (index, 0),
-            _ => (*self.choices.get(&base)?, 1),
-        };
-        Some((index, self.body.instruction(index).operands.get(first..)?))
+        let is_phi =
+            |leaf| matches!(leaf, SourceValue::Instruction(at) if self.body.opcode(at) == "phi");
+        self.leaf(base).is_some_and(is_phi) || self.choices.contains(&base)
     }
 
     /// The step of the last leaf of `value` to run, or 0.
