@@ -143,7 +143,8 @@ pub struct SourceInstruction {
     pub opcode: Sym,
     /// The width of an integer, pointer or floating-point result, else 0.
     pub bits: u32,
-    /// Its operands in LLVM's order, without blocks: a call's callee is last.
+    /// Its operands in LLVM's order, without blocks: a call's callee is last. Before `isel`, a
+    /// `switch` has the value of each case too.
     pub operands: ShortList<SourceValue, 2>,
     /// Its location.
     pub location: Loc,

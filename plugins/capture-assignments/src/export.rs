@@ -51,8 +51,10 @@ impl<'a> Exporter<'a> {
         units: Vec<Solved>,
     ) -> (Assignments, FxHashMap<SourceValue, TermId>) {
         let finals = (!self.has_origins).then(|| Finals::new(&mut self.terms, &self.loops));
+        let equalities = self.terms.equalities.clone();
         let unit = |(var, fragment, mut values): Solved| {
             finals.iter().for_each(|it| it.apply(&mut self.terms, &mut values));
+            equalities.iter().for_each(|it| it.apply(&mut self.terms, &mut values));
             Unit { var, fragment, values: values.map(|it| self.number(it)) }
         };
         let units = units.into_iter().map(unit).collect();

@@ -43,8 +43,7 @@ impl Pass for CaptureAssignments {
         let body = Body::new(&source, &function.metadata);
         let has_origins = function.stage != Stage::Source;
         // The optimiser drops a repeated load, and often its shadow too.
-        let mut terms =
-            if has_origins { Terms::new(&body) } else { Terms::with_shared_loads(&body) };
+        let mut terms = if has_origins { Terms::new(&body) } else { Terms::of_source(&body) };
         let (mut captured, mut solved) = (value_records(&body, has_origins), Vec::new());
         for (records, var) in captured.iter_mut().zip((0..).map(Var)) {
             // Only an origin tells where an instruction is in a function that was inlined already.

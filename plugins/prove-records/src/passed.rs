@@ -42,7 +42,8 @@ pub fn passed(
     })
 }
 
-fn across(copies: &Copies, copy: CopyId, kind: &LeafKind) -> Origin {
+/// What a parameter or a result is on the other side of an inlined call.
+pub fn across(copies: &Copies, copy: CopyId, kind: &LeafKind) -> Origin {
     match *kind {
         LeafKind::Parameter(position) => {
             let (outer, site) = copies.all[copy].call?;

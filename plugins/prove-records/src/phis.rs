@@ -6,8 +6,7 @@
 //! Edges are not always told apart, so every input must also be met on some edge: one that was
 //! changed into another is not.
 //!
-//! The inputs of a `phi` that the program reads whole cannot have been changed. There an edge needs no
-//! proof if it brings a leaf or a sum, and the source's input is not known.
+//! The inputs of a `phi` that the program reads whole cannot have been changed, so it needs no proof.
 
 use crate::copies::CopyId;
 use crate::counters::counted;
@@ -16,7 +15,7 @@ use mirpipe_analysis::source::{Counter, Leaf, LeafKind, Step, Term, TermId, Term
 use mirpipe_plugin_api::Output;
 use mirpipe_plugin_api::facts::SourceValue;
 use mirpipe_plugin_api::ir::Block;
-use mirpipe_plugin_api::value::{BinaryOp, Graph, Node, Op, Value};
+use mirpipe_plugin_api::value::{Graph, Op, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -78,18 +77,8 @@ fn is_settled(resolver: &mut Resolver, claims: &mut [Claim]) -> bool {
     let mut revised = Vec::new();
     for own in claims.chunk_by_mut(|a, b| (a.copy, a.phi) == (b.copy, b.phi)) {
         let Claim { copy, phi, bits, counter, .. } = own[0];
-        let constants = resolver.constants(copy, phi);
-        let mut check = Check {
-            resolver,
-            copy,
-            phi,
-            bits,
-            edges: 0,
-            is_whole: false,
-            constants,
-            met: FxHashSet::default(),
-            has_met_constant: false,
-        };
+        let (met, has_met_constant) = Default::default();
+        let mut check = Check { resolver, copy, phi, bits, edges: 0, met, has_met_constant };
         check.all(own);
         for &Claim { index, .. } in own.iter().filter(|claim| !claim.stands) {
             let (step, value) = check.resolver.claims(copy, phi)[index];
@@ -128,10 +117,6 @@ struct Check<'r, 'a> {
     phi: TermId,
     bits: u16,
     edges: u32,
-    /// Whether the claim is a `phi` that the program reads whole.
-    is_whole: bool,
-    /// The constants that the source's `phi` may take, directly or through others.
-    constants: FxHashSet<Value>,
     /// The inputs that a claim has been found equal to.
     met: FxHashSet<TermId>,
     has_met_constant: bool,
@@ -146,20 +131,15 @@ impl<'a> Check<'_, 'a> {
             let (step, value) = self.resolver.claims(self.copy, self.phi)[claim.index];
             // The repeats of a fallen claim would otherwise fall one in each round.
             claim.stands &= value != Value::NOTHING && !fallen.contains(&value);
+            if !claim.stands {
+                continue;
+            }
             self.edges = MAX_EDGES;
-            let Resolver { trust, terms, .. } = &*self.resolver;
-            self.is_whole = claim.stands && trust.whole_phi(terms, value, self.bits).is_some();
-            let holds = claim.stands
-                && !self.is_of_other_edge(value, step)
-                && self.holds(value, (step, None), MAX_DEPTH);
-            is_intact |= holds && self.is_whole;
-            let is_trusted =
-                claim.stands && (self.is_original(value, step) || self.is_trusted(value, step));
-            if claim.stands
-                && !is_trusted
-                && !self.is_gated(value, step)
-                && !self.is_merged_load(value, step)
-            {
+            let is_of_own_edge = !self.is_of_other_edge(value, step);
+            let is_trusted = is_of_own_edge && self.is_trusted(value, step);
+            let holds = !is_trusted && is_of_own_edge && self.holds(value, (step, None), MAX_DEPTH);
+            is_intact |= is_trusted;
+            if !is_trusted && !self.is_gated(value, step) && !self.is_merged_load(value, step) {
                 claim.stands = holds;
                 let is_constant = self.resolver.terms.graph.as_constant(value).is_some();
                 fallen.extend((!holds && !is_constant).then_some(value));
@@ -205,26 +185,19 @@ impl<'a> Check<'_, 'a> {
             }
     }
 
-    /// Whether the claim is a `phi` that has come through the back end's passes, which replace an
-    /// input only by an equal value.
-    fn is_original(&self, claim: Value, step: Step) -> bool {
-        let Resolver { terms, copies, .. } = &*self.resolver;
-        let Some(SourceValue::Instruction(index)) = terms.leaf(claim) else { return false };
-        let (body, own) = (terms.body, terms.body.instruction(index));
-        copies.all[self.copy].assignments.has_origins
-            && body.opcode(index) == "phi"
-            && own.origin.is_some()
-            && own.bits == u32::from(self.bits)
-            && body.block(index) == body.block_at(step)
-    }
-
-    /// Whether the claim is a choice of the optimiser's that cannot have been narrowed.
+    /// Whether the claim is a choice whose inputs cannot have been changed. The back end's passes
+    /// replace an input of a `phi` only by an equal value.
     fn is_trusted(&mut self, claim: Value, step: Step) -> bool {
         let Resolver { terms, copies, trust, .. } = &mut *self.resolver;
-        let low = terms.graph.low(claim, self.bits);
-        !copies.all[self.copy].assignments.has_origins
-            && trust.is_intact_choice(terms, low)
-            && !self.is_of_other_edge(claim, step)
+        let (body, low) = (terms.body, terms.graph.low(claim, self.bits));
+        if !copies.all[self.copy].assignments.has_origins {
+            return terms.is_choice(low) && trust.filter(terms, low) != Value::NOTHING;
+        }
+        let Some(SourceValue::Instruction(index)) = terms.leaf(claim) else { return false };
+        body.opcode(index) == "phi"
+            && body.instruction(index).origin.is_some()
+            && body.instruction(index).bits == u32::from(self.bits)
+            && body.block(index) == body.block_at(step)
     }
 
     /// Whether the claim is the choice that the source's conditions make.
@@ -262,13 +235,6 @@ impl<'a> Check<'_, 'a> {
             return inputs.has_undefined;
         }
         let (terms, bits) = (&mut self.resolver.terms, self.bits);
-        let needs_no_proof = self.is_whole
-            && depth < MAX_DEPTH
-            && (after.is_none() || inputs.has_lost)
-            && (self.constants.contains(&claim) || is_leaf_or_sum(terms, claim, bits));
-        if needs_no_proof {
-            return true;
-        }
         inputs.known.retain(|input| terms.proves_equal(claim, input.1, bits));
         self.met.extend(inputs.known.iter().map(|input| input.0));
         self.has_met_constant |=
@@ -368,12 +334,6 @@ impl<'a> Check<'_, 'a> {
             replaced(graph, claim, &mut assumed).is_some_and(|chosen| self.holds(chosen, at, depth))
         })
     }
-}
-
-/// A product, a shift or a mask may be a user that was folded into a `phi` and left its zeroes alone.
-fn is_leaf_or_sum(terms: &Terms, value: Value, bits: u16) -> bool {
-    let (base, _) = terms.graph.strip(value, bits);
-    terms.leaf(base).is_some() || matches!(terms.graph.node(base), Node::Binary(BinaryOp::Add, ..))
 }
 
 /// What a branch just before an edge has found equal to `constant`. LLVM puts the constant in its place.

@@ -4,7 +4,7 @@ use crate::copies::{Copies, CopyId};
 use crate::ghosts::Ghosts;
 use crate::iterations::Iterations;
 use crate::lapses::Lapses;
-use crate::passed::passed;
+use crate::passed::{across, passed};
 use crate::shadows::{self, Claims};
 use crate::tails;
 use crate::trust::Trust;
@@ -12,15 +12,12 @@ use mirpipe_analysis::source::{
     Leaf, LeafKind, Loop, Reaching, Step, Term, TermId, Terms, Timeline,
 };
 use mirpipe_plugin_api::value::{Op, Value};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::ops::Range;
 
 /// How deep a term is followed. Terms are remembered, so a long chain is met a link at a time.
 const MAX_DEPTH: u32 = 200;
-
-/// How many terms behind a `phi` are searched for constants.
-const MAX_INPUTS: usize = 48;
 
 /// A value, and the steps at which it is the answer.
 pub type Resolved = (Value, Range<Step>);
@@ -104,25 +101,6 @@ impl<'a> Resolver<'a> {
         term.map_or(Value::NOTHING, |term| self.resolve(copy, term, step).0)
     }
 
-    /// The constants that `term` may be, through the first few `phi`s behind it.
-    pub fn constants(&mut self, copy: CopyId, term: TermId) -> FxHashSet<Value> {
-        let (mut found, mut terms) = (FxHashSet::default(), vec![term]);
-        let all = &self.copies.all[copy].assignments.terms;
-        for at in 0..MAX_INPUTS {
-            match terms.get(at).and_then(|&term| all.get(term as usize)) {
-                Some(Term::Leaf(Leaf { kind: LeafKind::Phi { inputs, .. }, .. })) => {
-                    let new = inputs.iter().flatten().filter(|it| !terms.contains(it));
-                    terms.extend(Vec::from_iter(new.take(MAX_INPUTS)));
-                }
-                Some(Term::Computed(formula)) if let [Op::Const(constant)] = *formula.ops() => {
-                    found.insert(self.terms.graph.constant(constant));
-                }
-                _ => {}
-            }
-        }
-        found
-    }
-
     /// Whether `term` depends on a leaf that has several iterations side by side. A call that was
     /// merged from two of them belongs to neither.
     pub fn is_unrolled(&mut self, copy: CopyId, term: TermId) -> bool {
@@ -193,14 +171,15 @@ impl<'a> Resolver<'a> {
         }
         let reaching =
             self.states[copy][term as usize].reaching.as_ref().expect("it was just solved");
-        match (reaching.at(step), &leaf.kind) {
-            ((Some(value), steps), _) => (value, steps),
-            ((None, steps), &LeafKind::Phi { gated: Some(gated), .. }) => {
-                let (value, own) = self.resolve(copy, gated, step);
-                (value, shared(&steps, &own))
-            }
-            ((None, steps), _) => (Value::NOTHING, steps),
-        }
+        let (shadowed, steps) = reaching.at(step);
+        let equal = match leaf.kind {
+            _ if shadowed.is_some() => None,
+            LeafKind::Phi { gated, .. } => gated.map(|gated| (copy, gated)),
+            ref kind => across(self.copies, copy, kind),
+        };
+        let Some((copy, term)) = equal else { return (shadowed.unwrap_or(Value::NOTHING), steps) };
+        let (value, own) = self.resolve(copy, term, step);
+        (self.terms.graph.low(value, leaf.bits), shared(&steps, &own))
     }
 
     fn solve(&mut self, copy: CopyId, term: TermId, leaf: &Leaf) -> Reaching {

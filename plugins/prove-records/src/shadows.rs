@@ -1,8 +1,8 @@
 //! What the shadow records claim of each leaf.
 
-use crate::copies::{Copies, CopyId};
+use crate::copies::Copies;
 use crate::trust::Trust;
-use mirpipe_analysis::source::{Body, Leaf, LeafKind, Reaching, Step, Term, Terms, meaning};
+use mirpipe_analysis::source::{Leaf, LeafKind, Step, Term, Terms, meaning};
 use mirpipe_plugin_api::facts::{RecordKind, SourceRecord, SourceValue};
 use mirpipe_plugin_api::value::Value;
 use rustc_hash::FxHashMap;
@@ -22,13 +22,7 @@ pub fn claims(terms: &mut Terms, copies: &Copies, trust: &Trust) -> Vec<Vec<Clai
                 record.location.get().and_then(|at| copies.of(body.metadata[at].scope))
             && let Some(Term::Leaf(leaf)) = copies.all[copy].assignments.terms.get(term as usize)
         {
-            let own = &mut all[copy][term as usize];
-            let was_lost = own.first().is_some_and(|first| first.1 == Value::NOTHING);
-            let counts = !(was_lost && has_sunk(body, copies, (copy, leaf), (step, record)));
-            own.push((
-                step,
-                if counts { claim(terms, step, record, leaf.bits) } else { Value::NOTHING },
-            ));
+            all[copy][term as usize].push((step, claim(terms, step, record, leaf.bits)));
         }
     }
     for (id, (copy, claims)) in copies.all.iter().zip(&mut all).enumerate() {
@@ -58,7 +52,6 @@ pub fn claims(terms: &mut Terms, copies: &Copies, trust: &Trust) -> Vec<Vec<Clai
                 {
                     *claim = terms.of(SourceValue::Parameter(at)).0;
                 }
-                _ if claims.len() > 2 => end_repeats(terms, claims, *bits),
                 _ => {}
             }
             if matches!(kind, LeafKind::Load(_) | LeafKind::Call(_)) {
@@ -74,27 +67,6 @@ pub fn claims(terms: &mut Terms, copies: &Copies, trust: &Trust) -> Vec<Vec<Clai
         }
     }
     all
-}
-
-/// Whether the shadow of a loop's `phi` follows an operand from outside that loop. LLVM repeats the
-/// first iteration's shadow where it sinks such an instruction, which may be past the loop.
-fn has_sunk(
-    body: &Body,
-    copies: &Copies,
-    (copy, leaf): (CopyId, &Leaf),
-    (step, record): (Step, &SourceRecord),
-) -> bool {
-    let (LeafKind::Phi { .. }, Some(inside), Some(index)) =
-        (&leaf.kind, leaf.inside, body.before(step))
-    else {
-        return false;
-    };
-    let loops = &copies.all[copy].assignments.loops;
-    let is_inside = |site| loops.is_within(copies.site(copy, site).inside, inside);
-    let own = copies.scopes(index).find(|&(scope, _)| copies.of(scope) == Some(copy));
-    record.operands.contains(&SourceValue::Instruction(index))
-        && body.opcode(index) != "phi"
-        && own.is_some_and(|it| !copies.sites(copy, index, it.1).into_iter().any(is_inside))
 }
 
 fn is_spare(terms: &Terms, position: u32, bits: u16) -> bool {
@@ -132,33 +104,6 @@ fn surviving_loads(terms: &Terms) -> FxHashMap<u32, Option<u32>> {
     loads
 }
 
-/// Ends each claim that goes back to an earlier one. When LLVM sinks an instruction it repeats that
-/// instruction's records there, even past the shadows of later iterations.
-fn end_repeats(terms: &mut Terms, claims: &mut Claims, bits: u16) {
-    let (body, reaching) = (terms.body, Reaching::of_values(terms, claims, bits));
-    // The last step that each dominates, what it claimed, and whether it was ended.
-    let mut dominating = Vec::<(Step, Value, bool)>::new();
-    for (step, claim) in claims {
-        while dominating.pop_if(|earlier| earlier.0 <= *step).is_some() {}
-        let (own, present) = (*claim, reaching.at(*step).0.unwrap_or(Value::NOTHING));
-        let follows_ended = dominating.last().is_some_and(|earlier| earlier.2);
-        if own != Value::NOTHING
-            && terms.graph.as_constant(own).is_none()
-            && (follows_ended || !terms.proves_equal(own, present, bits))
-        {
-            // The record of a sunk load or conversion stays behind without a value.
-            let follows_sunk = present != Value::NOTHING && is_just_made(terms, (*step, own), bits);
-            let mut earlier = dominating.iter().map(|earlier| earlier.1);
-            if earlier.any(|it| {
-                if it == Value::NOTHING { follows_sunk } else { terms.proves_equal(own, it, bits) }
-            }) {
-                *claim = Value::NOTHING;
-            }
-        }
-        dominating.push((body.dominated(*step).end, own, *claim != own));
-    }
-}
-
 /// Ends each claim that follows a copy of its instruction. Where LLVM copies a block for one edge,
 /// the copy's records go on naming the original's instructions.
 fn end_copies(terms: &Terms, claims: &mut Claims) {
@@ -170,14 +115,4 @@ fn end_copies(terms: &Terms, claims: &mut Claims) {
             *claim = Value::NOTHING;
         }
     }
-}
-
-/// Whether the claim follows the load or conversion that it is a constant away from.
-fn is_just_made(terms: &mut Terms, (step, claim): (Step, Value), bits: u16) -> bool {
-    let body = terms.body;
-    let is_unsalvaged = |&at: &u32| body.opcode(at) == "load" || body.opcode(at).contains("fp");
-    body.before(step).filter(is_unsalvaged).is_some_and(|index| {
-        let (own, _) = terms.of(SourceValue::Instruction(index));
-        terms.graph.distance(own, claim, bits).is_some()
-    })
 }

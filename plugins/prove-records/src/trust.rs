@@ -12,20 +12,19 @@ use rustc_hash::FxHashSet;
 pub struct Trust {
     /// The values of which the program reads every bit, and that are no step of a longer sum.
     whole: FxHashSet<Value>,
-    /// Those of them that are `phi`s and are only tested for zero.
-    tested: FxHashSet<Value>,
 }
 
 impl Trust {
     pub fn new(terms: &mut Terms) -> Self {
         let body = terms.body;
-        let (is_read, is_step) = (read_whole(body), steps_of_sums(body));
-        let is_tested = only_tested(body);
-        let whole = body.instructions().filter(|&at| is_read[at as usize] && !is_step[at as usize]);
-        let tested = whole.filter(|&at| is_tested[at as usize] && body.opcode(at) == "phi");
-        let tested = tested.map(|at| terms.of(SourceValue::Instruction(at)).0).collect();
-        let whole = body.instructions().filter(|&at| is_read[at as usize] && !is_step[at as usize]);
-        Self { whole: whole.map(|at| terms.of(SourceValue::Instruction(at)).0).collect(), tested }
+        let (is_read, is_step, is_tested) =
+            (read_whole(body), steps_of_sums(body), only_tested(body));
+        let is_whole = |&index: &u32| {
+            let at = index as usize;
+            is_read[at] && !is_step[at] && !(is_tested[at] && body.opcode(index) == "phi")
+        };
+        let whole = body.instructions().filter(is_whole);
+        Self { whole: whole.map(|at| terms.of(SourceValue::Instruction(at)).0).collect() }
     }
 
     /// `value` if it can be trusted, and else nothing.
@@ -33,27 +32,21 @@ impl Trust {
         let is_trusted = is_constant(terms, value)
             || self.whole.contains(&value)
             || is_unchangeable(terms, value)
-            || self.whole_phi(terms, value, terms.graph.width(value)).is_some();
-        let (base, _) = terms.graph.strip(value, terms.graph.width(value));
-        if is_trusted && !self.tested.contains(&base) { value } else { Value::NOTHING }
+            || self.is_of_whole_phi(terms, value);
+        if is_trusted { value } else { Value::NOTHING }
     }
 
-    /// Whether `value` is a `phi` or a `select` that has the value which it was made with.
-    pub fn is_intact_choice(&self, terms: &Terms, value: Value) -> bool {
-        terms.is_choice(value) && self.filter(terms, value) != Value::NOTHING
-    }
-
-    /// The `phi` whose low `bits` are `value`, if the program reads all of it.
-    pub fn whole_phi(&self, terms: &Terms, value: Value, bits: u16) -> Option<u32> {
-        let (base, 0) = terms.graph.strip(value, bits) else { return None };
-        let Some(SourceValue::Instruction(index)) = terms.leaf(base) else { return None };
-        let is_wide = terms.body.instruction(index).bits >= bits.into();
-        (terms.body.opcode(index) == "phi" && is_wide && self.whole.contains(&base))
-            .then_some(index)
+    /// Whether `value` is the low bits of a `phi` that the program reads whole.
+    fn is_of_whole_phi(&self, terms: &Terms, value: Value) -> bool {
+        let (base, offset) = terms.graph.strip(value, terms.graph.width(value));
+        offset == 0
+            && terms.leaf(base).is_some()
+            && terms.is_choice(base)
+            && self.whole.contains(&base)
     }
 }
 
-/// The instructions that are only tested for zero. LLVM may give such a `phi` any other number for an
+/// By instruction, whether it is only tested for zero. LLVM may give such a `phi` any other number for an
 /// input that is not zero.
 fn only_tested(body: &Body) -> Vec<bool> {
     let mut is_tested = vec![true; body.count()];

@@ -1,6 +1,6 @@
 // Has a linker load the bridge as a pass plugin too, so that the shadows are watched while the link
 // optimises. GNU ld has no option for that, so the preloaded bridge stands in for the constructor
-// through which each linker hands LLVM its settings.
+// through which each linker hands LLVM its settings. The build gives it LLVM's symbol version.
 #include "session.h"
 
 #include <llvm/LTO/Config.h>

@@ -81,8 +81,12 @@ void SourceWriter::instruction(Instruction &I) {
     record(Each);
   Out.id(opcode(I));
   Out.number(width(I.getType()));
-  values(make_filter_range(I.operand_values(),
-                           [](const Value *Each) { return !isa<BasicBlock>(Each); }));
+  SmallVector<const Value *> Operands(make_filter_range(
+      I.operand_values(), [](const Value *Each) { return !isa<BasicBlock>(Each); }));
+  if (const auto *Switch = dyn_cast<SwitchInst>(&I); Switch && isBeforeSelection())
+    for (const auto &Case : Switch->cases())
+      Operands.push_back(Case.getCaseValue());
+  values(Operands);
   Out.id(Names.location(I.getDebugLoc()));
   Out.number(I.isVolatile() || I.isAtomic());
   Out.id(isa<AllocaInst>(I) ? Slots.lookup_or(&I, None) : None);

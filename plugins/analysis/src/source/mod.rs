@@ -3,6 +3,7 @@
 
 mod assignments;
 mod body;
+mod equalities;
 mod loads;
 mod loops;
 mod objects;
@@ -21,6 +22,7 @@ pub use assignments::{
     TermId, Unit, name_digest,
 };
 pub use body::{Body, Step, is_call, is_jump, is_position, is_write};
+pub use equalities::Equalities;
 pub use loops::{Loop, LoopTree, Loops};
 pub use objects::{Objects, Resident, Store, Uses, bits_of, pieces};
 pub use operation::{Sized, constant, operation};

@@ -5,12 +5,13 @@
 
 use super::loads::Loads;
 use super::samples::Samples;
-use super::{Body, Sized, Step, constant, operation};
+use super::{Body, Equalities, Sized, Step, constant, operation};
 use mirpipe_plugin_api::facts::SourceValue;
 use mirpipe_plugin_api::ir::Block;
 use mirpipe_plugin_api::value::{Graph, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
+use std::rc::Rc;
 
 /// The width given to a vector or an aggregate, which only ever stands for itself.
 pub const OPAQUE_BITS: u16 = 1 << 14;
@@ -30,6 +31,8 @@ pub struct Terms<'a> {
     choices: FxHashSet<Value>,
     /// By value, the step of the latest leaf in it. It is filled on demand.
     latest: Vec<Step>,
+    /// What the branches tell, if that is to be used.
+    pub equalities: Option<Rc<Equalities>>,
     samples: Samples,
     /// What the prover has said of two values and a width.
     proofs: FxHashMap<(Value, Value, u16), bool>,
@@ -47,15 +50,19 @@ impl<'a> Terms<'a> {
         Self::build(body, None)
     }
 
-    /// Likewise, where a load that repeats an earlier one has that one's term.
-    pub fn with_shared_loads(body: &'a Body<'a>) -> Self {
-        Self::build(body, Some(Loads::new(body)))
+    /// Likewise, for a function that has yet to be optimised. A load that repeats an earlier one has
+    /// that one's term, and the branches tell what they have tested.
+    pub fn of_source(body: &'a Body<'a>) -> Self {
+        let mut terms = Self::build(body, Some(Loads::new(body)));
+        terms.equalities = Some(Equalities::new(&mut terms).into());
+        terms
     }
 
     fn build(body: &'a Body<'a>, mut loads: Option<Loads>) -> Self {
         let values = vec![(Value::NOTHING, 0); body.count() + body.source.parameters.len()];
-        let (graph, leaves, choices, latest, samples, proofs) = Default::default();
-        let mut terms = Self { body, graph, values, leaves, choices, latest, samples, proofs };
+        let (graph, leaves, choices, latest, equalities, samples, proofs) = Default::default();
+        let mut terms =
+            Self { body, graph, values, leaves, choices, latest, equalities, samples, proofs };
         for (parameter, index) in body.source.parameters.iter().zip(0..) {
             let leaf = terms.new_leaf(SourceValue::Parameter(index), parameter.bits);
             terms.values[body.count() + index as usize] = leaf;
@@ -160,7 +167,16 @@ impl<'a> Terms<'a> {
         }
         let body = self.body;
         let found = body.phis(join).find_map(|phi| self.through_phi(phi, edges, bits));
+        let found = found.or_else(|| self.tested(join, edges));
         found.or_else(|| self.gated(join, edges)).unwrap_or(Value::NOTHING)
+    }
+
+    /// The constant that the branches tell each of the values on `edges` to be.
+    fn tested(&mut self, join: Block, edges: &[(Block, Value)]) -> Option<Value> {
+        let equalities = self.equalities.clone()?;
+        let mut all =
+            edges.iter().map(|&(from, value)| equalities.on_edge(self, (from, join), value));
+        all.next()?.filter(|&first| all.all(|each| each == Some(first)))
     }
 
     /// `phi` plus a constant, if that is the value on each of `edges`.
