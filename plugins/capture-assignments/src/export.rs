@@ -189,13 +189,8 @@ impl<'a> Exporter<'a> {
             inputs: edges.iter().map(|edge| self.number(edge.1)).collect(),
             after: edges.iter().map(|edge| self.terms.body.last_place(edge.0)).collect(),
             gated: gated.and_then(|gated| self.number(gated)),
-            is_header: !self
-                .terms
-                .body
-                .cfg
-                .forward_and_back(self.terms.body.block(phi))
-                .1
-                .is_empty(),
+            latches: self.terms.body.cfg.forward_and_back(self.terms.body.block(phi)).1.len()
+                as u32,
             counter: if self.has_origins { self.counter(value, phi) } else { None },
         }
     }

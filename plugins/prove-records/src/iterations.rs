@@ -3,7 +3,7 @@
 //! LLVM drops an iteration's shadows when it empties their block, or turns it into a choice.
 
 use crate::copies::{Copies, CopyId, is_merged_call};
-use mirpipe_analysis::source::{Body, Loop, Reaching, Step, Terms, is_call};
+use mirpipe_analysis::source::{Body, Loop, Step, Terms, is_call};
 use mirpipe_plugin_api::value::Value;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -108,31 +108,5 @@ impl Iterations {
             let later = claims.iter_mut().filter(|claim| steps.contains(&claim.0));
             later.for_each(|claim| claim.1 = Value::NOTHING);
         }
-    }
-
-    /// The steps outside the loop `inside` at which its body has run since the `claims` of its `phi`.
-    pub fn left(
-        &self,
-        (terms, copies): (&mut Terms, &Copies),
-        (copy, inside): (CopyId, Loop),
-        (claims, bits): (&[(Step, Value)], u16),
-    ) -> Vec<Step> {
-        let (body, loops) = (terms.body, &copies.all[copy].assignments.loops);
-        let is_inside = |own: Option<Loop>| loops.is_within(own, inside);
-        let first = claims.first().map_or(Step::MAX, |claim| claim.0);
-        let acts = &self.acts[copy][self.acts[copy].partition_point(|act| act.step < first)..];
-        let runs =
-            acts.iter().filter(|act| is_inside(act.inside)).map(|act| (act.step, Value::NOTHING));
-        let mut all: Vec<_> = claims.iter().copied().chain(runs).collect();
-        all.sort_by_key(|claim| claim.0);
-        let fresh = Reaching::of_values(terms, &all, bits);
-        let mut stale = Vec::<Step>::new();
-        for &Act { step, .. } in acts.iter().filter(|act| !is_inside(act.inside)) {
-            let is_ended = stale.last().is_some_and(|&last| body.dominated(last).contains(&step));
-            if !is_ended && fresh.at(step).0.is_none() {
-                stale.push(step);
-            }
-        }
-        stale
     }
 }

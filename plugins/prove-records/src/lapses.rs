@@ -7,11 +7,11 @@ use crate::copies::{Copies, CopyId};
 use mirpipe_analysis::source::{Body, Loop, Loops, Step};
 use mirpipe_plugin_api::facts::SourceValue;
 use mirpipe_plugin_api::ir::Block;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 /// Code that iterates: a loop, or a block that does several iterations at once.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Region {
     Loop(Loop),
     Vectors(Block),
@@ -41,6 +41,7 @@ impl<'a> Lapses<'a> {
                 known.extend(Some(region).filter(|region| known.last() != Some(region)));
             }
         }
+        lapses.regions.values_mut().for_each(|regions| drop_inner(&lapses.loops, regions));
         lapses
     }
 
@@ -112,6 +113,17 @@ impl<'a> Lapses<'a> {
         );
         lapsed.map(|block| self.body.start(block)).collect()
     }
+}
+
+/// A loop inside another of the same source loop is an inner one that can leave both.
+fn drop_inner(loops: &Loops, regions: &mut SmallVec<[Region; 2]>) {
+    let all: FxHashSet<Region> = regions.iter().copied().collect();
+    regions.retain(|&mut region| match region {
+        Region::Loop(own) => {
+            !loops.tree.outwards(Some(own)).skip(1).any(|it| all.contains(&Region::Loop(it)))
+        }
+        Region::Vectors(_) => true,
+    });
 }
 
 fn is_vector_operation(body: &Body, index: u32) -> bool {

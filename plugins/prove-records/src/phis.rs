@@ -11,6 +11,7 @@
 use crate::copies::CopyId;
 use crate::counters::counted;
 use crate::resolve::Resolver;
+use crate::tails;
 use mirpipe_analysis::source::{Counter, Leaf, LeafKind, Step, Term, TermId, Terms, replaced};
 use mirpipe_plugin_api::Output;
 use mirpipe_plugin_api::facts::SourceValue;
@@ -135,7 +136,7 @@ impl<'a> Check<'_, 'a> {
                 continue;
             }
             self.edges = MAX_EDGES;
-            let is_of_own_edge = !self.is_of_other_edge(value, step);
+            let is_of_own_edge = !self.is_of_other_edge(value, step) && !self.restarts(claim.index);
             let is_trusted = is_of_own_edge && self.is_trusted(value, step);
             let holds = !is_trusted && is_of_own_edge && self.holds(value, (step, None), MAX_DEPTH);
             is_intact |= is_trusted;
@@ -262,6 +263,32 @@ impl<'a> Check<'_, 'a> {
         let mut allowed = inputs.known.iter().map(|input| input.1).chain([present]);
         let is_known = !(inputs.known.is_empty() || inputs.has_lost || inputs.has_undefined);
         is_known && !allowed.any(|it| self.resolver.terms.proves_equal(claim, it, self.bits))
+    }
+
+    /// Whether a claim that follows an iteration of its loop is only what the loop starts with.
+    fn restarts(&mut self, index: usize) -> bool {
+        let Some(&Leaf {
+            inside: Some(inside),
+            kind: LeafKind::Phi { ref inputs, latches: latches @ 1.., .. },
+            ..
+        }) = self.resolver.leaf(self.copy, self.phi)
+        else {
+            return false;
+        };
+        let claims = self.resolver.claims(self.copy, self.phi);
+        let ((step, claim), previous) = (claims[index], claims[..index].last().map(|it| it.0));
+        let (body, copies) = (self.resolver.terms.body, self.resolver.copies);
+        if !previous
+            .is_some_and(|it| tails::ends_iteration((body, copies), (self.copy, inside), it..step))
+        {
+            return false;
+        }
+        let (entries, latches) = inputs.split_at(inputs.len().saturating_sub(latches as usize));
+        let mut brings = |&input: &Option<TermId>| {
+            let value = self.resolver.value(self.copy, input, step);
+            value != Value::NOTHING && self.resolver.terms.proves_equal(claim, value, self.bits)
+        };
+        entries.iter().any(&mut brings) && !latches.iter().chain(&[Some(self.phi)]).any(brings)
     }
 
     /// Whether `step` is in a loop that the claim does not change in, inside one that it does.

@@ -79,7 +79,7 @@ impl<'a> Resolver<'a> {
         for (copy, states) in self.states.iter().enumerate() {
             for (state, term) in states.iter().zip(0..).filter(|it| it.0.claims.len() > 1) {
                 if let Some(leaf @ &Leaf { inside: Some(inside), .. }) = self.leaf(copy, term)
-                    && matches!(leaf.kind, LeafKind::Phi { is_header: true, .. })
+                    && matches!(leaf.kind, LeafKind::Phi { latches: 1.., .. })
                     && self.is_loop_phi(copy, leaf)
                 {
                     all.entry((copy, inside)).or_default().push(&state.claims);
@@ -226,9 +226,7 @@ impl<'a> Resolver<'a> {
         };
         let all = self.iterations.get_or_insert_with(|| Iterations::new(terms.body, copies));
         let iterates = self.lapses.iterates(copy, inside);
-        let is_rolled =
-            iterates && !all.has_repeats(copy, inside) && !shadows::are_unrolled(terms, claims);
-        if is_rolled {
+        if iterates && !all.has_repeats(copy, inside) {
             return Vec::new();
         }
         // Where LLVM copies a loop's one block, the copy repeats the first iteration's shadows.
@@ -236,9 +234,7 @@ impl<'a> Resolver<'a> {
             later.1 == earlier.1 && terms.body.block_at(later.0) == terms.body.block_at(earlier.0)
         });
         all.end_hastened(terms, (copy, inside), claims, iterates);
-        let mut stale = all.repeated(terms.body, (copy, inside), claims);
-        stale.extend(all.left((terms, copies), (copy, inside), (claims, leaf.bits)));
-        stale
+        all.repeated(terms.body, (copy, inside), claims)
     }
 }
 

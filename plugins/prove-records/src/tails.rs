@@ -7,6 +7,7 @@ use crate::resolve::Resolver;
 use mirpipe_analysis::source::{Body, Loop, Step, is_call};
 use mirpipe_plugin_api::value::Value;
 use rustc_hash::FxHashSet;
+use std::ops::Range;
 
 /// How many instructions before a shadow, and after it, are looked at, and how many `phi`s of a loop.
 const NEARBY: usize = 12;
@@ -71,6 +72,19 @@ fn is_past(body: &Body, index: u32, claims: &[(Step, Value)]) -> bool {
         }
     }
     false
+}
+
+/// Whether the last instruction of `steps` that has a line is of the loop `inside`.
+pub fn ends_iteration(
+    (body, copies): (&Body, &Copies),
+    source: (CopyId, Loop),
+    steps: Range<Step>,
+) -> bool {
+    let Some(before) = body.before(steps.end) else { return false };
+    let earlier = (body.instructions_of(body.block(before)).start..=before).rev().take(NEARBY);
+    let mut earlier = earlier.take_while(|&index| steps.start < body.step(index));
+    let last = earlier.find(|&index| copies.scopes(index).next().is_some());
+    last.is_some_and(|index| place_in_loop(copies, source, index).is_some())
 }
 
 /// The line and column of an instruction, if it is of the loop `inside`.

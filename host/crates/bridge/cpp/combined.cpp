@@ -1,10 +1,11 @@
-// Undoes two things that InstCombine does to the shadows.
+// Undoes what InstCombine does to the shadows.
 //
-// Where it folds a `phi`'s user into the `phi`, it points the records at the result, which has the
-// user's value. Where it sinks an instruction, it repeats that one's records there, even past those
-// of later iterations.
+// Where it folds a `phi`'s user into the `phi`, or a shift into its operand, the records stay on
+// the result, which has the user's value. Where it sinks an instruction, it repeats that one's
+// records there, even past those of later iterations.
 #include "shadows.h"
 
+#include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/Instructions.h>
 
 #include <deque>
@@ -35,10 +36,46 @@ struct Followed final : CallbackVH {
   bool IsPhi = false, IsDeleted = false;
 };
 
+bool canTakeInShift(const Value *Operand) {
+  const auto *I = dyn_cast<Instruction>(Operand);
+  return I && (isa<PHINode, SelectInst>(I) || I->isBitwiseLogicOp() || I->isLogicalShift());
+}
+
+/// Follows what is or may become a shift. If its operand replaces it, that has been shifted in
+/// place, and so have the instructions that only that one reads.
+struct Shift final : CallbackVH {
+  using CallbackVH::CallbackVH;
+
+  void allUsesReplacedWith(Value *Equal) override {
+    auto *Own = cast<Instruction>(getValPtr());
+    if (Own->isLogicalShift() && Own->getOperand(0) == Equal)
+      endRecords(Equal);
+    setValPtr(dyn_cast<BinaryOperator>(Equal));
+  }
+
+  static void endRecords(Value *Root) {
+    for (SmallVector<Value *> Pending{Root}; !Pending.empty();) {
+      Value *Changed = Pending.pop_back_val();
+      if (!canTakeInShift(Changed) || !Changed->hasOneUse())
+        continue;
+      SmallVector<DbgVariableRecord *, 2> Records;
+      findDbgValues(Changed, Records);
+      for (DbgVariableRecord *Record : Records)
+        Record->setKillLocation();
+      append_range(Pending, cast<Instruction>(Changed)->operand_values());
+    }
+  }
+};
+
 /// A function's shadows before the pass.
 class Census {
 public:
-  explicit Census(const Function &F) {
+  explicit Census(Function &F) {
+    for (Instruction &I : instructions(F))
+      if (isa<PHINode>(I))
+        Phis.emplace_back(&I);
+      else if (isa<BinaryOperator>(I) && I.getType()->isIntegerTy())
+        Shifts.emplace_back(&I);
     forEachShadow(F, [&](const DbgVariableRecord &Record) {
       Counts[shadowOf(Record)] += !isRepeat(Record);
       auto &Own = Known[&Record];
@@ -49,21 +86,34 @@ public:
   }
 
   void mend(const Function &F) const {
+    const DenseSet<const Value *> Old(Phis.begin(), Phis.end());
     SmallVector<DbgVariableRecord *> Stale;
     forEachShadow(F, [&](DbgVariableRecord &Record) {
       auto Found = Known.find(&Record);
-      if (Found == Known.end() && Counts.lookup(shadowOf(Record)) > 1)
-        Stale.push_back(&Record);
-      else if (Found == Known.end())
-        markAsRepeat(Record);
-      else if (any_of(Found->second, [&](const Followed *Each) { return Each->isFolded(); }))
+      bool IsNew = Found == Known.end();
+      if (mayBeFolded(Record, IsNew ? ArrayRef<const Followed *>() : Found->second, Old))
         Record.setKillLocation();
+      if (IsNew && Counts.lookup(shadowOf(Record)) > 1)
+        Stale.push_back(&Record);
+      else if (IsNew)
+        markAsRepeat(Record);
     });
     for (DbgVariableRecord *Record : Stale)
       Record->eraseFromParent();
   }
 
 private:
+  /// A record may also have been salvaged onto a `phi`, which was then folded.
+  static bool mayBeFolded(const DbgVariableRecord &Record, ArrayRef<const Followed *> Own,
+                          const DenseSet<const Value *> &OldPhis) {
+    auto isUnexplained = [&](const Value *Now) {
+      return isa_and_nonnull<PHINode>(Now) && !OldPhis.contains(Now) &&
+             none_of(Own, [&](const Followed *Each) { return *Each == Now; });
+    };
+    return any_of(Own, std::mem_fn(&Followed::isFolded)) ||
+           any_of(Record.location_ops(), isUnexplained);
+  }
+
   /// The repeat of a shadow's only record is of the same iteration, and may be repeated again.
   static bool isRepeat(const DbgVariableRecord &Record) {
     return Record.getDebugLoc()->isImplicitCode();
@@ -79,6 +129,8 @@ private:
   /// The pass may have freed the records.
   DenseMap<const DbgVariableRecord *, SmallVector<const Followed *, 1>> Known;
   std::deque<Followed> Operands;
+  std::deque<WeakTrackingVH> Phis;
+  std::deque<Shift> Shifts;
 };
 
 } // namespace

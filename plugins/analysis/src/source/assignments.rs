@@ -82,8 +82,8 @@ pub enum LeafKind {
         after: Vec<(u32, u32)>,
         /// The same value, chosen by the conditions that lead to it.
         gated: Option<TermId>,
-        /// Whether it heads a loop.
-        is_header: bool,
+        /// How many of the last edges come round a loop.
+        latches: u32,
         /// How it follows from the number of iterations.
         counter: Option<Counter>,
     },
@@ -241,7 +241,7 @@ fn the_encoding_is_the_one_that_bitcode_has() {
             inputs: vec![Some(6)],
             after: vec![(7, 8)],
             gated: None,
-            is_header: true,
+            latches: 1,
             counter,
         },
         LeafKind::Member { of: Some(9), index: 10 },
