@@ -74,6 +74,8 @@ fn demanded_bits(dag: &Dag, opaque: &[bool]) -> Vec<u64> {
     // A user that bypasses a value leaves it to the others, so such users count only if there are no
     // others, and only for what they all read.
     let (mut shared, mut is_needed) = (vec![None; demanded.len()], vec![false; demanded.len()]);
+    // Any one user of a cast may bypass it in turn, and then be all that is left of them.
+    let mut least = vec![u64::MAX; demanded.len()];
     for (order, node) in dag.nodes.iter().enumerate().rev().filter(|it| it.1.state == State::Live) {
         if !is_needed[order] {
             demanded[order] |= shared[order].unwrap_or(0);
@@ -87,8 +89,13 @@ fn demanded_bits(dag: &Dag, opaque: &[bool]) -> Vec<u64> {
                 Kind::Call if !opaque[order] => 0,
                 _ => reads(dag, order as Order, index, demanded[order]),
             };
+            let fewest = match is_cast(node) {
+                true => reads(dag, order as Order, index, demanded[order] & least[order]),
+                false => read,
+            };
+            least[at] &= fewest;
             if may_bypass(dag, order as Order, &dag.nodes[at]) {
-                shared[at] = Some(shared[at].unwrap_or(u64::MAX) & read);
+                shared[at] = Some(shared[at].unwrap_or(u64::MAX) & fewest);
             } else {
                 demanded[at] |= read;
                 is_needed[at] = true;

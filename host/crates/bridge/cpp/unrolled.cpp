@@ -45,17 +45,21 @@ public:
   }
 
 private:
-  /// A loop's last branch and its metadata. Whatever copies the loop deletes or changes them.
-  using Mark = std::pair<WeakVH, const MDNode *>;
+  /// A loop's branch back to its header. Whatever copies the loop deletes or changes that branch.
+  struct Mark {
+    WeakVH Back, Header;
+    const MDNode *Metadata;
+  };
 
   static Mark mark(const Loop &L) {
     Instruction *Back = L.getLoopLatch() ? L.getLoopLatch()->getTerminator() : nullptr;
-    return {Back, Back ? Back->getMetadata(LLVMContext::MD_loop) : nullptr};
+    return {Back, L.getHeader(), Back ? Back->getMetadata(LLVMContext::MD_loop) : nullptr};
   }
 
   static bool isCopied(const Mark &Before) {
-    const auto *Back = cast_or_null<Instruction>(Before.first);
-    return !Back || Back->getMetadata(LLVMContext::MD_loop) != Before.second;
+    const auto *Back = cast_or_null<Instruction>(Before.Back);
+    return !Back || Back->getMetadata(LLVMContext::MD_loop) != Before.Metadata ||
+           !is_contained(successors(Back), cast_or_null<BasicBlock>(Before.Header));
   }
 
   const Function *F = nullptr;
