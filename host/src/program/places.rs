@@ -63,7 +63,11 @@ impl Piece {
 
 impl Notation<'_> {
     fn register(self, register: gimli::Register) -> String {
-        self.registers.get(&register.0).cloned().unwrap_or_else(|| format!("$dwarf{}", register.0))
+        let unknown = || match register.0.checked_sub(mirpipe_object::REMOVED_ARGUMENTS) {
+            Some(position @ ..=255) => format!("removed argument {}", position + 1),
+            _ => format!("$dwarf{}", register.0),
+        };
+        self.registers.get(&register.0).cloned().unwrap_or_else(unknown)
     }
 
     /// Each piece that has a place, with its bits unless it is the whole variable.

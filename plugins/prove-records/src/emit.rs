@@ -280,14 +280,10 @@ impl<'a> Emitter<'a> {
         }
         let (value, steps) = promoted.recorded.at(step);
         self.homes.until = self.homes.until.min(steps.end);
-        let Resolver { trust, terms, .. } = &mut self.resolver;
-        let value =
-            value.filter(|&it| !promoted.is_looped || terms.graph.as_constant(it).is_none());
         let is_in_turn = promoted.is_tracked && self.displaced[promoted.copy].is_empty();
-        (
-            trust.filter(terms, value.unwrap_or(Value::NOTHING)),
-            if is_in_turn { served } else { 0..0 },
-        )
+        let value =
+            promoted.trusted(&mut self.resolver, value.unwrap_or(Value::NOTHING), (position, step));
+        (value, if is_in_turn { served } else { 0..0 })
     }
 
     /// A variable's memory where that is up to date, and elsewhere the values that were stored.

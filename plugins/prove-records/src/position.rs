@@ -41,6 +41,11 @@ impl Position {
         Self::of(self.during_call().0.iter().map(|it| *it.end()))
     }
 
+    /// Its earliest step.
+    pub fn first(&self) -> Step {
+        *self.0[0].start()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -51,7 +56,7 @@ impl Position {
 
     /// What `timeline` has at all its steps, and the steps around the first that have the same.
     pub fn at<T: Copy + PartialEq>(&self, timeline: &Timeline<T>) -> (Option<T>, Range<Step>) {
-        let first = timeline.at(*self.0[0].start());
+        let first = timeline.at(self.first());
         let agrees = |steps: &RangeInclusive<Step>| {
             let (own, lasts) = timeline.at(*steps.start());
             own == first.0 && lasts.contains(steps.end())

@@ -4,8 +4,16 @@
 //! LLVM's records know the value, and those count only where they can be [trusted](crate::trust).
 
 use crate::copies::{Copies, CopyId};
-use mirpipe_analysis::source::{Cell, Reaching, Records, Terms, bits_of, units, value_records};
+use crate::position::Position;
+use crate::resolve::Resolver;
+use mirpipe_analysis::source::{
+    Cell, Reaching, Records, Step, Terms, bits_of, unit_bits, units, value_records,
+};
 use mirpipe_plugin_api::ir::{Fragment, Var};
+use mirpipe_plugin_api::value::Value;
+
+/// How many of the source's earlier values a record is held against.
+const MAX_EARLIER: usize = 4;
 
 /// A piece of such a variable.
 pub struct Promoted<'a> {
@@ -21,6 +29,36 @@ pub struct Promoted<'a> {
     pub is_tracked: bool,
     /// What LLVM's records say.
     pub recorded: Reaching,
+}
+
+impl Promoted<'_> {
+    /// What LLVM has `recorded` at `step`, unless the optimiser may have changed it. It has not if
+    /// that is still a value which the source stored shortly before `position`.
+    pub fn trusted(
+        &self,
+        resolver: &mut Resolver,
+        recorded: Value,
+        (position, step): (&Position, Step),
+    ) -> Value {
+        if recorded == Value::NOTHING
+            || self.is_looped && resolver.terms.graph.as_constant(recorded).is_some()
+        {
+            return Value::NOTHING;
+        }
+        let trusted = resolver.trust.filter(&resolver.terms, recorded);
+        let Some((cell, offset)) = self.cell.filter(|_| trusted == Value::NOTHING) else {
+            return trusted;
+        };
+        let bits = unit_bits(&resolver.terms.body.metadata[self.var], self.fragment);
+        let earlier =
+            &cell.values.0[..cell.values.0.partition_point(|it| it.0 <= position.first())];
+        let is_stored = earlier.iter().rev().take(MAX_EARLIER).any(|&(_, term)| {
+            let stored = resolver.value(self.copy, term, step);
+            let stored = resolver.terms.graph.field(stored, offset as u16, bits);
+            stored != Value::NOTHING && resolver.terms.proves_equal(recorded, stored, bits)
+        });
+        if is_stored { recorded } else { Value::NOTHING }
+    }
 }
 
 pub fn promoted<'a>(terms: &mut Terms, copies: &Copies<'a>) -> Vec<Promoted<'a>> {

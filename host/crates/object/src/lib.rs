@@ -20,7 +20,7 @@ mod placement;
 mod stamp;
 
 pub use dwarf::{Compiled, rewrite};
-pub use encode::{Encoded, encode};
+pub use encode::{Encoded, REMOVED_ARGUMENTS, encode};
 pub use error::{Error, Unsupported};
 pub use placement::{Address, Extent, Global, Placement};
 pub use stamp::{LinkedUnit, Stamp, units};

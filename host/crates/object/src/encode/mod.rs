@@ -11,6 +11,7 @@ mod integer;
 mod tests;
 mod variable;
 
+pub use expression::REMOVED_ARGUMENTS;
 pub(crate) use expression::{BaseType, Expression, Hole};
 pub(crate) use variable::Location;
 
