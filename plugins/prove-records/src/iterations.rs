@@ -1,6 +1,6 @@
 //! Finds where an unrolled loop goes on with the shadows of an iteration that has already run.
 //!
-//! LLVM drops an iteration's shadows when it empties their block, or turns it into a choice.
+//! Peeling and threading can give an iteration's code the shadows of another.
 
 use crate::copies::{Copies, CopyId, is_merged_call};
 use mirpipe_analysis::source::{Body, Loop, Step, Terms, is_call};
