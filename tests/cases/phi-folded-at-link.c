@@ -1,17 +1,23 @@
 // Only the link can inline `scale`, whose product it then folds into the choice of `width`.
 // flags: -flto
 // right or absent: pick.width = 3
-// shows: pick.scaled = 21
-// stock shows a wrong value
+// right or absent: pick.scaled = 21
+// shows: pick.factor = 7
 __attribute__((weak)) i64 scale(i64 number) { return number * 7; }
-NOINLINE void pick(i64 wide) {
-  i64 width;
-  if (wide) {
-    width = 5;
-    opaque(1);
-  } else {
+NOINLINE void pick(i64 kind) {
+  i64 width, factor = 7;
+  switch (kind) {
+  case 0:
     width = 3;
     output = 2;
+    break;
+  case 1:
+    width = 5;
+    opaque(1);
+    break;
+  default:
+    width = 8;
+    change(&kind);
   }
   i64 scaled = scale(width);
   stop();

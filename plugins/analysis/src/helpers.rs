@@ -19,13 +19,13 @@ pub enum Purpose {
     },
     /// At a call of the function with this [digest](crate::source::name_digest), the helper is the
     /// removed argument at this position.
-    Argument(u32, u8),
+    Argument(u64, u8),
 }
 
 impl Purpose {
     /// The text for [`Helper::purpose`].
     pub fn text(&self) -> String {
-        serde_json::to_string(self).unwrap_or_default()
+        serde_json::to_string(self).expect("it has no maps, and its `Serialize` is derived")
     }
 
     /// That of `var`, if it is such a helper.

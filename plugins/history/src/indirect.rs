@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 type Declared<'a> = FxHashMap<(Scope, (&'a str, u32, u32)), Option<Var>>;
 
 /// By the digest of a callee, the position and the ranges of each argument that was removed.
-type Arguments<'a> = FxHashMap<u32, Vec<(u8, &'a [Range])>>;
+type Arguments<'a> = FxHashMap<u64, Vec<(u8, &'a [Range])>>;
 
 pub fn resolve(
     function: &Function,
@@ -157,4 +157,23 @@ fn during(
         _ => true,
     };
     (point < range.span.end && formula.ops().iter().all(lasts)).then_some(formula)
+}
+
+#[test]
+fn a_span_loses_exactly_the_points_of_its_gaps() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut span = || {
+        let start = random.u32(0..30);
+        Span { start: Point(start), end: Point(start + random.u32(1..12)) }
+    };
+    let has =
+        |spans: &[Span], at| spans.iter().filter(|it| (it.start..it.end).contains(&at)).count();
+    for count in (0..5).cycle().take(500) {
+        let (whole, gaps) = (span(), Vec::from_iter((0..count).map(|_| span())));
+        let left = without(whole, &union(gaps.clone()));
+        for at in (0..45).map(Point) {
+            let expected = has(&[whole], at) == 1 && has(&gaps, at) == 0;
+            assert_eq!(has(&left, at), usize::from(expected), "{whole:?} {gaps:?}");
+        }
+    }
 }

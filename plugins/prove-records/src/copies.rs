@@ -4,7 +4,7 @@ use crate::position::Position;
 use mirpipe_analysis::source::{Assignments, Body, Site, is_call, is_jump, is_position};
 use mirpipe_plugin_api::facts::{Captures, SourceValue};
 use mirpipe_plugin_api::ir::{Loc, Scope, ScopeKind, Var};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use std::collections::BTreeMap;
 
@@ -118,6 +118,17 @@ impl<'a> Copies<'a> {
 
     pub fn is_inlined(&self, copy: CopyId) -> bool {
         self.body.metadata[self.all[copy].scope].inlined_at != Loc::NONE
+    }
+
+    /// Whether the function called itself. That may have become a loop, which may be gone too, so a
+    /// parameter need not be what it was on entry.
+    pub fn is_recursive(&self) -> bool {
+        let own = (0..self.all.len()).find(|&copy| !self.is_inlined(copy));
+        let name = own.map(|own| self.all[own].assignments.name);
+        let mut captures = FxHashSet::default();
+        let distinct = self.all.iter().filter(|copy| captures.insert(copy.capture));
+        let mut sites = distinct.flat_map(|copy| copy.assignments.sites.iter().flatten());
+        sites.any(|site| site.call.as_ref().is_some_and(|it| name.is_some() && it.callee == name))
     }
 
     /// The copy that `inner` was inlined into, and where.

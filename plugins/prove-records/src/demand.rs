@@ -35,6 +35,8 @@ fn reads(body: &Body, user: u32, position: usize, wanted: u64) -> u64 {
         _ if matches!(opcode, "store" | "ret" | "switch" | "br") || is_call(body, user) => u64::MAX,
         _ if wanted == 0 || instruction.bits > 64 => 0,
         "select" if position == 0 => u64::MAX,
+        // Where a test has found a value equal to a constant, LLVM puts that constant into the arm.
+        "select" if tests_equality(body, instruction.operands[0]) => 0,
         "phi" | "select" | "xor" | "trunc" | "zext" | "freeze" | "ptrtoint" | "inttoptr" => wanted,
         "sext" | "add" | "sub" | "getelementptr" => carried,
         "mul" => carried >> other.map_or(0, |factor| factor.trailing_zeros().min(63)),
@@ -50,4 +52,8 @@ fn reads(body: &Body, user: u32, position: usize, wanted: u64) -> u64 {
         _ if other.is_none() && opcode.starts_with("icmp") => u64::MAX,
         _ => 0,
     }
+}
+
+fn tests_equality(body: &Body, condition: SourceValue) -> bool {
+    matches!(condition, SourceValue::Instruction(at) if matches!(body.opcode(at), "icmp eq" | "icmp ne" | "fcmp"))
 }

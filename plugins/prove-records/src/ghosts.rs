@@ -8,9 +8,10 @@ use crate::shadows::Claims;
 use mirpipe_analysis::helpers::Key;
 use mirpipe_analysis::source::{Leaf, LeafKind, Term, Terms, spell};
 use mirpipe_plugin_api::facts::{Indirect, Place};
-use mirpipe_plugin_api::ir::{Block, Loc, Reg, Var};
+use mirpipe_plugin_api::ir::{Loc, Reg, Var};
 use mirpipe_plugin_api::value::{Graph, Op, Value};
 use rustc_hash::FxHashMap;
+use std::cell::LazyCell;
 
 /// How many parts of a value are searched for a ghost.
 const MAX_PARTS: usize = 64;
@@ -28,7 +29,7 @@ pub struct Ghosts(FxHashMap<Value, Ghost>);
 impl Ghosts {
     /// Has each such leaf claim a ghost. `all` has the claims by copy and term.
     pub fn new(terms: &mut Terms, copies: &Copies, all: &mut [Vec<Claims>]) -> Self {
-        let (body, mut ghosts) = (terms.body, Self::default());
+        let (mut ghosts, is_recursive) = (Self::default(), LazyCell::new(|| copies.is_recursive()));
         let sources = copies.all.iter().zip(all).enumerate();
         for (id, (copy, claims)) in sources.filter(|it| !it.1.0.assignments.has_origins) {
             for (term, claims) in copy.assignments.terms.iter().zip(claims) {
@@ -39,9 +40,8 @@ impl Ghosts {
                     {
                         Ghost::Address(copy.variable(var), offset.into())
                     }
-                    // Past the entry, it may be that of a recursive call which became a loop.
-                    (&LeafKind::Parameter(at @ ..=255), &[(step, Value::NOTHING)])
-                        if !copies.is_inlined(id) && body.block_at(step) == Block(0) =>
+                    (&LeafKind::Parameter(at @ ..=255), &[(_, Value::NOTHING)])
+                        if !copies.is_inlined(id) && !*is_recursive =>
                     {
                         Ghost::Argument(at as u8)
                     }
@@ -57,11 +57,7 @@ impl Ghosts {
 
     /// Whether `value` is computed from one.
     pub fn are_in(&self, graph: &Graph, value: Value) -> bool {
-        let mut pending = vec![value];
-        let parts = std::iter::from_fn(|| {
-            pending.pop().inspect(|&part| pending.extend(graph.node(part).operands()))
-        });
-        !self.0.is_empty() && parts.take(MAX_PARTS).any(|part| self.0.contains_key(&part))
+        !self.0.is_empty() && parts(graph, value).any(|part| self.0.contains_key(&part))
     }
 
     /// How a debugger gets the `bits` of `var` that have `value`, if ghosts alone tell.
@@ -91,4 +87,11 @@ impl Ghosts {
         let is_portable = formula.ops().iter().all(|op| !matches!(op, Op::Symbol(_)));
         is_portable.then_some(Indirect::Removed(formula))
     }
+}
+
+/// `value`, and the first few values that it is computed from.
+pub fn parts(graph: &Graph, value: Value) -> impl Iterator<Item = Value> {
+    let mut pending = vec![value];
+    let next = move || pending.pop().inspect(|&part| pending.extend(graph.node(part).operands()));
+    std::iter::from_fn(next).take(MAX_PARTS)
 }

@@ -1,13 +1,14 @@
 //! The helper variables that take [ghosts](crate::ghosts) and removed arguments to the final stage.
 
+use crate::ghosts::parts;
 use crate::homes::Homes;
 use crate::resolve::Resolver;
 use crate::track::{Track, absent};
 use mirpipe_analysis::helpers::{Key, Purpose};
-use mirpipe_analysis::source::{Body, Call, is_call, name_digest};
+use mirpipe_analysis::source::{Body, Call, Terms, is_call, name_digest};
 use mirpipe_plugin_api::facts::{Helper, Indirect, SourceRecord, SourceValue};
 use mirpipe_plugin_api::ir::{Constant, Expression, Fragment, Var};
-use mirpipe_plugin_api::value::Value;
+use mirpipe_plugin_api::value::{Node, Value};
 use std::collections::BTreeMap;
 
 /// How many such values one variable may take.
@@ -56,7 +57,7 @@ impl Companion {
 /// record, so none can get another's value.
 pub fn arguments(resolver: &mut Resolver, homes: &mut Homes) -> Vec<Helper> {
     let body = resolver.terms.body;
-    let mut calls = BTreeMap::<u32, Vec<u32>>::new();
+    let mut calls = BTreeMap::<u64, Vec<u32>>::new();
     for index in body.instructions().filter(|&index| is_call(body, index)) {
         if let Some(&SourceValue::Global(name, 0)) = body.instruction(index).operands.last() {
             calls.entry(name_digest(&body.metadata[name])).or_default().push(index);
@@ -89,7 +90,7 @@ pub fn arguments(resolver: &mut Resolver, homes: &mut Homes) -> Vec<Helper> {
 }
 
 /// The position and value of each argument of the source that the call `index` does not pass.
-fn removed(resolver: &mut Resolver, (index, callee): (u32, u32)) -> Option<Vec<(u8, Value)>> {
+fn removed(resolver: &mut Resolver, (index, callee): (u32, u64)) -> Option<Vec<(u8, Value)>> {
     let (body, copies) = (resolver.terms.body, resolver.copies);
     let (scope, location) = copies.scopes(index).next()?;
     let copy = copies.of(scope)?;
@@ -103,5 +104,22 @@ fn removed(resolver: &mut Resolver, (index, callee): (u32, u32)) -> Option<Vec<(
         passed.iter().filter(is_computed).map(|&it| resolver.terms.of(it).0).collect();
     let values = (0..=u8::MAX).zip(arguments);
     let values = values.map(|(at, &term)| (at, resolver.value(copy, term, body.step(index))));
-    Some(values.filter(|it| it.1 != Value::NOTHING && !passed.contains(&it.1)).collect())
+    let mut values: Vec<_> =
+        values.filter(|it| it.1 != Value::NOTHING && !passed.contains(&it.1)).collect();
+    values.retain(|it| !may_point_at_stale(&resolver.terms, index, it.1));
+    Some(values)
+}
+
+/// Whether the optimiser is free to leave what `value` points at out of date during the call, which
+/// no longer gets it. A debugger prints the referent of a reference, and the text of a string.
+fn may_point_at_stale(terms: &Terms, call: u32, value: Value) -> bool {
+    let (body, graph) = (terms.body, &terms.graph);
+    let is_exposed = body.instruction(call).memory.reads_escaped;
+    let is_stale = |part: Value| match (graph.node(part), terms.leaf(part)) {
+        // clang's name for a literal, which nothing stores to.
+        (Node::Symbol(name), _) => !body.metadata[name].starts_with(".str"),
+        (_, Some(SourceValue::Instruction(at))) if body.opcode(at) == "alloca" => true,
+        (_, leaf) => leaf.is_some() && graph.width(part) == 64 && !is_exposed,
+    };
+    graph.width(value) == 64 && parts(graph, value).any(is_stale)
 }

@@ -189,10 +189,13 @@ impl<'a> Check<'_, 'a> {
     /// Whether the claim is a choice whose inputs cannot have been changed. The back end's passes
     /// replace an input of a `phi` only by an equal value.
     fn is_trusted(&mut self, claim: Value, step: Step) -> bool {
+        let is_refuted = self.gated(step) != Value::NOTHING && !self.is_gated(claim, step);
         let Resolver { terms, copies, trust, .. } = &mut *self.resolver;
         let (body, low) = (terms.body, terms.graph.low(claim, self.bits));
         if !copies.all[self.copy].assignments.has_origins {
-            return terms.is_choice(low) && trust.filter(terms, low) != Value::NOTHING;
+            return !is_refuted
+                && terms.is_choice(low)
+                && trust.filter(terms, low) != Value::NOTHING;
         }
         let Some(SourceValue::Instruction(index)) = terms.leaf(claim) else { return false };
         body.opcode(index) == "phi"
@@ -203,13 +206,15 @@ impl<'a> Check<'_, 'a> {
 
     /// Whether the claim is the choice that the source's conditions make.
     fn is_gated(&mut self, claim: Value, step: Step) -> bool {
-        let Some(&Leaf { kind: LeafKind::Phi { gated, .. }, .. }) =
-            self.resolver.leaf(self.copy, self.phi)
-        else {
-            return false;
-        };
-        let chosen = self.resolver.value(self.copy, gated, step);
+        let chosen = self.gated(step);
         chosen != Value::NOTHING && self.resolver.terms.proves_equal(claim, chosen, self.bits)
+    }
+
+    fn gated(&mut self, step: Step) -> Value {
+        match self.resolver.leaf(self.copy, self.phi).map(|leaf| &leaf.kind) {
+            Some(&LeafKind::Phi { gated, .. }) => self.resolver.value(self.copy, gated, step),
+            _ => Value::NOTHING,
+        }
     }
 
     /// LLVM replaces a `phi` of nothing but loads by one load, and their shadows go with them.

@@ -25,6 +25,7 @@ pub fn claims(terms: &mut Terms, copies: &Copies, trust: &Trust) -> Vec<Vec<Clai
             all[copy][term as usize].push((step, claim(terms, step, record, leaf.bits)));
         }
     }
+    let is_recursive = std::cell::LazyCell::new(|| copies.is_recursive());
     for (id, (copy, claims)) in copies.all.iter().zip(&mut all).enumerate() {
         let survivors = if copy.assignments.has_origins {
             surviving_loads(terms)
@@ -47,8 +48,8 @@ pub fn claims(terms: &mut Terms, copies: &Copies, trust: &Trust) -> Vec<Vec<Clai
                     if !copies.is_inlined(id)
                         && is_spare(terms, at, *bits)
                         && let [(step, claim @ Value::NOTHING)] = &mut claims[..]
-                        // Past the entry, it may be that of a recursive call which became a loop.
-                        && body.block_at(*step) == body.block_at(0) =>
+                        && body.block_at(*step) == body.block_at(0)
+                        && !*is_recursive =>
                 {
                     *claim = terms.of(SourceValue::Parameter(at)).0;
                 }

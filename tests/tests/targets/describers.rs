@@ -85,9 +85,9 @@ fn x86_64_is_described() {
         $eax = MOV32rm $rdi, 1, $noreg, 0, $noreg :: (volatile load (s32)) =>
         MOV32mi $rdi, 1, $noreg, 0, $noreg, 1 :: (volatile store (s32)) => [rdi]:4 = ()
         $rax = LEA64r $rip, 1, $noreg, @near, $noreg => rax = @near
-        $rax = LEA64r $rip, 1, $noreg, @far, $noreg =>
+        $rax = LEA64r $rip, 1, $noreg, @far, $noreg => rax = @far
         $rax = LEA64r $rip, 1, $noreg, target-flags(x86-gotpcrel) @near, $noreg =>
-        $rax = MOV64rm $rip, 1, $noreg, target-flags(x86-gotpcrel) @far, $noreg =>
+        $rax = MOV64rm $rip, 1, $noreg, target-flags(x86-gotpcrel) @far, $noreg => rax = @far
         $rax = LEA64r $rax, 1, $noreg, target-flags(x86-tpoff) @local, $noreg =>
         $al = SETCCr 8, implicit $eflags =>",
     );
@@ -107,7 +107,7 @@ fn aarch64_is_described() {
         BLR $x8, csr_aarch64_aapcs => call x8
         TCRETURNri $x1, 0, csr_aarch64_aapcs => call x1
         $x0 = ADR @near => x0 = @near
-        $x0 = LOADgot target-flags(aarch64-got) @far =>
+        $x0 = LOADgot target-flags(aarch64-got) @far => x0 = @far
         $x0 = ADDXri $x0, target-flags(aarch64-pageoff, aarch64-nc, aarch64-tls) @local, 0 =>
         $x1, $w0 = LDRWpost $x1, 4 :: (volatile load (s32)) => x1 = x1 4 Add
         $w0 = UMOVvi32 $q0, 2 =>",

@@ -7,6 +7,7 @@
 
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/Instructions.h>
+#include <llvm/IR/PatternMatch.h>
 
 #include <deque>
 
@@ -48,15 +49,17 @@ struct Shift final : CallbackVH {
 
   void allUsesReplacedWith(Value *Equal) override {
     auto *Own = cast<Instruction>(getValPtr());
-    if (Own->isLogicalShift() && Own->getOperand(0) == Equal)
-      endRecords(Equal);
+    if (Own->isLogicalShift() && Own->getOperand(0) == Equal &&
+        !PatternMatch::match(Own->getOperand(1), PatternMatch::m_Zero()))
+      endRecords(Own);
     setValPtr(dyn_cast<BinaryOperator>(Equal));
   }
 
-  static void endRecords(Value *Root) {
-    for (SmallVector<Value *> Pending{Root}; !Pending.empty();) {
+  static void endRecords(const Instruction *Own) {
+    // Each has one use, so a cycle can only lead back to the shift.
+    for (SmallVector<Value *> Pending{Own->getOperand(0)}; !Pending.empty();) {
       Value *Changed = Pending.pop_back_val();
-      if (!canTakeInShift(Changed) || !Changed->hasOneUse())
+      if (Changed == Own || !canTakeInShift(Changed) || !Changed->hasOneUse())
         continue;
       SmallVector<DbgVariableRecord *, 2> Records;
       findDbgValues(Changed, Records);
@@ -78,7 +81,7 @@ public:
         Shifts.emplace_back(&I);
     forEachShadow(F, [&](const DbgVariableRecord &Record) {
       Counts[shadowOf(Record)] += !isRepeat(Record);
-      auto &Own = Known[&Record];
+      auto &Own = Known[identityOf(Record)];
       for (Value *Operand : Record.location_ops())
         if (isa_and_nonnull<Instruction>(Operand))
           Own.push_back(&Operands.emplace_back(*Operand));
@@ -89,7 +92,7 @@ public:
     const DenseSet<const Value *> Old(Phis.begin(), Phis.end());
     SmallVector<DbgVariableRecord *> Stale;
     forEachShadow(F, [&](DbgVariableRecord &Record) {
-      auto Found = Known.find(&Record);
+      auto Found = Known.find(identityOf(Record));
       bool IsNew = Found == Known.end();
       if (mayBeFolded(Record, IsNew ? ArrayRef<const Followed *>() : Found->second, Old))
         Record.setKillLocation();
@@ -126,8 +129,7 @@ private:
   }
 
   DenseMap<Shadow, unsigned> Counts;
-  /// The pass may have freed the records.
-  DenseMap<const DbgVariableRecord *, SmallVector<const Followed *, 1>> Known;
+  DenseMap<Identity, SmallVector<const Followed *, 1>> Known;
   std::deque<Followed> Operands;
   std::deque<WeakTrackingVH> Phis;
   std::deque<Shift> Shifts;

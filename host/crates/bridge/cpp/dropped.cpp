@@ -39,8 +39,8 @@ public:
   void mend(Function &F) {
     if (Items.empty())
       return;
-    DenseSet<std::pair<const DbgVariableRecord *, Shadow>> Left;
-    forEachShadow(F, [&](DbgVariableRecord &Record) { Left.insert({&Record, shadowOf(Record)}); });
+    DenseSet<Identity> Left;
+    forEachShadow(F, [&](DbgVariableRecord &Record) { Left.insert(identityOf(Record)); });
     for (unsigned At = 0; At < Items.size(); ++At)
       if (Left.contains({Items[At].Record, Items[At].Of}))
         endAtMoved(At);

@@ -22,6 +22,13 @@ inline Shadow shadowOf(const llvm::DbgVariableRecord &Record) {
   return {Record.getVariable(), Record.getDebugLoc().getInlinedAt()};
 }
 
+/// Finds a record again after a pass, which may have freed it and given its address to another.
+using Identity = std::pair<const llvm::DbgVariableRecord *, Shadow>;
+
+inline Identity identityOf(const llvm::DbgVariableRecord &Record) {
+  return {&Record, shadowOf(Record)};
+}
+
 /// Visits those that stand just before `I`.
 template <typename Visit> void forEachShadow(const llvm::Instruction &I, const Visit &Each) {
   for (llvm::DbgVariableRecord &Record : llvm::filterDbgVars(I.getDbgRecordRange()))

@@ -25,7 +25,7 @@ public:
           findDbgValues(&I, Users);
         for (DbgVariableRecord *User : Users)
           if (isShadow(*User) && !L.contains(User->getParent()))
-            All[User].push_back(mark(L));
+            All[identityOf(*User)].push_back(mark(L));
       }
   }
 
@@ -39,7 +39,7 @@ public:
   void endStale() const {
     if (!All.empty())
       forEachShadow(*F, [&](DbgVariableRecord &Record) {
-        if (any_of(All.lookup(&Record), isCopied))
+        if (any_of(All.lookup(identityOf(Record)), isCopied))
           Record.setKillLocation();
       });
   }
@@ -63,8 +63,7 @@ private:
   }
 
   const Function *F = nullptr;
-  /// The pass may have freed the records.
-  DenseMap<const DbgVariableRecord *, SmallVector<Mark, 1>> All;
+  DenseMap<Identity, SmallVector<Mark, 1>> All;
 };
 
 } // namespace

@@ -16,7 +16,7 @@ pub struct Assignments {
     /// must tell, and the function may have been inlined.
     pub has_origins: bool,
     /// The [digest](name_digest) of the function's name.
-    pub name: u32,
+    pub name: u64,
     /// The values.
     pub terms: Vec<Term>,
     /// The variables.
@@ -146,14 +146,16 @@ pub struct Site {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Call {
     /// The [digest](name_digest) of the callee's name, if the call is direct.
-    pub callee: Option<u32>,
+    pub callee: Option<u64>,
     /// Its arguments, if it may be inlined.
     pub arguments: Vec<Option<TermId>>,
 }
 
-/// What tells apart the callees of the calls that share a location, as in a macro.
-pub fn name_digest(name: &str) -> u32 {
-    name.bytes().fold(0, |digest: u32, byte| digest.wrapping_mul(31).wrapping_add(byte.into()))
+/// What tells apart the callees of the calls that share a location, as in a macro. It is FNV-1a,
+/// because bitcode stores it and so it must never change.
+pub fn name_digest(name: &str) -> u64 {
+    let mix = |digest: u64, byte: u8| (digest ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    name.bytes().fold(0xcbf2_9ce4_8422_2325, mix)
 }
 
 /// The most cells into which the stores may cut one variable.
@@ -262,7 +264,7 @@ fn the_encoding_is_the_one_that_bitcode_has() {
         ..Assignments::default()
     });
     let hex = |(_, bytes): (_, &[u8])| bytes.iter().map(|it| format!("{it:02x}")).collect();
-    let pinned = "0008010d000003010d000104010d000205010d00030101060107080001010102010d000401090a010d0005000b01\
+    let pinned = "000008010d000003010d000104010d000205010d00030101060107080001010102010d000401090a010d0005000b01\
                   0c010d00060001002a011200010e010f011201000113140001101100010e010f0000010116171800000000001900";
     assert_eq!(table.encoded().map(hex).collect::<Vec<String>>(), [pinned]);
 }

@@ -47,7 +47,7 @@ impl Writer<'_> {
             match hole {
                 Hole::Address(symbol) => self.push_address(symbol, function)?,
                 Hole::EntryValue => _ = self.entry_value(),
-                Hole::Pointer(target) => self.point_at(target, function)?,
+                Hole::Pointer(target, bytes) => _ = self.point_at(target, bytes, function),
                 Hole::Require => self.require(),
                 // gdb 13 looks a split unit's types up at the offset of its skeleton.
                 Hole::Type(_) if self.tree.part == Part::Split => return None,
@@ -80,7 +80,7 @@ impl Writer<'_> {
     }
 
     /// The relocation has the DIE's old offset, and follows it like any other. A split unit has none.
-    fn point_at(&mut self, target: Var, function: &Function) -> Option<()> {
+    fn point_at(&mut self, target: Var, bytes: i64, function: &Function) -> Option<()> {
         let &(marker, _) =
             function.placement.markers.get(target.index()).filter(|it| it.1 == target)?;
         let die = *self.marked.get(&marker).filter(|_| self.tree.part == Part::Main)?;
@@ -95,7 +95,7 @@ impl Writer<'_> {
         }
         .0]);
         let target = Target { symbol, addend: self.tree.dies[die].offset as i64 };
-        self.addresses.section_offset(target, &mut self.scratch);
+        self.addresses.section_offset(target, &mut self.scratch).sleb(bytes);
         Some(())
     }
 

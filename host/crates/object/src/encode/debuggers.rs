@@ -340,12 +340,13 @@ fn functions(generator: &Generator, variables: &[(Term, u32)]) -> [(Encoded, Pla
                 signed: false,
             };
             let range = Range { span, fragment: None, place: Place::Value(term.formula.clone()) };
-            callee
-                .variables
-                .insert(Var::new(index), variable::location(machine, &declared, &[range], &[span]));
+            callee.variables.insert(
+                Var::new(index),
+                variable::location(machine, &declared, (&[range], &[]), &[span]),
+            );
             markers.push((FIRST_MARKER + index as u64, Var::new(index)));
         }
-        arguments::parameters(machine, &generator.arguments)
+        arguments::parameters(machine, &generator.arguments, &[])
     });
     let (name, symbol) = (callee.name.clone(), Sym(0));
     let call = Call {

@@ -25,8 +25,8 @@ pub(crate) enum Hole {
     EntryValue,
     /// The operand that names a type.
     Type(BaseType),
-    /// `DW_OP_implicit_pointer` or its GNU forerunner, with the variable but without the offset.
-    Pointer(Var),
+    /// A pointer to this byte of a variable that has no address, or else no location.
+    Pointer(Var, i64),
     /// Pops a value, and makes the whole result unavailable if it is 0.
     Require,
     /// The piece for this many bits of the variable, from this one on, that have no value.

@@ -50,7 +50,7 @@ pub(super) fn location(
         match *value {
             Indirect::Pointer(target, bytes) => {
                 let mut expression = Expression::default();
-                expression.hole(Hole::Pointer(target)).sleb(bytes);
+                expression.hole(Hole::Pointer(target, bytes));
                 parts.push(Part {
                     span,
                     offset: fragment.map_or(0, |it| it.offset),
@@ -217,7 +217,12 @@ fn compose(parts: &[Part], variable_bits: u64) -> Option<Expression> {
     let mut done = 0;
     for (index, part) in parts.iter().enumerate() {
         (done <= part.offset && part.bits > 0).then_some(())?;
-        expression.gap(done..part.offset).append(&part.expression).piece(part.bits);
+        expression.gap(done..part.offset).append(&part.expression);
+        match part.expression.holes[..] {
+            // It may turn out empty, and lldb fills an empty `DW_OP_piece` with zeros.
+            [(_, Hole::Pointer(..))] => expression.op(DW_OP_bit_piece).uleb(part.bits).uleb(0),
+            _ => expression.piece(part.bits),
+        };
         done = part.offset + part.bits;
         let next = parts.get(index + 1).map_or(variable_bits, |next| next.offset);
         if part.bits == X87.0 && next >= done + X87.1 {
