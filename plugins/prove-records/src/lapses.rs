@@ -81,6 +81,23 @@ impl<'a> Lapses<'a> {
         })
     }
 
+    /// The source loop `inside` and those around it, through inlined calls too.
+    pub fn around(
+        &self,
+        copy: CopyId,
+        inside: Option<Loop>,
+    ) -> impl Iterator<Item = (CopyId, Loop)> {
+        let outwards = std::iter::successors(Some((copy, inside)), |&(copy, _)| {
+            let (outer, location) = self.copies.caller(copy)?;
+            let sites = self.copies.sites_at(outer, location, true).into_iter();
+            Some((outer, sites.filter_map(|site| self.copies.site(outer, site).inside).min()))
+        });
+        outwards.flat_map(|(copy, inside)| {
+            let loops = self.copies.all[copy].assignments.loops.outwards(inside);
+            loops.map(move |source| (copy, source))
+        })
+    }
+
     /// The steps from which a leaf of the loop `inside` is out of date, given those of its `shadows`.
     pub fn of(&self, copy: CopyId, inside: Option<Loop>, shadows: &[Step]) -> Vec<Step> {
         if self.regions.is_empty() {
@@ -89,18 +106,7 @@ impl<'a> Lapses<'a> {
         let blocks: SmallVec<[Block; 4]> =
             shadows.iter().map(|&step| self.body.block_at(step)).collect();
         let has_shadow = |own| blocks.iter().any(|&block| self.loops.contains(own, block));
-        let outwards = std::iter::successors(Some((copy, inside)), |&(copy, _)| {
-            let (outer, location) = self.copies.caller(copy)?;
-            let sites = self.copies.sites_at(outer, location, true).into_iter();
-            Some((outer, sites.filter_map(|site| self.copies.site(outer, site).inside).min()))
-        });
-        let sources = outwards.flat_map(|(copy, inside)| {
-            self.copies.all[copy]
-                .assignments
-                .loops
-                .outwards(inside)
-                .map(move |source| (copy, source))
-        });
+        let sources = self.around(copy, inside);
         let lapsed = sources.filter_map(|source| self.regions.get(&source)).flatten().filter_map(
             |&region| match region {
                 Region::Loop(own) => (!has_shadow(own)).then(|| self.loops.headers[own as usize]),

@@ -283,9 +283,12 @@ impl<'a> Check<'_, 'a> {
         let claims = self.resolver.claims(self.copy, self.phi);
         let ((step, claim), previous) = (claims[index], claims[..index].last().map(|it| it.0));
         let (body, copies) = (self.resolver.terms.body, self.resolver.copies);
-        if !previous
-            .is_some_and(|it| tails::ends_iteration((body, copies), (self.copy, inside), it..step))
-        {
+        let runs_once = self.resolver.lapses.around(self.copy, Some(inside)).nth(1).is_none();
+        let has_begun = |previous: Step| {
+            (runs_once && body.dominated(previous).contains(&step))
+                || tails::ends_iteration((body, copies), (self.copy, inside), previous..step)
+        };
+        if !previous.is_some_and(has_begun) {
             return false;
         }
         let (entries, latches) = inputs.split_at(inputs.len().saturating_sub(latches as usize));

@@ -44,7 +44,7 @@ struct Part {
 }
 
 /// Generated programs that each bring about one of LLVM's rarer faults.
-const RARE: [(u64, Target); 35] = [
+const RARE: [(u64, Target); 37] = [
     (1200, Target::X86_64), // A block is copied for one edge, with the other edge's record.
     (1211, Target::X86_64), // The last iteration becomes a choice.
     (1336, Target::X86_64), // A copy between two struct parameters is deleted.
@@ -70,6 +70,8 @@ const RARE: [(u64, Target); 35] = [
     (8082, Target::X86_64), // A `phi` is shifted in place.
     (7474, Target::X86_64), // So is a member of a packed argument.
     (8713, Target::X86_64), // One user of an extension reads a narrowed sum in its place.
+    (9289, Target::X86_64), // A removed argument is computed from a floating-point entry value.
+    (9691, Target::X86_64), // A copy of a loop's block has the first iteration's counter.
     (8253, Target::Aarch64), // A sum is named from after a loop that is unrolled, and has a `break`.
     (8644, Target::Aarch64), // The last iteration's sum is narrowed to the loop's first value.
     (5085, Target::Aarch64), // An inlined result is replaced by another call's.

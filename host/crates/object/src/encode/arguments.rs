@@ -59,7 +59,7 @@ pub(super) fn parameters(
         Some(Parameter { register: register.dwarf, value })
     };
     let unpassed = |RemovedArgument { position, value, .. }: &RemovedArgument| {
-        let value = Value::Integer(machine.value(value.ops(), 64, Use::UntypedOperand)?);
+        let value = Value::Integer(machine.value(value.ops(), 64, Use::Operand)?);
         Some(Parameter { register: REMOVED_ARGUMENTS + u16::from(*position), value })
     };
     arguments.iter().filter_map(parameter).chain(removed.iter().filter_map(unpassed)).collect()
