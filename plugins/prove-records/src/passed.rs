@@ -7,7 +7,7 @@ use crate::copies::{Copies, CopyId};
 use crate::resolve::{Resolver, operands};
 use mirpipe_analysis::source::{Leaf, LeafKind, Step, Term, TermId, Terms, is_call};
 use mirpipe_plugin_api::facts::SourceValue;
-use mirpipe_plugin_api::value::{Node, Op, Value};
+use mirpipe_plugin_api::value::{Node, Op, Value, mask};
 
 /// Through how many calls and members a struct is followed, and how many parts of a term are compared.
 const MAX_STEPS: usize = 32;
@@ -117,7 +117,7 @@ fn is_part(
 }
 
 /// Whether `claim` does the last operation of `term`. Where only some bits of a result are read,
-/// LLVM leaves out the operations that change only the others.
+/// LLVM leaves out the operations that change only the others, and shortens their constants.
 fn ends_alike(resolver: &Resolver, (copy, term): (CopyId, TermId), claim: Value) -> bool {
     let graph = &resolver.terms.graph;
     let Term::Computed(formula) = &resolver.copies.all[copy].assignments.terms[term as usize]
@@ -131,7 +131,15 @@ fn ends_alike(resolver: &Resolver, (copy, term): (CopyId, TermId), claim: Value)
     };
     let own = std::iter::successors(Some(claim), uncast).last().map(|it| graph.node(it));
     match formula.ops().iter().rfind(|op| !is_cast(op)) {
-        Some(&Op::Binary(op)) => matches!(own, Some(Node::Binary(last, ..)) if last == op),
+        Some(&Op::Binary(op)) => {
+            let Some(Node::Binary(last, _, right)) = own else { return false };
+            let constant = formula.ops().windows(2).find_map(|pair| match *pair {
+                [Op::Const(constant), Op::Binary(_)] => Some(constant),
+                _ => None,
+            });
+            let differs = |(a, b): (i64, i64)| (a ^ b) & mask(graph.width(claim).max(32)) != 0;
+            last == op && !constant.zip(graph.as_constant(right)).is_some_and(differs)
+        }
         Some(Op::Reg(inner)) => ends_alike(resolver, (copy, inner.0), claim),
         _ => true,
     }

@@ -44,7 +44,7 @@ struct Part {
 }
 
 /// Generated programs that each bring about one of LLVM's rarer faults.
-const RARE: [(u64, Target); 37] = [
+const RARE: [(u64, Target); 38] = [
     (1200, Target::X86_64), // A block is copied for one edge, with the other edge's record.
     (1211, Target::X86_64), // The last iteration becomes a choice.
     (1336, Target::X86_64), // A copy between two struct parameters is deleted.
@@ -71,6 +71,7 @@ const RARE: [(u64, Target); 37] = [
     (7474, Target::X86_64), // So is a member of a packed argument.
     (8713, Target::X86_64), // One user of an extension reads a narrowed sum in its place.
     (9289, Target::X86_64), // A removed argument is computed from a floating-point entry value.
+    (9331, Target::X86_64), // The mask of an inlined result is shortened.
     (9691, Target::X86_64), // A copy of a loop's block has the first iteration's counter.
     (8253, Target::Aarch64), // A sum is named from after a loop that is unrolled, and has a `break`.
     (8644, Target::Aarch64), // The last iteration's sum is narrowed to the loop's first value.
