@@ -4,6 +4,7 @@
 #include <llvm/BinaryFormat/Dwarf.h>
 #include <llvm/IR/Function.h>
 #include <llvm/IR/GlobalIFunc.h>
+#include <llvm/IR/Module.h>
 
 using namespace llvm;
 
