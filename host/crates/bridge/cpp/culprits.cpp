@@ -70,7 +70,7 @@ void watchForCulprits(PassInstrumentationCallbacks &Callbacks) {
           return;
         std::string Pass = Unseen->empty() ? Name.str() : std::exchange(*Unseen, "");
         for (const Function *F : functionsOf(Unit))
-          if (hasVariables(*F))
+          if (isWatched(*F))
             Session::of(*F->getParent()).Captured.Lost.count(*F, Pass);
       });
 }

@@ -41,10 +41,15 @@ template <typename Visit> void forEachShadow(const llvm::Function &F, const Visi
     forEachShadow(I, Each);
 }
 
-/// The function that a pass runs on, if it is one and has variables.
+/// Whether the function may have shadows. One that the host does not serve must be left alone.
+inline bool isWatched(const llvm::Function &F) {
+  return hasVariables(F) && Session::of(*F.getParent()).wants(Stage::Source);
+}
+
+/// The function that a pass runs on, if it is one and is watched.
 inline llvm::Function *describedFunction(const llvm::Any &Unit) {
   const auto *const *F = llvm::any_cast<const llvm::Function *>(&Unit);
-  return F && hasVariables(**F) ? const_cast<llvm::Function *>(*F) : nullptr;
+  return F && isWatched(**F) ? const_cast<llvm::Function *>(*F) : nullptr;
 }
 
 /// Makes a `Note` of a function before each of `Passes`, and has it `mend` what that pass changes.

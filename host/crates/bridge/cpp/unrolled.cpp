@@ -72,7 +72,8 @@ void watchForCopiedLoops(PassInstrumentationCallbacks &Callbacks) {
   auto Before = std::make_shared<Outsiders>();
   Callbacks.registerBeforeNonSkippedPassCallback([=](StringRef Pass, const Any &Unit) {
     if (Pass == "LoopFullUnrollPass") {
-      Before->add(*any_cast<const Loop *>(Unit));
+      if (const Loop *L = any_cast<const Loop *>(Unit); isWatched(*L->getHeader()->getParent()))
+        Before->add(*L);
     } else if (Pass == "LoopUnrollPass" || Pass == "LoopVectorizePass") {
       if (Function *F = describedFunction(Unit))
         Before->add(*F);
