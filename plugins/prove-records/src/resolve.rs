@@ -188,9 +188,9 @@ impl<'a> Resolver<'a> {
         let (body, mut stale) = (self.terms.body, Vec::new());
         for (at, (step, claim)) in claims.iter_mut().enumerate() {
             let Some((passed, until)) = passed(self, (copy, leaf), *step, *claim) else { continue };
-            // In a block, LLVM keeps only the first of several shadows that have no value.
+            // In a block, LLVM keeps only the first of several shadows that say the same.
             let last = body.end(body.block_at(*step)).min(*steps.get(at + 1).unwrap_or(&Step::MAX));
-            stale.extend((*claim == Value::NOTHING && until < last).then_some(until));
+            stale.extend((until < last).then_some(until));
             *claim = self.terms.graph.low(passed, leaf.bits);
         }
         stale.extend(self.stale(copy, leaf, &mut claims));

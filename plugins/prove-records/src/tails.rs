@@ -38,8 +38,8 @@ pub fn delay(
     claims.append(&mut delayed);
 }
 
-/// The instructions of a source loop that have been sunk past its last shadows, which have the values
-/// that the loop ends with.
+/// The instructions of a source loop that have been sunk past the shadows of a later iteration, or
+/// of the loop's end.
 pub fn sunk(resolver: &Resolver) -> FxHashSet<u32> {
     let (body, lapses, all) = (resolver.terms.body, &resolver.lapses, resolver.loop_claims());
     let is_sunk = |index: u32| {
@@ -48,7 +48,30 @@ pub fn sunk(resolver: &Resolver) -> FxHashSet<u32> {
     };
     let is_movable = |&it: &u32| !is_call(body, it) && !body.instruction(it).ordered;
     let movable = body.instructions().take_while(|_| !all.is_empty()).filter(is_movable);
-    movable.filter(|&it| is_sunk(it) == Some(true)).collect()
+    let early = all.iter().flat_map(|(&source, phis)| {
+        let pairs = phis.iter().take(NEARBY).flat_map(|claims| claims.windows(2));
+        let repeats = pairs.filter(|pair| pair[0].1 == pair[1].1 && pair[0].1 != Value::NOTHING);
+        repeats.filter_map(move |pair| between_repeats(resolver, source, pair[0].0..pair[1].0))
+    });
+    movable.filter(|&it| is_sunk(it) == Some(true)).chain(early.flatten()).collect()
+}
+
+/// The instructions at `steps`, if some come later in the loop than those before them. Rotation
+/// leaves a shadow on either side of the loop's test, and only that test belongs between the two.
+fn between_repeats(
+    resolver: &Resolver,
+    source: (CopyId, Loop),
+    steps: Range<Step>,
+) -> Option<Range<u32>> {
+    let body = resolver.terms.body;
+    let order = |index| place_in_loop(resolver.copies, source, index);
+    let (before, last) = (body.before(steps.start)?, body.before(steps.end)?);
+    let block = Some(body.block(before)).filter(|&block| block == body.block(last))?;
+    let reached =
+        (body.instructions_of(block).start..=before).rev().take(NEARBY).find_map(order)?;
+    let between = before + 1..last + 1;
+    let is_sunk = between.clone().filter_map(order).any(|place| place > reached);
+    (is_sunk && !between.clone().any(|index| is_call(body, index))).then_some(between)
 }
 
 /// Whether the `claims` have changed before the instruction, and no path from it meets another

@@ -44,7 +44,7 @@ struct Part {
 }
 
 /// Generated programs that each bring about one of LLVM's rarer faults.
-const RARE: [(u64, Target); 38] = [
+const RARE: [(u64, Target); 40] = [
     (1200, Target::X86_64), // A block is copied for one edge, with the other edge's record.
     (1211, Target::X86_64), // The last iteration becomes a choice.
     (1336, Target::X86_64), // A copy between two struct parameters is deleted.
@@ -83,11 +83,14 @@ const RARE: [(u64, Target); 38] = [
     (1873, Target::Aarch64), // The last iteration is peeled.
     (1900, Target::Aarch64), // A narrow shift is spelled over a register with other upper bits.
     (3656, Target::Aarch64), // Two iterations' shifts become one, which gets both records.
+    (9273, Target::Aarch64), // Calls of different iterations are threaded, and then hoisted.
+    (9784, Target::Aarch64), // A packed argument has the same false record in two iterations.
 ];
 
 /// Likewise, where a line's first instruction is out of place.
-const MOVED: [u64; 12] = [
+const MOVED: [u64; 13] = [
     5,  // It is scheduled before a store.
+    11, // It is sunk past the next iteration's first shadow.
     13, // A `break` is folded into the loop's branch.
     16, // It is scheduled before a call.
     21, // It is sunk out of its loop.

@@ -6,6 +6,7 @@
 #include "shadows.h"
 
 #include <llvm/ADT/DenseSet.h>
+#include <llvm/ADT/MapVector.h>
 #include <llvm/IR/CFG.h>
 #include <llvm/IR/Constants.h>
 
@@ -27,6 +28,24 @@ DenseSet<Shadow> changingShadows(const Function &F) {
   return Changing;
 }
 
+/// Whether the block is one way out of a choice that is still open.
+bool isArm(const BasicBlock &Block) {
+  const BasicBlock *Fork = Block.getUniquePredecessor();
+  return Fork && !Fork->getUniqueSuccessor() &&
+         !isa<Constant>(Fork->getTerminator()->getOperand(0));
+}
+
+bool isPlacedEffect(const Instruction &I) {
+  return I.getDebugLoc() && I.mayHaveSideEffects() && !I.isEHPad() && !I.isLifetimeStartOrEnd();
+}
+
+/// The copies of an instruction share this, but not their location.
+using Place = std::tuple<const DIScope *, const DILocation *, unsigned, unsigned>;
+
+Place placeOf(const DILocation &At) {
+  return {At.getScope(), At.getInlinedAt(), At.getLine(), At.getColumn()};
+}
+
 /// The order of a function's instructions, and of the shadows that change.
 class Order {
 public:
@@ -41,11 +60,18 @@ public:
       return;
     DenseSet<Identity> Left;
     forEachShadow(F, [&](DbgVariableRecord &Record) { Left.insert(identityOf(Record)); });
+    MapVector<Shadow, unsigned> Dropped;
     for (unsigned At = 0; At < Items.size(); ++At)
-      if (Left.contains({Items[At].Record, Items[At].Of}))
+      if (Left.contains({Items[At].Record, Items[At].Of})) {
         endAtMoved(At);
-      else if (Items[At].Record)
+      } else if (Items[At].Record) {
         endAfter(At);
+        Dropped.try_emplace(Items[At].Of, At);
+      }
+    if (!Dropped.empty())
+      for (Instruction *Merged : mergedWithTwins(F))
+        for (auto [Of, Record] : Dropped)
+          end(Record, *Merged, /*IsFirst=*/false);
   }
 
 private:
@@ -61,11 +87,17 @@ private:
 
   void add(BasicBlock &Block, const DenseSet<Shadow> &Changing) {
     Starts[&Block] = Items.size();
+    bool AwaitsEffect = isArm(Block);
     for (Instruction &I : make_range(Block.getFirstNonPHIIt(), Block.end())) {
       forEachShadow(I, [&](DbgVariableRecord &Record) {
         if (Shadow Of = shadowOf(Record); Changing.contains(Of))
           Items.push_back({&Record, Of, nullptr, Record.getDebugLoc().get(), false});
       });
+      if (isPlacedEffect(I)) {
+        ++Copies[placeOf(*I.getDebugLoc())];
+        if (std::exchange(AwaitsEffect, false))
+          FirstEffects.emplace_back(Items.size(), &Block);
+      }
       Items.push_back({nullptr, {}, &I, I.getDebugLoc().get(), I.isTerminator()});
     }
     append_range(Successors[Items.size() - 1], successors(&Block));
@@ -113,13 +145,36 @@ private:
       ++At;
   }
 
-  /// It goes before any record that is left there.
-  void end(unsigned Record, Instruction &Next) {
+  /// The effects that may now stand for another iteration's too, since an arm's first one has left
+  /// it. The pass may have made either twin itself, so nothing shows where their records were.
+  SmallVector<Instruction *> mergedWithTwins(Function &F) const {
+    SmallVector<Instruction *> Merged;
+    DenseSet<Place> Deleted;
+    for (auto [At, Arm] : FirstEffects) {
+      Place Own = placeOf(*Items[At].Location);
+      if (Copies.lookup(Own) == 1)
+        continue;
+      if (!code(At))
+        Deleted.insert(Own);
+      else if (code(At)->getParent() != Arm)
+        Merged.push_back(code(At));
+    }
+    if (Deleted.empty())
+      return Merged;
+    DenseSet<const Value *> Old(from_range, map_range(Items, std::mem_fn(&Item::Code)));
+    for (Instruction &I : instructions(F))
+      if (isPlacedEffect(I) && !Old.contains(&I) && Deleted.contains(placeOf(*I.getDebugLoc())))
+        Merged.push_back(&I);
+    return Merged;
+  }
+
+  /// It goes before any record that is left there if it `IsFirst`, and else after them.
+  void end(unsigned Record, Instruction &Next, bool IsFirst = true) {
     LLVMContext &Context = Next.getContext();
     auto *Nothing = ValueAsMetadata::get(PoisonValue::get(Type::getInt1Ty(Context)));
     auto *End = new DbgVariableRecord(Nothing, Items[Record].Of.first,
                                       DIExpression::get(Context, {}), Items[Record].Location);
-    Next.getParent()->createMarker(&Next)->insertDbgRecord(End, /*InsertAtHead=*/true);
+    Next.getParent()->createMarker(&Next)->insertDbgRecord(End, IsFirst);
   }
 
   std::vector<Item> Items;
@@ -127,6 +182,9 @@ private:
   DenseMap<unsigned, SmallVector<const BasicBlock *, 2>> Successors;
   DenseMap<const BasicBlock *, unsigned> Starts;
   DenseSet<std::pair<unsigned, Shadow>> Seen;
+  /// The item of each arm's first effect, and how many effects each place has.
+  SmallVector<std::pair<unsigned, const BasicBlock *>> FirstEffects;
+  DenseMap<Place, unsigned> Copies;
 };
 
 } // namespace
