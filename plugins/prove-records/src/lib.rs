@@ -21,6 +21,7 @@ mod ghosts;
 mod helpers;
 mod homes;
 mod iterations;
+mod laggards;
 mod lapses;
 mod losses;
 mod memory;
@@ -79,6 +80,7 @@ impl Pass for ProveRecords {
         let body = Body::new(&source, &function.metadata);
         let copies = Copies::new(&body, &captures, &assignments);
         let mut resolver = Resolver::new(Terms::new(&body), &copies);
+        laggards::end_laggards(&mut resolver);
         phis::check(&mut resolver, output);
         let displaced = displaced::displaced(&body, &copies);
         let lagging = memory::lagging(&resolver, &displaced);

@@ -69,20 +69,24 @@ impl<'a> Resolver<'a> {
     }
 
     /// What the shadows of a leaf claim. A change counts after [`Self::forget`].
-    pub fn claims(&mut self, copy: CopyId, term: TermId) -> &mut [(Step, Value)] {
+    pub fn claims(&mut self, copy: CopyId, term: TermId) -> &mut Claims {
         &mut self.states[copy][term as usize].claims
     }
 
-    /// By copy and source loop, the claims of each `phi` of its header that has several.
-    pub fn loop_claims(&self) -> FxHashMap<(CopyId, Loop), Vec<&Claims>> {
+    pub fn claimed(&self, copy: CopyId, term: TermId) -> &[(Step, Value)] {
+        &self.states[copy][term as usize].claims
+    }
+
+    /// By copy and source loop, the `phi`s of its header that have several claims.
+    pub fn loop_phis(&self) -> FxHashMap<(CopyId, Loop), Vec<TermId>> {
         let mut all = FxHashMap::<_, Vec<_>>::default();
         for (copy, states) in self.states.iter().enumerate() {
-            for (state, term) in states.iter().zip(0..).filter(|it| it.0.claims.len() > 1) {
+            for (_, term) in states.iter().zip(0..).filter(|it| it.0.claims.len() > 1) {
                 if let Some(leaf @ &Leaf { inside: Some(inside), .. }) = self.leaf(copy, term)
                     && matches!(leaf.kind, LeafKind::Phi { latches: 1.., .. })
                     && self.is_loop_phi(copy, leaf)
                 {
-                    all.entry((copy, inside)).or_default().push(&state.claims);
+                    all.entry((copy, inside)).or_default().push(term);
                 }
             }
         }

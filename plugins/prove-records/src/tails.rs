@@ -41,15 +41,19 @@ pub fn delay(
 /// The instructions of a source loop that have been sunk past the shadows of a later iteration, or
 /// of the loop's end.
 pub fn sunk(resolver: &Resolver) -> FxHashSet<u32> {
-    let (body, lapses, all) = (resolver.terms.body, &resolver.lapses, resolver.loop_claims());
+    let (body, lapses, all) = (resolver.terms.body, &resolver.lapses, resolver.loop_phis());
     let is_sunk = |index: u32| {
         let source = lapses.source_loop(index).filter(|&it| !lapses.runs(it, body.block(index)))?;
-        Some(all.get(&source)?.iter().take(NEARBY).any(|claims| is_past(body, index, claims)))
+        let mut phis = all.get(&source)?.iter().take(NEARBY);
+        Some(phis.any(|&phi| is_past(body, index, resolver.claimed(source.0, phi))))
     };
     let is_movable = |&it: &u32| !is_call(body, it) && !body.instruction(it).ordered;
     let movable = body.instructions().take_while(|_| !all.is_empty()).filter(is_movable);
     let early = all.iter().flat_map(|(&source, phis)| {
-        let pairs = phis.iter().take(NEARBY).flat_map(|claims| claims.windows(2));
+        let pairs = phis
+            .iter()
+            .take(NEARBY)
+            .flat_map(move |&phi| resolver.claimed(source.0, phi).windows(2));
         let repeats = pairs.filter(|pair| pair[0].1 == pair[1].1 && pair[0].1 != Value::NOTHING);
         repeats.filter_map(move |pair| between_repeats(resolver, source, pair[0].0..pair[1].0))
     });

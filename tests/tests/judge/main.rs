@@ -44,7 +44,7 @@ struct Part {
 }
 
 /// Generated programs that each bring about one of LLVM's rarer faults.
-const RARE: [(u64, Target); 40] = [
+const RARE: [(u64, Target); 43] = [
     (1200, Target::X86_64), // A block is copied for one edge, with the other edge's record.
     (1211, Target::X86_64), // The last iteration becomes a choice.
     (1336, Target::X86_64), // A copy between two struct parameters is deleted.
@@ -85,6 +85,9 @@ const RARE: [(u64, Target); 40] = [
     (3656, Target::Aarch64), // Two iterations' shifts become one, which gets both records.
     (9273, Target::Aarch64), // Calls of different iterations are threaded, and then hoisted.
     (9784, Target::Aarch64), // A packed argument has the same false record in two iterations.
+    (10749, Target::Aarch64), // Two wide constants in a row are expanded.
+    (10796, Target::X86_64), // An iteration's record is changed into the previous one, and removed.
+    (10802, Target::X86_64), // The next iteration's records are hoisted, and no code with them.
 ];
 
 /// Likewise, where a line's first instruction is out of place.

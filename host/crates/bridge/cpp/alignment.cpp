@@ -51,6 +51,16 @@ void Alignment::findSurvivors() {
     Anchors.set(At);
 }
 
+/// Whether `MI` is a later step of the expansion that `First` begins, as of a wide constant.
+static bool goesOnWith(const MachineInstr &MI, const MachineInstr &First) {
+  auto IsRefined = [&](const MachineOperand &MO) {
+    return MO.getReg().isPhysical() && overwrites(First, MO.getReg()) &&
+           MI.readsRegister(MO.getReg(), MI.getMF()->getSubtarget().getRegisterInfo());
+  };
+  return isNew(&MI) && !First.isCall() && MI.getDebugLoc() == First.getDebugLoc() &&
+         any_of(MI.defs(), IsRefined);
+}
+
 /// Between two anchors, pairs each missing instruction with its copy, twin or replacement.
 void Alignment::findStandIns(unsigned OldBegin, unsigned OldEnd, unsigned NewBegin,
                              unsigned NewEnd) {
@@ -74,6 +84,8 @@ void Alignment::findStandIns(unsigned OldBegin, unsigned OldEnd, unsigned NewBeg
         Image[At] = Next;
         Anchors.set(At);
         NewBegin = Next + 1;
+        while (!IsTwin && NewBegin < NewEnd && goesOnWith(*New.Code[NewBegin], *MI))
+          ++NewBegin;
         break;
       }
       if (MI->isCall())

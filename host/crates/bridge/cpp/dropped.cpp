@@ -35,9 +35,11 @@ bool isArm(const BasicBlock &Block) {
          !isa<Constant>(Fork->getTerminator()->getOperand(0));
 }
 
-bool isPlacedEffect(const Instruction &I) {
-  return I.getDebugLoc() && I.mayHaveSideEffects() && !I.isEHPad() && !I.isLifetimeStartOrEnd();
+bool isEffect(const Instruction &I) {
+  return I.mayHaveSideEffects() && !I.isEHPad() && !I.isLifetimeStartOrEnd();
 }
+
+bool isPlacedEffect(const Instruction &I) { return I.getDebugLoc() && isEffect(I); }
 
 /// The copies of an instruction share this, but not their location.
 using Place = std::tuple<const DIScope *, const DILocation *, unsigned, unsigned>;
@@ -60,18 +62,19 @@ public:
       return;
     DenseSet<Identity> Left;
     forEachShadow(F, [&](DbgVariableRecord &Record) { Left.insert(identityOf(Record)); });
-    MapVector<Shadow, unsigned> Dropped;
-    for (unsigned At = 0; At < Items.size(); ++At)
-      if (Left.contains({Items[At].Record, Items[At].Of})) {
-        endAtMoved(At);
-      } else if (Items[At].Record) {
+    MapVector<Shadow, const Item *> Dropped;
+    for (unsigned At = 0, Start = 0; At < Items.size(); ++At)
+      if (Items[At].EndsBlock) {
+        endAtParted(ArrayRef(Items).take_front(At + 1).drop_front(Start), Left);
+        Start = At + 1;
+      } else if (Items[At].Record && !Left.contains({Items[At].Record, Items[At].Of})) {
         endAfter(At);
-        Dropped.try_emplace(Items[At].Of, At);
+        Dropped.try_emplace(Items[At].Of, &Items[At]);
       }
     if (!Dropped.empty())
       for (Instruction *Merged : mergedWithTwins(F))
         for (auto [Of, Record] : Dropped)
-          end(Record, *Merged, /*IsFirst=*/false);
+          end(*Record, *Merged, /*IsFirst=*/false);
   }
 
 private:
@@ -113,7 +116,7 @@ private:
       if (Items[At].Of == Items[Dropped].Of || !Seen.insert({At, Items[Dropped].Of}).second)
         continue;
       if (isInPlace(At))
-        end(Dropped, *code(At));
+        end(Items[Dropped], *code(At));
       else if (!Items[At].EndsBlock)
         Pending.push_back(At + 1);
       else
@@ -130,19 +133,20 @@ private:
             (I->getDebugLoc() && I->getDebugLoc().get() == Items[At].Location));
   }
 
-  /// Ends the shadow of the record `Kept` at the effects on either side that have left its block.
-  void endAtMoved(unsigned Kept) {
-    const BasicBlock *Own = Items[Kept].Record->getParent();
-    auto hasStayed = [&](unsigned At) {
-      Instruction *I = code(At);
-      if (I && I->getParent() != Own && I->mayHaveSideEffects() && !I->isEHPad())
-        end(Kept, *I);
-      return I && I->getParent() == Own;
-    };
-    for (unsigned At = Kept; At > 0 && !Items[At - 1].EndsBlock && !hasStayed(At - 1);)
-      --At;
-    for (unsigned At = Kept; !hasStayed(At) && !Items[At].EndsBlock;)
-      ++At;
+  /// Ends the shadow of each record that is `Left` in one old block at that block's effects which
+  /// are now apart from it.
+  void endAtParted(ArrayRef<Item> Block, const DenseSet<Identity> &Left) {
+    MapVector<const BasicBlock *, SmallVector<Instruction *>> Effects;
+    for (const Item &Each : Block)
+      if (auto *I = cast_or_null<Instruction>(Each.Code); I && isEffect(*I))
+        Effects[I->getParent()].push_back(I);
+    DenseSet<std::pair<Shadow, const BasicBlock *>> Ended;
+    for (const Item &Kept : Block)
+      for (const auto &[Now, Own] : Effects)
+        if (Left.contains({Kept.Record, Kept.Of}) && Kept.Record->getParent() != Now &&
+            Ended.insert({Kept.Of, Now}).second)
+          for (Instruction *I : Own)
+            end(Kept, *I);
   }
 
   /// The effects that may now stand for another iteration's too, since an arm's first one has left
@@ -169,11 +173,11 @@ private:
   }
 
   /// It goes before any record that is left there if it `IsFirst`, and else after them.
-  void end(unsigned Record, Instruction &Next, bool IsFirst = true) {
+  static void end(const Item &Record, Instruction &Next, bool IsFirst = true) {
     LLVMContext &Context = Next.getContext();
     auto *Nothing = ValueAsMetadata::get(PoisonValue::get(Type::getInt1Ty(Context)));
-    auto *End = new DbgVariableRecord(Nothing, Items[Record].Of.first,
-                                      DIExpression::get(Context, {}), Items[Record].Location);
+    auto *End = new DbgVariableRecord(Nothing, Record.Of.first, DIExpression::get(Context, {}),
+                                      Record.Location);
     Next.getParent()->createMarker(&Next)->insertDbgRecord(End, IsFirst);
   }
 

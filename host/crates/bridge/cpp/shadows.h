@@ -62,8 +62,9 @@ void compareAround(llvm::PassInstrumentationCallbacks &Callbacks,
       Before->emplace(*F);
   });
   Callbacks.registerAfterPassCallback(
-      [=](llvm::StringRef, const llvm::Any &Unit, const llvm::PreservedAnalyses &Kept) {
-        if (*Before && !Kept.areAllPreserved())
+      [=](llvm::StringRef Pass, const llvm::Any &Unit, const llvm::PreservedAnalyses &Kept) {
+        // SimplifyCFG reports no change where it has moved only records.
+        if (*Before && (!Kept.areAllPreserved() || Pass == "SimplifyCFGPass"))
           (*Before)->mend(*describedFunction(Unit));
         Before->reset();
       });
