@@ -18,6 +18,8 @@ pub struct Exporter<'a> {
     pub terms: Terms<'a>,
     loops: Loops,
     has_origins: bool,
+    /// Whether its parameters and its variables in memory will move into a frame.
+    is_coroutine: bool,
     /// The values to write, by their number.
     wanted: Vec<Value>,
     numbers: FxHashMap<Value, TermId>,
@@ -34,6 +36,7 @@ impl<'a> Exporter<'a> {
         let globals =
             symbols.map(|(symbol, at)| (symbol.name, (Sym(at), symbol.defined))).collect();
         Self {
+            is_coroutine: terms.body.is_coroutine(),
             terms,
             loops,
             has_origins,
@@ -61,7 +64,11 @@ impl<'a> Exporter<'a> {
         let sites = self.sites();
         let last = sites.iter().flatten().map(|site| site.step).max().unwrap_or(0);
         let result = self.result();
-        let stored = if self.has_origins { Vec::new() } else { crate::memory::export(&mut self) };
+        let stored = if self.has_origins || self.is_coroutine {
+            Vec::new()
+        } else {
+            crate::memory::export(&mut self)
+        };
         let (writes, headers) =
             if stored.is_empty() { Default::default() } else { (self.writes(), self.headers()) };
         let (mut terms, mut leaves) = (Vec::new(), FxHashMap::default());
@@ -135,6 +142,7 @@ impl<'a> Exporter<'a> {
     fn leaf(&mut self, value: Value, leaf: SourceValue) -> Leaf {
         let (body, bits) = (self.terms.body, self.terms.graph.width(value));
         let (inside, kind) = match leaf {
+            SourceValue::Parameter(_) if self.is_coroutine => (None, LeafKind::Opaque),
             // The copy that `byval` makes has another address than the caller's argument.
             SourceValue::Parameter(at) if !body.source.parameters[at as usize].byval => {
                 (None, LeafKind::Parameter(at))

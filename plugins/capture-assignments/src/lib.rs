@@ -42,6 +42,9 @@ impl Pass for CaptureAssignments {
         let Some(mut source) = function.fact::<SourceFunction>() else { return Ok(()) };
         let body = Body::new(&source, &function.metadata);
         let has_origins = function.stage != Stage::Source;
+        if has_origins && body.is_coroutine() {
+            return Ok(());
+        }
         // The optimiser drops a repeated load, and often its shadow too.
         let mut terms = if has_origins { Terms::new(&body) } else { Terms::of_source(&body) };
         let (mut captured, mut solved) = (value_records(&body, has_origins), Vec::new());

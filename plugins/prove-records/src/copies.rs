@@ -6,6 +6,7 @@ use mirpipe_plugin_api::facts::{Captures, SourceValue};
 use mirpipe_plugin_api::ir::{Loc, Scope, ScopeKind, Var};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 /// A position in [`Copies::all`].
@@ -41,6 +42,7 @@ pub struct Copies<'a> {
     indexes: Vec<Index>,
     /// The calls that no instruction has as its origin, since they were merged or deleted.
     orphans: Vec<u32>,
+    is_recursive: OnceCell<bool>,
 }
 
 impl<'a> Copies<'a> {
@@ -54,8 +56,8 @@ impl<'a> Copies<'a> {
             capture: copy.function as usize,
         });
         let (all, indexes) = (all.collect(), assignments.iter().map(index).collect());
-        let (by_scope, inlined, orphans) = Default::default();
-        let mut copies = Self { body, all, by_scope, inlined, indexes, orphans };
+        let (by_scope, inlined, orphans, is_recursive) = Default::default();
+        let mut copies = Self { body, all, by_scope, inlined, indexes, orphans, is_recursive };
         copies.assign_scopes();
         copies.link_calls();
         copies.find_orphans();
@@ -116,6 +118,16 @@ impl<'a> Copies<'a> {
         *self.by_scope.get(scope.index())?
     }
 
+    /// The copy that has `location`.
+    pub fn at(&self, location: Loc) -> Option<CopyId> {
+        self.of(self.body.metadata[location].scope)
+    }
+
+    /// The function itself, if it was captured.
+    pub fn own(&self) -> Option<CopyId> {
+        (0..self.all.len()).find(|&copy| !self.is_inlined(copy))
+    }
+
     pub fn is_inlined(&self, copy: CopyId) -> bool {
         self.body.metadata[self.all[copy].scope].inlined_at != Loc::NONE
     }
@@ -123,8 +135,11 @@ impl<'a> Copies<'a> {
     /// Whether the function called itself. That may have become a loop, which may be gone too, so a
     /// parameter need not be what it was on entry.
     pub fn is_recursive(&self) -> bool {
-        let own = (0..self.all.len()).find(|&copy| !self.is_inlined(copy));
-        let name = own.map(|own| self.all[own].assignments.name);
+        *self.is_recursive.get_or_init(|| self.calls_itself())
+    }
+
+    fn calls_itself(&self) -> bool {
+        let name = self.own().map(|own| self.all[own].assignments.name);
         let mut captures = FxHashSet::default();
         let distinct = self.all.iter().filter(|copy| captures.insert(copy.capture));
         let mut sites = distinct.flat_map(|copy| copy.assignments.sites.iter().flatten());
@@ -134,7 +149,7 @@ impl<'a> Copies<'a> {
     /// The copy that `inner` was inlined into, and where.
     pub fn caller(&self, inner: CopyId) -> Option<(CopyId, Loc)> {
         let location = self.body.metadata[self.all[inner].scope].inlined_at.get()?;
-        Some((self.of(self.body.metadata[location].scope)?, location))
+        Some((self.at(location)?, location))
     }
 
     /// The copy that replaced the call `site` of `outer`.

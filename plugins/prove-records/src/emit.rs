@@ -343,9 +343,9 @@ impl<'a> Emitter<'a> {
     ) -> SourceRecord {
         let metadata = self.body.metadata;
         let unit = (var, fragment, unit_bits(&metadata[var], fragment));
-        let Some((operands, expression)) =
-            self.homes.spell(&mut self.resolver.terms, unit, value, step)
-        else {
+        let Resolver { terms, frame, .. } = &mut self.resolver;
+        let value = frame.rehome(terms, value, step, &mut self.homes.until);
+        let Some((operands, expression)) = self.homes.spell(terms, unit, value, step) else {
             return absent(metadata, var, fragment);
         };
         SourceRecord::new(RecordKind::Value(var), operands, expression, metadata[var].location)

@@ -11,7 +11,6 @@ use mirpipe_plugin_api::facts::{Indirect, Place};
 use mirpipe_plugin_api::ir::{Loc, Reg, Var};
 use mirpipe_plugin_api::value::{Graph, Op, Value};
 use rustc_hash::FxHashMap;
-use std::cell::LazyCell;
 
 /// How many parts of a value are searched for a ghost.
 const MAX_PARTS: usize = 64;
@@ -29,7 +28,7 @@ pub struct Ghosts(FxHashMap<Value, Ghost>);
 impl Ghosts {
     /// Has each such leaf claim a ghost. `all` has the claims by copy and term.
     pub fn new(terms: &mut Terms, copies: &Copies, all: &mut [Vec<Claims>]) -> Self {
-        let (mut ghosts, is_recursive) = (Self::default(), LazyCell::new(|| copies.is_recursive()));
+        let mut ghosts = Self::default();
         let sources = copies.all.iter().zip(all).enumerate();
         for (id, (copy, claims)) in sources.filter(|it| !it.1.0.assignments.has_origins) {
             for (term, claims) in copy.assignments.terms.iter().zip(claims) {
@@ -41,7 +40,7 @@ impl Ghosts {
                         Ghost::Address(copy.variable(var), offset.into())
                     }
                     (&LeafKind::Parameter(at @ ..=255), &[(_, Value::NOTHING)])
-                        if !copies.is_inlined(id) && !*is_recursive =>
+                        if !copies.is_inlined(id) && !copies.is_recursive() =>
                     {
                         Ghost::Argument(at as u8)
                     }

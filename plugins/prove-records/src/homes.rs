@@ -15,6 +15,8 @@ const WIDTHS: [u16; 4] = [64, 32, 16, 8];
 /// An instruction, and a term that it equals.
 type Candidates = SmallVec<[(u32, Value); 1]>;
 
+/// By default it knows only the leaves.
+#[derive(Default)]
 pub struct Homes {
     exact: FxHashMap<Value, Candidates>,
     /// By width and sample. It is filled when first needed.

@@ -13,10 +13,12 @@
 //! captured term, and rests on [`trust`] alone.
 
 mod copies;
+mod coroutines;
 mod counters;
 mod demand;
 mod displaced;
 mod emit;
+mod frame;
 mod ghosts;
 mod helpers;
 mod homes;
@@ -82,6 +84,10 @@ impl Pass for ProveRecords {
         let mut resolver = Resolver::new(Terms::new(&body), &copies);
         laggards::end_laggards(&mut resolver);
         phis::check(&mut resolver, output);
+        if body.is_coroutine() {
+            output.publish(&coroutines::restate(&mut resolver));
+            return Ok(());
+        }
         let displaced = displaced::displaced(&body, &copies);
         let lagging = memory::lagging(&resolver, &displaced);
         output.count("variables whose memory lags", lagging.len());

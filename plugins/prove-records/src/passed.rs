@@ -4,6 +4,7 @@
 //! the shadow counts only where the other side's term is lost, and the shadow can be trusted.
 
 use crate::copies::{Copies, CopyId};
+use crate::frame::is_in_frame;
 use crate::resolve::{Resolver, operands};
 use mirpipe_analysis::source::{Leaf, LeafKind, Step, Term, TermId, Terms, is_call};
 use mirpipe_plugin_api::facts::SourceValue;
@@ -24,6 +25,7 @@ pub fn passed(
     claim: Value,
 ) -> Option<(Value, Step)> {
     let origin = match leaf.kind {
+        _ if is_in_frame(&resolver.terms, claim) => return None,
         LeafKind::Member { of, index } if !is_member(&resolver.terms, claim) => {
             member(resolver, (copy, of?), index)
         }

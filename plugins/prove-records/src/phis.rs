@@ -10,6 +10,7 @@
 
 use crate::copies::CopyId;
 use crate::counters::counted;
+use crate::frame::is_in_frame;
 use crate::resolve::Resolver;
 use crate::tails;
 use mirpipe_analysis::source::{Counter, Leaf, LeafKind, Step, Term, TermId, Terms, replaced};
@@ -132,7 +133,7 @@ impl<'a> Check<'_, 'a> {
             let (step, value) = self.resolver.claims(self.copy, self.phi)[claim.index];
             // The repeats of a fallen claim would otherwise fall one in each round.
             claim.stands &= value != Value::NOTHING && !fallen.contains(&value);
-            if !claim.stands {
+            if !claim.stands || is_in_frame(&self.resolver.terms, value) {
                 continue;
             }
             self.edges = MAX_EDGES;

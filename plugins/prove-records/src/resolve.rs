@@ -1,6 +1,7 @@
 //! What a captured term is at a step of the optimised function.
 
 use crate::copies::{Copies, CopyId};
+use crate::frame::Frame;
 use crate::ghosts::Ghosts;
 use crate::iterations::Iterations;
 use crate::lapses::Lapses;
@@ -35,6 +36,7 @@ pub struct Resolver<'a> {
     pub copies: &'a Copies<'a>,
     pub trust: Trust,
     pub ghosts: Ghosts,
+    pub frame: Frame,
     pub lapses: Lapses<'a>,
     iterations: Option<Iterations>,
     /// By copy and term.
@@ -48,6 +50,8 @@ impl<'a> Resolver<'a> {
         let trust = Trust::new(&mut terms);
         let mut claims = shadows::claims(&mut terms, copies, &trust);
         let ghosts = Ghosts::new(&mut terms, copies, &mut claims);
+        let own = copies.own().into_iter().flat_map(|own| claims[own].iter().flatten());
+        let frame = Frame::new(&mut terms, own.map(|claim| claim.1));
         let states = claims.into_iter().map(|copy| copy.into_iter().map(state).collect()).collect();
         Self {
             lapses: Lapses::new(terms.body, copies),
@@ -56,6 +60,7 @@ impl<'a> Resolver<'a> {
             copies,
             trust,
             ghosts,
+            frame,
             states,
             depth: 0,
         }
@@ -199,7 +204,7 @@ impl<'a> Resolver<'a> {
         }
         stale.extend(self.stale(copy, leaf, &mut claims));
         if let Some(inside) = leaf.inside.filter(|_| self.is_loop_phi(copy, leaf)) {
-            tails::delay((body, self.copies), (copy, inside), &mut claims);
+            tails::delay((&self.terms, self.copies), (copy, inside), &mut claims);
         }
         claims.extend(stale.into_iter().map(|step| (step - 1, Value::NOTHING)));
         if !steps.is_empty() {

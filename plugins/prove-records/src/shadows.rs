@@ -1,11 +1,15 @@
 //! What the shadow records claim of each leaf.
 
-use crate::copies::Copies;
+use crate::copies::{Copies, CopyId};
+use crate::frame::is_in_frame;
 use crate::trust::Trust;
-use mirpipe_analysis::source::{Leaf, LeafKind, Step, Term, Terms, meaning};
+use mirpipe_analysis::source::{
+    Leaf, LeafKind, Step, Term, TermId, Terms, is_call, meaning, name_digest,
+};
 use mirpipe_plugin_api::facts::{RecordKind, SourceRecord, SourceValue};
+use mirpipe_plugin_api::ir::dw;
 use mirpipe_plugin_api::value::Value;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 /// What one leaf is from each of some steps on, in order.
@@ -17,15 +21,15 @@ pub fn claims(terms: &mut Terms, copies: &Copies, trust: &Trust) -> Vec<Vec<Clai
     let mut all: Vec<_> =
         copies.all.iter().map(|copy| vec![Claims::new(); copy.assignments.terms.len()]).collect();
     for (step, record) in body.records() {
-        if let RecordKind::Shadow(term) = record.kind
-            && let Some(copy) =
-                record.location.get().and_then(|at| copies.of(body.metadata[at].scope))
-            && let Some(Term::Leaf(leaf)) = copies.all[copy].assignments.terms.get(term as usize)
-        {
-            all[copy][term as usize].push((step, claim(terms, step, record, leaf.bits)));
-        }
+        let Some((copy, term, leaf)) = shadowed(copies, record) else { continue };
+        let value = claim(terms, step, record, leaf.bits);
+        // LLVM forgets to mark some values as such, which makes them addresses. And where it inlines
+        // a part of a coroutine, it may delete the stores to the frame.
+        let may_load = record.expression.has(dw::DEREF_SIZE) && !copies.is_inlined(copy);
+        let is_false = !may_load && !record.expression.0.is_empty() && is_in_frame(terms, value);
+        all[copy][term as usize].push((step, if is_false { Value::NOTHING } else { value }));
     }
-    let is_recursive = std::cell::LazyCell::new(|| copies.is_recursive());
+    add_surviving_calls(terms, copies, &mut all);
     for (id, (copy, claims)) in copies.all.iter().zip(&mut all).enumerate() {
         let survivors = if copy.assignments.has_origins {
             surviving_loads(terms)
@@ -49,7 +53,7 @@ pub fn claims(terms: &mut Terms, copies: &Copies, trust: &Trust) -> Vec<Vec<Clai
                         && is_spare(terms, at, *bits)
                         && let [(step, claim @ Value::NOTHING)] = &mut claims[..]
                         && body.block_at(*step) == body.block_at(0)
-                        && !*is_recursive =>
+                        && !copies.is_recursive() =>
                 {
                     *claim = terms.of(SourceValue::Parameter(at)).0;
                 }
@@ -70,12 +74,67 @@ pub fn claims(terms: &mut Terms, copies: &Copies, trust: &Trust) -> Vec<Vec<Clai
     all
 }
 
+/// The leaf that `record` follows, if it is a shadow.
+pub fn shadowed<'a>(
+    copies: &Copies<'a>,
+    record: &SourceRecord,
+) -> Option<(CopyId, TermId, &'a Leaf)> {
+    let RecordKind::Shadow(term) = record.kind else { return None };
+    let copy = copies.at(record.location.get()?)?;
+    match copies.all[copy].assignments.terms.get(term as usize)? {
+        Term::Leaf(leaf) => Some((copy, term, leaf)),
+        Term::Computed(_) => None,
+    }
+}
+
+/// Has a call that has lost all its shadows claim its own result, if the program still reads that.
+/// The shadow of an `invoke` is in another block, which LLVM removes if nothing else is there.
+fn add_surviving_calls(terms: &mut Terms, copies: &Copies, all: &mut [Vec<Claims>]) {
+    let (body, mut lost) = (terms.body, FxHashMap::default());
+    for (id, copy) in copies.all.iter().enumerate().filter(|it| !it.1.assignments.has_origins) {
+        for (number, term) in copy.assignments.terms.iter().enumerate() {
+            if let &Term::Leaf(Leaf { bits, kind: LeafKind::Call(site), .. }) = term
+                && all[id][number].is_empty()
+                && copies.inlined_at(id, site).is_none()
+            {
+                lost.insert((id, site), (number, bits));
+            }
+        }
+    }
+    let operands = body.instructions().take_while(|_| !lost.is_empty());
+    let read: FxHashSet<_> = operands.flat_map(|it| &body.instruction(it).operands).collect();
+    for index in body.instructions().filter(|&it| !read.is_empty() && is_call(body, it)) {
+        let (result, location) =
+            (SourceValue::Instruction(index), body.instruction(index).location);
+        if let Some(copy) = location.get().and_then(|it| copies.at(it))
+            && let [site] = copies.sites_at(copy, location, true)[..]
+            && let Some(&(number, bits)) = lost.get(&(copy, site))
+        {
+            let (value, own) = terms.of(result);
+            // LLVM swaps one library function for another, and deletes the copies of a pure call.
+            let callee = match body.instruction(index).operands.last() {
+                Some(&SourceValue::Global(name, 0)) => Some(name_digest(&body.metadata[name])),
+                _ => None,
+            };
+            let is_same =
+                copies.site(copy, site).call.as_ref().is_some_and(|it| it.callee == callee);
+            let is_sure = own == bits
+                && read.contains(&result)
+                && is_same
+                && body.instruction(index).memory.writes;
+            all[copy][number]
+                .push((body.step(index), if is_sure { value } else { Value::NOTHING }));
+        }
+    }
+}
+
 fn is_spare(terms: &Terms, position: u32, bits: u16) -> bool {
     let parameter = terms.body.source.parameters.get(position as usize);
     parameter.is_some_and(|it| it.is_spare && it.bits == u32::from(bits))
 }
 
-fn claim(terms: &mut Terms, step: Step, record: &SourceRecord, bits: u16) -> Value {
+/// What the shadow `record`, at `step`, says of a leaf of `bits`.
+pub fn claim(terms: &mut Terms, step: Step, record: &SourceRecord, bits: u16) -> Value {
     let operands: SmallVec<[_; 2]> = record.operands.iter().map(|&each| terms.of(each)).collect();
     // LLVM leaves a record as it is when it finds that the upper bits are not read.
     let is_narrowed = record.expression.0.is_empty() && operands.iter().any(|it| it.1 < bits);

@@ -3,8 +3,9 @@
 //! LLVM folds a `break`'s branch into the loop's own, and sinks what only later code reads.
 
 use crate::copies::{Copies, CopyId};
+use crate::frame::is_in_frame;
 use crate::resolve::Resolver;
-use mirpipe_analysis::source::{Body, Loop, Step, is_call};
+use mirpipe_analysis::source::{Body, Loop, Step, Terms, is_call};
 use mirpipe_plugin_api::value::Value;
 use rustc_hash::FxHashSet;
 use std::ops::Range;
@@ -16,15 +17,17 @@ const MAX_BLOCKS: usize = 32;
 
 /// Has each of the `claims` of a `phi` of the loop `inside` wait until the loop has gone round.
 pub fn delay(
-    (body, copies): (&Body, &Copies),
+    (terms, copies): (&Terms, &Copies),
     (copy, inside): (CopyId, Loop),
     claims: &mut Vec<(Step, Value)>,
 ) {
     let order = |index| place_in_loop(copies, (copy, inside), index);
-    let mut delayed = Vec::new();
+    let (body, mut delayed) = (terms.body, Vec::new());
     for at in 0..claims.len() {
         let (step, next) = (claims[at].0, claims.get(at + 1).map_or(Step::MAX, |it| it.0));
-        let Some(before) = body.before(step) else { continue };
+        // One that follows a suspension is in the middle of its iteration.
+        let before = body.before(step).filter(|_| !is_in_frame(terms, claims[at].1));
+        let Some(before) = before else { continue };
         let block = body.instructions_of(body.block(before));
         let Some(reached) = (block.start..=before).rev().take(NEARBY).find_map(order) else {
             continue;

@@ -4,6 +4,7 @@
 //! This decides for the values that no captured term can be held against.
 
 use crate::demand::read_whole;
+use crate::frame::is_in_frame;
 use mirpipe_analysis::source::{Body, Terms};
 use mirpipe_plugin_api::facts::SourceValue;
 use mirpipe_plugin_api::value::{Node, Value};
@@ -32,7 +33,8 @@ impl Trust {
         let is_trusted = is_constant(terms, value)
             || self.whole.contains(&value)
             || is_unchangeable(terms, value)
-            || self.is_of_whole_phi(terms, value);
+            || self.is_of_whole_phi(terms, value)
+            || is_in_frame(terms, value);
         if is_trusted { value } else { Value::NOTHING }
     }
 

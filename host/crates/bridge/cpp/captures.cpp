@@ -39,10 +39,12 @@ const DILocalVariable *counterpart(const DILocalVariable *Variable, const DISubp
     return Variable;
   auto Old = Variable->getScope()->getSubprogram()->getRetainedNodes(),
        New = Now->getRetainedNodes();
-  for (unsigned Index = 0; Index < Old.size() && Old.size() == New.size(); ++Index)
-    if (Old->getOperand(Index) == Variable)
-      return dyn_cast<DILocalVariable>(New->getOperand(Index));
-  return nullptr;
+  // The parts of a coroutine get more at the end.
+  size_t Index = std::distance(Old.begin(), find(Old, Variable));
+  const auto *Found = Index < New.size() ? dyn_cast<DILocalVariable>(New[Index]) : nullptr;
+  bool IsSame =
+      Found && Found->getName() == Variable->getName() && Found->getLine() == Variable->getLine();
+  return IsSame ? Found : nullptr;
 }
 
 void writeVariables(Writer &Out, Tables &Names, const Capture &Kept, Copy Where) {
@@ -76,7 +78,7 @@ const Capture *Captures::find(const DISubprogram *Subprogram, const Module &M) {
     if (std::unique_ptr<Capture> Stored = takeFromBitcode(*Subprogram, M))
       Known = All.try_emplace(Subprogram, std::move(Stored)).first;
   if (Known == All.end())
-    Known = All.find(ByName.lookup(nameOf(*Subprogram)));
+    Known = All.find(ByName.lookup(coroutineOf(nameOf(*Subprogram))));
   bool Fits = Known != All.end() && Known->first->getLine() == Subprogram->getLine();
   return Fits ? Known->second.get() : nullptr;
 }

@@ -8,51 +8,17 @@
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/MapVector.h>
 #include <llvm/IR/CFG.h>
-#include <llvm/IR/Constants.h>
 
 using namespace llvm;
 
 namespace mirpipe {
 namespace {
 
-/// Those whose records do not all say the same.
-DenseSet<Shadow> changingShadows(const Function &F) {
-  using Statement = std::pair<const Metadata *, const DIExpression *>;
-  DenseMap<Shadow, Statement> First;
-  DenseSet<Shadow> Changing;
-  forEachShadow(F, [&](const DbgVariableRecord &Record) {
-    Statement Said(Record.getRawLocation(), Record.getExpression());
-    if (auto Known = First.try_emplace(shadowOf(Record), Said).first; Known->second != Said)
-      Changing.insert(Known->first);
-  });
-  return Changing;
-}
-
-/// Whether the block is one way out of a choice that is still open.
-bool isArm(const BasicBlock &Block) {
-  const BasicBlock *Fork = Block.getUniquePredecessor();
-  return Fork && !Fork->getUniqueSuccessor() &&
-         !isa<Constant>(Fork->getTerminator()->getOperand(0));
-}
-
-bool isEffect(const Instruction &I) {
-  return I.mayHaveSideEffects() && !I.isEHPad() && !I.isLifetimeStartOrEnd();
-}
-
-bool isPlacedEffect(const Instruction &I) { return I.getDebugLoc() && isEffect(I); }
-
-/// The copies of an instruction share this, but not their location.
-using Place = std::tuple<const DIScope *, const DILocation *, unsigned, unsigned>;
-
-Place placeOf(const DILocation &At) {
-  return {At.getScope(), At.getInlinedAt(), At.getLine(), At.getColumn()};
-}
-
 /// The order of a function's instructions, and of the shadows that change.
 class Order {
 public:
   explicit Order(Function &F) {
-    if (DenseSet<Shadow> Changing = changingShadows(F); !Changing.empty())
+    if (Shadows Changing = changingShadows(F); !Changing.empty())
       for (BasicBlock &Block : F)
         add(Block, Changing);
   }
@@ -62,19 +28,13 @@ public:
       return;
     DenseSet<Identity> Left;
     forEachShadow(F, [&](DbgVariableRecord &Record) { Left.insert(identityOf(Record)); });
-    MapVector<Shadow, const Item *> Dropped;
     for (unsigned At = 0, Start = 0; At < Items.size(); ++At)
       if (Items[At].EndsBlock) {
         endAtParted(ArrayRef(Items).take_front(At + 1).drop_front(Start), Left);
         Start = At + 1;
       } else if (Items[At].Record && !Left.contains({Items[At].Record, Items[At].Of})) {
         endAfter(At);
-        Dropped.try_emplace(Items[At].Of, &Items[At]);
       }
-    if (!Dropped.empty())
-      for (Instruction *Merged : mergedWithTwins(F))
-        for (auto [Of, Record] : Dropped)
-          end(*Record, *Merged, /*IsFirst=*/false);
   }
 
 private:
@@ -88,19 +48,13 @@ private:
     bool EndsBlock;
   };
 
-  void add(BasicBlock &Block, const DenseSet<Shadow> &Changing) {
+  void add(BasicBlock &Block, const Shadows &Changing) {
     Starts[&Block] = Items.size();
-    bool AwaitsEffect = isArm(Block);
     for (Instruction &I : make_range(Block.getFirstNonPHIIt(), Block.end())) {
       forEachShadow(I, [&](DbgVariableRecord &Record) {
         if (Shadow Of = shadowOf(Record); Changing.contains(Of))
           Items.push_back({&Record, Of, nullptr, Record.getDebugLoc().get(), false});
       });
-      if (isPlacedEffect(I)) {
-        ++Copies[placeOf(*I.getDebugLoc())];
-        if (std::exchange(AwaitsEffect, false))
-          FirstEffects.emplace_back(Items.size(), &Block);
-      }
       Items.push_back({nullptr, {}, &I, I.getDebugLoc().get(), I.isTerminator()});
     }
     append_range(Successors[Items.size() - 1], successors(&Block));
@@ -149,36 +103,10 @@ private:
             end(Kept, *I);
   }
 
-  /// The effects that may now stand for another iteration's too, since an arm's first one has left
-  /// it. The pass may have made either twin itself, so nothing shows where their records were.
-  SmallVector<Instruction *> mergedWithTwins(Function &F) const {
-    SmallVector<Instruction *> Merged;
-    DenseSet<Place> Deleted;
-    for (auto [At, Arm] : FirstEffects) {
-      Place Own = placeOf(*Items[At].Location);
-      if (Copies.lookup(Own) == 1)
-        continue;
-      if (!code(At))
-        Deleted.insert(Own);
-      else if (code(At)->getParent() != Arm)
-        Merged.push_back(code(At));
-    }
-    if (Deleted.empty())
-      return Merged;
-    DenseSet<const Value *> Old(from_range, map_range(Items, std::mem_fn(&Item::Code)));
-    for (Instruction &I : instructions(F))
-      if (isPlacedEffect(I) && !Old.contains(&I) && Deleted.contains(placeOf(*I.getDebugLoc())))
-        Merged.push_back(&I);
-    return Merged;
-  }
-
-  /// It goes before any record that is left there if it `IsFirst`, and else after them.
-  static void end(const Item &Record, Instruction &Next, bool IsFirst = true) {
-    LLVMContext &Context = Next.getContext();
-    auto *Nothing = ValueAsMetadata::get(PoisonValue::get(Type::getInt1Ty(Context)));
-    auto *End = new DbgVariableRecord(Nothing, Record.Of.first, DIExpression::get(Context, {}),
-                                      Record.Location);
-    Next.getParent()->createMarker(&Next)->insertDbgRecord(End, IsFirst);
+  /// It goes before any record that is left there.
+  static void end(const Item &Record, Instruction &Next) {
+    Next.getParent()->createMarker(&Next)->insertDbgRecord(endOf(Record.Of, Record.Location),
+                                                           /*InsertAtHead=*/true);
   }
 
   std::vector<Item> Items;
@@ -186,12 +114,21 @@ private:
   DenseMap<unsigned, SmallVector<const BasicBlock *, 2>> Successors;
   DenseMap<const BasicBlock *, unsigned> Starts;
   DenseSet<std::pair<unsigned, Shadow>> Seen;
-  /// The item of each arm's first effect, and how many effects each place has.
-  SmallVector<std::pair<unsigned, const BasicBlock *>> FirstEffects;
-  DenseMap<Place, unsigned> Copies;
 };
 
 } // namespace
+
+Shadows changingShadows(const Function &F) {
+  using Statement = std::pair<const Metadata *, const DIExpression *>;
+  DenseMap<Shadow, Statement> First;
+  Shadows Changing;
+  forEachShadow(F, [&](const DbgVariableRecord &Record) {
+    Statement Said(Record.getRawLocation(), Record.getExpression());
+    if (auto Known = First.try_emplace(shadowOf(Record), Said).first; Known->second != Said)
+      Changing.try_emplace(Known->first, Record.getDebugLoc().get());
+  });
+  return Changing;
+}
 
 void watchForDroppedShadows(PassInstrumentationCallbacks &Callbacks) {
   // The other passes delete only blocks that cannot be reached.

@@ -20,9 +20,14 @@ public:
     for (uint64_t Left = In.number(); Left; --Left)
       if (DbgRecord *Removed = Source.Records[In.id()]; MayRemove)
         Removed->eraseFromParent();
-    for (uint64_t Left = In.number(); Left; --Left)
-      insert(In.tag<SourceRecord>() == SourceRecord::Shadow ? shadow(In.id())
-                                                            : Names.Variables[In.id()]);
+    for (uint64_t Left = In.number(); Left; --Left) {
+      uint64_t Kept = In.number();
+      DbgRecord *New =
+          insert(In.tag<SourceRecord>() == SourceRecord::Shadow ? shadow(In.id())
+                                                                : Names.Variables[In.id()]);
+      if (Kept)
+        New->moveBefore(Source.Records[Kept - 1]);
+    }
     for (uint64_t Helpers = In.number(); Helpers; --Helpers) {
       Tables::Entity<DILocalVariable> Own = helper();
       for (uint64_t Left = In.number(); Left; --Left)
@@ -31,7 +36,7 @@ public:
   }
 
 private:
-  void insert(Tables::Entity<DILocalVariable> Of) {
+  DbgRecord *insert(Tables::Entity<DILocalVariable> Of) {
     Instruction *Next = Source.Instructions[In.id()];
     SmallVector<ValueAsMetadata *, 4> Operands(In.number());
     for (ValueAsMetadata *&Operand : Operands)
@@ -43,6 +48,7 @@ private:
     auto *Record = new DbgVariableRecord(Place, const_cast<DILocalVariable *>(Of.Declaration),
                                          DIExpression::get(Context, Elements), Of.Location);
     Next->getParent()->insertDbgRecordBefore(Record, Next->getIterator());
+    return Record;
   }
 
   Tables::Entity<DILocalVariable> helper() {

@@ -5,6 +5,8 @@
 
 #include <llvm/ADT/Any.h>
 #include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/MapVector.h>
+#include <llvm/IR/Constants.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/PassInstrumentation.h>
 #include <llvm/IR/PassManager.h>
@@ -41,6 +43,25 @@ template <typename Visit> void forEachShadow(const llvm::Function &F, const Visi
     forEachShadow(I, Each);
 }
 
+/// Each with the location of one of its records.
+using Shadows = llvm::MapVector<Shadow, const llvm::DILocation *>;
+
+/// Those whose records do not all say the same.
+Shadows changingShadows(const llvm::Function &F);
+
+/// A new record that takes the value from a shadow.
+inline llvm::DbgVariableRecord *endOf(Shadow Of, const llvm::DILocation *Location) {
+  llvm::LLVMContext &Context = Location->getContext();
+  auto *Nothing = llvm::PoisonValue::get(llvm::Type::getInt1Ty(Context));
+  return new llvm::DbgVariableRecord(llvm::ValueAsMetadata::get(Nothing), Of.first,
+                                     llvm::DIExpression::get(Context, {}), Location);
+}
+
+/// Whether a debugger may stop at `I` wherever it is moved to.
+inline bool isEffect(const llvm::Instruction &I) {
+  return I.mayHaveSideEffects() && !I.isEHPad() && !I.isLifetimeStartOrEnd();
+}
+
 /// Whether the function may have shadows. One that the host does not serve must be left alone.
 inline bool isWatched(const llvm::Function &F) {
   return hasVariables(F) && Session::of(*F.getParent()).wants(Stage::Source);
@@ -50,6 +71,13 @@ inline bool isWatched(const llvm::Function &F) {
 inline llvm::Function *describedFunction(const llvm::Any &Unit) {
   const auto *const *F = llvm::any_cast<const llvm::Function *>(&Unit);
   return F && isWatched(**F) ? const_cast<llvm::Function *>(*F) : nullptr;
+}
+
+/// Calls `Finish` after each pass, even one that has deleted what it ran on.
+inline void afterEachPass(llvm::PassInstrumentationCallbacks &Callbacks,
+                          const std::function<void()> &Finish) {
+  Callbacks.registerAfterPassCallback([=](auto &&...) { Finish(); });
+  Callbacks.registerAfterPassInvalidatedCallback([=](auto &&...) { Finish(); });
 }
 
 /// Makes a `Note` of a function before each of `Passes`, and has it `mend` what that pass changes.

@@ -127,11 +127,21 @@ void watchForCulprits(llvm::PassInstrumentationCallbacks &Callbacks);
 // dropped.cpp
 void watchForDroppedShadows(llvm::PassInstrumentationCallbacks &Callbacks);
 
+// twins.cpp
+void watchForMergedTwins(llvm::PassInstrumentationCallbacks &Callbacks);
+
 // combined.cpp
 void watchInstCombine(llvm::PassInstrumentationCallbacks &Callbacks);
 
 // unrolled.cpp
 void watchForCopiedLoops(llvm::PassInstrumentationCallbacks &Callbacks);
+
+// coroutines.cpp
+/// Has `Prove` settle the shadows of each coroutine that is about to be split.
+void watchCoroutines(llvm::PassInstrumentationCallbacks &Callbacks,
+                     void (*Prove)(llvm::Function &));
+/// The name of the coroutine that a function was cut from, or else its own.
+llvm::StringRef coroutineOf(llvm::StringRef Part);
 
 // records.cpp
 /// Applies the host's answer to the function that `Source` has encoded, and removes records only if

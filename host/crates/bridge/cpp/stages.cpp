@@ -71,9 +71,7 @@ void afterOptimiserPass(StringRef Name, Any Unit, const Progress &Now) {
   if (!Now.IsFirstRound || !Changed || Name != "SROAPass" || !hasVariables(**Changed))
     return;
   auto &F = const_cast<Function &>(**Changed);
-  // A coroutine's body is cut into new functions, which the captures cannot follow.
-  if (!F.isPresplitCoroutine() &&
-      !Session::of(*F.getParent()).Captured.find(F.getSubprogram(), *F.getParent()))
+  if (!Session::of(*F.getParent()).Captured.find(F.getSubprogram(), *F.getParent()))
     visit(F, Stage::Source, Now.WritesBitcode);
 }
 
@@ -142,8 +140,10 @@ void addSourceStage(PassBuilder &Builder) {
     afterOptimiserPass(Name, std::move(Unit), *Now);
   });
   watchForDroppedShadows(*Callbacks);
+  watchForMergedTwins(*Callbacks);
   watchInstCombine(*Callbacks);
   watchForCopiedLoops(*Callbacks);
+  watchCoroutines(*Callbacks, [](Function &F) { visit(F, Stage::Optimised); });
   if (Request::get()->NamesCulprits)
     watchForCulprits(*Callbacks);
   Builder.registerPipelineStartEPCallback([](ModulePassManager &Passes, OptimizationLevel Level) {

@@ -79,11 +79,7 @@ void watchForCopiedLoops(PassInstrumentationCallbacks &Callbacks) {
         Before->add(*F);
     }
   });
-  auto finish = [=] { std::exchange(*Before, {}).endStale(); };
-  Callbacks.registerAfterPassCallback(
-      [=](StringRef, const Any &, const PreservedAnalyses &) { finish(); });
-  Callbacks.registerAfterPassInvalidatedCallback(
-      [=](StringRef, const PreservedAnalyses &) { finish(); });
+  afterEachPass(Callbacks, [=] { std::exchange(*Before, {}).endStale(); });
 }
 
 } // namespace mirpipe

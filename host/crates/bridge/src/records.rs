@@ -39,11 +39,13 @@ impl Received {
         let instructions = source.blocks.iter().flat_map(|block| &block.instructions);
         let (mut removed, mut new) = (vec![true; self.records], Vec::new());
         for (instruction, index) in instructions.zip(0..) {
-            for record in &instruction.records {
-                match record.origin.and_then(|origin| removed.get_mut(origin as usize)) {
-                    Some(removed) => *removed = false,
-                    None => new.push((index, record)),
-                }
+            // A new record goes before the next one that is kept, or else last.
+            let is_kept =
+                |it: &SourceRecord| it.origin.is_some_and(|at| (at as usize) < self.records);
+            for run in instruction.records.split_inclusive(is_kept) {
+                let kept = run.last().filter(|it| is_kept(it)).and_then(|it| it.origin);
+                kept.inspect(|&origin| removed[origin as usize] = false);
+                new.extend(run.iter().filter(|it| !is_kept(it)).map(|it| (index, kept, it)));
             }
         }
         let mut out = Writer::new();
@@ -51,7 +53,8 @@ impl Received {
         out.count(removed.clone().count());
         removed.for_each(|(index, _)| out.id(index));
         out.count(new.len());
-        for (before, record) in new {
+        for (before, kept, record) in new {
+            out.number(kept.map_or(0, |origin| origin + 1));
             self.record(&mut out, function, before, record).map_err(refuse)?;
         }
         let helpers = function.facts.decode().map_err(|_| refuse("helpers that cannot be read"))?;

@@ -222,6 +222,11 @@ impl<'a> Body<'a> {
         joins
     }
 
+    /// Whether it is a coroutine that has yet to be cut at its suspensions.
+    pub fn is_coroutine(&self) -> bool {
+        self.instructions().any(|index| self.callee(index) == "llvm.coro.begin")
+    }
+
     /// The name of the function that an instruction calls directly, or nothing.
     pub fn callee(&self, index: u32) -> &'a str {
         match self.instruction(index).operands.last() {
