@@ -3,7 +3,8 @@
 use crate::finals::Finals;
 use mirpipe_analysis::source::{
     Assignments, Call, Counter, Leaf, LeafKind, Loops, Objects, Reaching, Resident, Site, Step,
-    Term, TermId, Terms, Timeline, Unit, is_call, is_jump, is_position, is_write, name_digest,
+    Term, TermId, Terms, Timeline, Unit, is_call, is_coroutine, is_jump, is_position, is_write,
+    name_digest,
 };
 use mirpipe_plugin_api::facts::SourceValue;
 use mirpipe_plugin_api::ir::{Block, Fragment, Loc, Location, Reg, Sym, Var};
@@ -18,8 +19,7 @@ pub struct Exporter<'a> {
     pub terms: Terms<'a>,
     loops: Loops,
     has_origins: bool,
-    /// Whether its parameters and its variables in memory will move into a frame.
-    is_coroutine: bool,
+    pub is_coroutine: bool,
     /// The values to write, by their number.
     wanted: Vec<Value>,
     numbers: FxHashMap<Value, TermId>,
@@ -36,7 +36,7 @@ impl<'a> Exporter<'a> {
         let globals =
             symbols.map(|(symbol, at)| (symbol.name, (Sym(at), symbol.defined))).collect();
         Self {
-            is_coroutine: terms.body.is_coroutine(),
+            is_coroutine: is_coroutine(terms.body.source, terms.body.metadata),
             terms,
             loops,
             has_origins,
@@ -64,11 +64,7 @@ impl<'a> Exporter<'a> {
         let sites = self.sites();
         let last = sites.iter().flatten().map(|site| site.step).max().unwrap_or(0);
         let result = self.result();
-        let stored = if self.has_origins || self.is_coroutine {
-            Vec::new()
-        } else {
-            crate::memory::export(&mut self)
-        };
+        let stored = if self.has_origins { Vec::new() } else { crate::memory::export(&mut self) };
         let (writes, headers) =
             if stored.is_empty() { Default::default() } else { (self.writes(), self.headers()) };
         let (mut terms, mut leaves) = (Vec::new(), FxHashMap::default());
@@ -85,6 +81,7 @@ impl<'a> Exporter<'a> {
         (
             Assignments {
                 has_origins,
+                is_coroutine: self.is_coroutine,
                 name: name_digest(name),
                 terms,
                 units,
@@ -111,7 +108,7 @@ impl<'a> Exporter<'a> {
         })
     }
 
-    fn operand(&mut self, operand: SourceValue) -> Option<TermId> {
+    pub fn operand(&mut self, operand: SourceValue) -> Option<TermId> {
         let (value, _) = self.terms.of(operand);
         self.number(value)
     }
@@ -142,6 +139,7 @@ impl<'a> Exporter<'a> {
     fn leaf(&mut self, value: Value, leaf: SourceValue) -> Leaf {
         let (body, bits) = (self.terms.body, self.terms.graph.width(value));
         let (inside, kind) = match leaf {
+            // The functions that it is cut into have other parameters.
             SourceValue::Parameter(_) if self.is_coroutine => (None, LeafKind::Opaque),
             // The copy that `byval` makes has another address than the caller's argument.
             SourceValue::Parameter(at) if !body.source.parameters[at as usize].byval => {

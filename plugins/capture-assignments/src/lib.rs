@@ -15,7 +15,9 @@ mod memory;
 
 use export::Exporter;
 use mirpipe_analysis::is_inlined;
-use mirpipe_analysis::source::{Assignments, Body, TermId, Terms, units, value_records};
+use mirpipe_analysis::source::{
+    Assignments, Body, TermId, Terms, is_coroutine, units, value_records,
+};
 use mirpipe_plugin_api::facts::{RecordKind, SourceFunction, SourceRecord, SourceValue};
 use mirpipe_plugin_api::ir::{Expression, Fragment, Function, Loc, Var};
 use mirpipe_plugin_api::{Options, Output, Pass, PassInfo, Result, Stage, Target};
@@ -40,11 +42,15 @@ impl Pass for CaptureAssignments {
 
     fn run(&self, function: &Function, _: &dyn Target, output: &mut Output) -> Result<()> {
         let Some(mut source) = function.fact::<SourceFunction>() else { return Ok(()) };
-        let body = Body::new(&source, &function.metadata);
         let has_origins = function.stage != Stage::Source;
-        if has_origins && body.is_coroutine() {
-            return Ok(());
+        if is_coroutine(&source, &function.metadata) {
+            if has_origins {
+                return Ok(());
+            }
+            // A coroutine works on a copy of each parameter, which has records of its own.
+            source.edit_records(|record| !is_in_callers_memory(record), Vec::new());
         }
+        let body = Body::new(&source, &function.metadata);
         // The optimiser drops a repeated load, and often its shadow too.
         let mut terms = if has_origins { Terms::new(&body) } else { Terms::of_source(&body) };
         let (mut captured, mut solved) = (value_records(&body, has_origins), Vec::new());
@@ -70,6 +76,13 @@ impl Pass for CaptureAssignments {
         output.publish(&assignments);
         Ok(())
     }
+}
+
+fn is_in_callers_memory(record: &SourceRecord) -> bool {
+    matches!(
+        (record.kind, &record.operands[..]),
+        (RecordKind::Declare(_), [SourceValue::Parameter(_)])
+    )
 }
 
 /// A shadow just after each leaf. The optimiser drops the records of a block that it empties, so

@@ -29,6 +29,10 @@ pub fn export(exporter: &mut Exporter) -> Vec<Stored> {
 
 fn stored(exporter: &mut Exporter, objects: &Objects, resident: &Resident) -> Stored {
     let (body, uses) = (exporter.terms.body, objects.uses(resident));
+    if exporter.is_coroutine {
+        // Only a shadow will tell where the object is in the frame.
+        exporter.operand(resident.object);
+    }
     let whole = resident.bits(body);
     let within = |store: &Store| {
         store.bits.clone().map(|it| whole.start + it.start..whole.start.saturating_add(it.end))

@@ -1,7 +1,9 @@
 //! The copies of captured functions that make up this one, and where an instruction is in each.
 
 use crate::position::Position;
-use mirpipe_analysis::source::{Assignments, Body, Site, is_call, is_jump, is_position};
+use mirpipe_analysis::source::{
+    Assignments, Body, Site, is_call, is_coroutine, is_jump, is_position,
+};
 use mirpipe_plugin_api::facts::{Captures, SourceValue};
 use mirpipe_plugin_api::ir::{Loc, Scope, ScopeKind, Var};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -43,6 +45,8 @@ pub struct Copies<'a> {
     /// The calls that no instruction has as its origin, since they were merged or deleted.
     orphans: Vec<u32>,
     is_recursive: OnceCell<bool>,
+    /// Whether the function is a coroutine that has yet to be split.
+    pub is_unsplit: bool,
 }
 
 impl<'a> Copies<'a> {
@@ -57,7 +61,9 @@ impl<'a> Copies<'a> {
         });
         let (all, indexes) = (all.collect(), assignments.iter().map(index).collect());
         let (by_scope, inlined, orphans, is_recursive) = Default::default();
-        let mut copies = Self { body, all, by_scope, inlined, indexes, orphans, is_recursive };
+        let is_unsplit = is_coroutine(body.source, body.metadata);
+        let mut copies =
+            Self { body, all, by_scope, inlined, indexes, orphans, is_recursive, is_unsplit };
         copies.assign_scopes();
         copies.link_calls();
         copies.find_orphans();
@@ -126,6 +132,11 @@ impl<'a> Copies<'a> {
     /// The function itself, if it was captured.
     pub fn own(&self) -> Option<CopyId> {
         (0..self.all.len()).find(|&copy| !self.is_inlined(copy))
+    }
+
+    /// Whether `copy` is one of the functions that a coroutine has been cut into.
+    pub fn is_part(&self, copy: CopyId) -> bool {
+        self.all[copy].assignments.is_coroutine && (self.is_inlined(copy) || !self.is_unsplit)
     }
 
     pub fn is_inlined(&self, copy: CopyId) -> bool {

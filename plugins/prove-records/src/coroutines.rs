@@ -6,6 +6,7 @@
 
 use crate::copies::CopyId;
 use crate::homes::Homes;
+use crate::memory;
 use crate::resolve::{Resolver, operands};
 use crate::shadows::{claim, shadowed};
 use mirpipe_analysis::source::{Step, Term, TermId};
@@ -18,6 +19,7 @@ use std::collections::BTreeSet;
 /// The function with those shadows.
 pub fn restate(resolver: &mut Resolver) -> SourceFunction {
     let (body, copies) = (resolver.terms.body, resolver.copies);
+    forget_lagging_objects(resolver);
     // No new shadow can be an inlined copy's, so a leaf there loses them all if one is false.
     let (mut settled, mut refuted) = (FxHashMap::default(), FxHashSet::default());
     for (step, record) in body.records() {
@@ -47,7 +49,22 @@ pub fn restate(resolver: &mut Resolver) -> SourceFunction {
     source
 }
 
-/// Adds the shadows that `index` needs if it gives the frame away, or gets it back. Whoever has the
+/// Takes the address from each variable whose memory is not kept up to date.
+fn forget_lagging_objects(resolver: &mut Resolver) -> Option<()> {
+    let (copies, own) = (resolver.copies, resolver.copies.own()?);
+    // What has moved past a store is found out after the split.
+    let lagging = memory::lagging(resolver, &vec![Vec::new(); copies.all.len()]);
+    let lagging: FxHashSet<_> = lagging.iter().map(|it| it.resident.var).collect();
+    for (stored, leaf) in copies.all[own].assignments.objects() {
+        if lagging.contains(&copies.all[own].variable(stored.var)) {
+            resolver.claims(own, leaf).clear();
+        }
+    }
+    resolver.forget();
+    Some(())
+}
+
+/// Adds the shadows that `index` needs if it gets the frame, or gives it away. Whoever has the
 /// frame meanwhile may resume or free it.
 fn hand_over(resolver: &mut Resolver, own: CopyId, index: u32, to: &mut Vec<(u32, SourceRecord)>) {
     let body = resolver.terms.body;
@@ -62,6 +79,7 @@ fn hand_over(resolver: &mut Resolver, own: CopyId, index: u32, to: &mut Vec<(u32
             let firsts = ways.filter_map(|&way| body.first_place(way));
             firsts.map(|first| (first, Some(body.step(first)))).collect()
         }
+        Some("begin") => vec![(index + 1, Some(body.step(index)))],
         Some(name) if name == "free" || name.starts_with("await.suspend.") => vec![(index, None)],
         _ => return,
     };
@@ -76,8 +94,11 @@ fn needed(resolver: &Resolver, own: CopyId, index: u32) -> BTreeSet<TermId> {
     let location = resolver.terms.body.instruction(index).location.get();
     let sites = location.into_iter().flat_map(|location| copies.sites_at(own, location, false));
     let steps = sites.map(|site| copies.site(own, site).step);
-    let values = |step| source.units.iter().filter_map(move |unit| unit.values.at(step).0);
-    let (mut pending, mut found) = (Vec::from_iter(steps.flat_map(values)), BTreeSet::new());
+    let cells = source.stored.iter().flat_map(|stored| &stored.cells).map(|cell| &cell.values);
+    let timelines = source.units.iter().map(|unit| &unit.values).chain(cells);
+    let values = steps.flat_map(|step| timelines.clone().filter_map(move |it| it.at(step).0));
+    let objects = source.objects().map(|object| object.1);
+    let (mut pending, mut found) = (Vec::from_iter(values.chain(objects)), BTreeSet::new());
     while let Some(term) = pending.pop() {
         if let (true, Some(Term::Computed(formula))) =
             (found.insert(term), source.terms.get(term as usize))

@@ -286,9 +286,29 @@ impl<'a> Emitter<'a> {
         (value, if is_in_turn { served } else { 0..0 })
     }
 
+    /// Where a lagging variable's memory is at `step`, or nothing.
+    fn address(&mut self, lagging: usize, step: Step) -> Value {
+        let Lagging { copy, resident, framed, .. } = self.lagging[lagging];
+        let framed = framed.map(|leaf| self.resolver.value(copy, Some(leaf), step));
+        let Resolver { terms, frame, ghosts, .. } = &mut self.resolver;
+        let address = framed.unwrap_or_else(|| terms.of(resident.object).0);
+        let is_there = match framed {
+            Some(_) => {
+                let bits = resident.bits(self.body);
+                !ghosts.are_in(&terms.graph, address)
+                    && frame.is_at_rest(terms, address, (bits.end - bits.start).div_ceil(8), step)
+            }
+            // A variable-length array has no address until it is allocated.
+            None => !resident.is_unsized(self.body) || terms.is_ready(address, step - 1),
+        };
+        if is_there { address } else { Value::NOTHING }
+    }
+
     /// A variable's memory where that is up to date, and elsewhere the values that were stored.
     fn in_memory(&mut self, lagging: usize, position: &Position, index: u32) -> Description {
-        let is_displaced = self.is_displaced(self.lagging[lagging].copy, index);
+        let object = self.address(lagging, self.body.step(index));
+        let is_lost = object == Value::NOTHING && self.lagging[lagging].framed.is_some();
+        let is_displaced = is_lost || self.is_displaced(self.lagging[lagging].copy, index);
         let (lagging, step) = (&mut self.lagging[lagging], self.body.step(index));
         let contents = lagging.contents(self.body, position, (index, is_displaced));
         let (resident, whole) = (lagging.resident, lagging.resident.bits(self.body));
@@ -316,11 +336,6 @@ impl<'a> Emitter<'a> {
             let part = Fragment { offset: bits.start, bits: bits.end - bits.start };
             let value = value.unwrap_or_else(|| {
                 let terms = &mut self.resolver.terms;
-                let (object, _) = terms.of(resident.object);
-                // A variable-length array has no address until it is allocated.
-                if resident.is_unsized(terms.body) && !terms.is_ready(object, step - 1) {
-                    return Value::NOTHING;
-                }
                 let address = terms.graph.offset(object, ((bits.start - whole.start) / 8) as i64);
                 terms.graph.load(address, part.bits.div_ceil(8).min(u8::MAX.into()) as u8)
             });

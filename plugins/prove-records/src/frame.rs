@@ -1,19 +1,31 @@
-//! The slots of a coroutine's frame, as homes for what is stored there.
+//! What a coroutine's frame holds: values in its slots, and variables in memory.
 //!
 //! Only the coroutine writes to a slot, so a value outlasts its register there. The scheduler moves
-//! a store anywhere between two calls, and meanwhile its slot holds nothing.
+//! a store anywhere between two calls, and meanwhile its place holds nothing.
 
 use crate::ghosts::parts;
 use mirpipe_analysis::source::{Body, Step, Terms, Timeline, is_call, replaced};
 use mirpipe_plugin_api::value::{Node, Value};
 use rustc_hash::FxHashMap;
-use std::collections::{BTreeMap, BTreeSet};
+use smallvec::{SmallVec, smallvec};
+use std::collections::BTreeMap;
 
 /// Of how many parts a value that the frame keeps may be computed.
 const MAX_PARTS: usize = 64;
 
+struct Store {
+    value: Value,
+    /// Its address, as a value and the bytes past that.
+    at: (Value, i64),
+    bytes: u32,
+    /// The step after which it may have run, and the one after which it has.
+    steps: (Step, Step),
+}
+
 #[derive(Default)]
 pub struct Frame {
+    /// In order.
+    stores: Vec<Store>,
     /// By the load of each slot that is stored to, what that holds: itself, if nothing more is known.
     slots: FxHashMap<Value, Timeline<Value>>,
     /// The slot that each value is stored to.
@@ -21,42 +33,33 @@ pub struct Frame {
 }
 
 impl Frame {
-    /// The slots are those that the shadows' `claims` read.
+    /// Of a part of a coroutine. The slots are those that its shadows' `claims` read.
     pub fn new(terms: &mut Terms, claims: impl Iterator<Item = Value>) -> Self {
-        let (body, mut frame) = (terms.body, Self::default());
-        let read =
-            claims.filter(|&it| is_in_frame(terms, it)).flat_map(|it| parts(&terms.graph, it));
-        let mut slots = BTreeSet::new();
-        for load in read {
-            if let Node::Load(address, bytes) = terms.graph.node(load) {
-                slots.insert((address, bytes, load));
-            }
-        }
-        let slots: BTreeMap<_, _> =
-            slots.into_iter().map(|it| (terms.graph.strip(it.0, 64), (it.1, it.2))).collect();
+        let claims = claims.filter(|&claim| is_in_frame(terms, claim));
+        let loads: Vec<_> = claims.flat_map(|claim| parts(&terms.graph, claim)).collect();
+        let slot = |load| match terms.graph.node(load) {
+            Node::Load(address, bytes) => Some((terms.graph.strip(address, 64), (bytes, load))),
+            _ => None,
+        };
+        let slots: BTreeMap<_, _> = loads.into_iter().filter_map(slot).collect();
+        let (stores, mut homes) = (stores(terms), FxHashMap::default());
         let mut changes = FxHashMap::<Value, Vec<(Step, Value)>>::default();
-        let stores = body.instructions().take_while(|_| !slots.is_empty());
-        for index in stores.filter(|&index| body.opcode(index) == "store") {
-            let store = body.instruction(index);
-            let [(value, _), (address, _)] = [0, 1].map(|at| terms.of(store.operands[at]));
-            let (base, start) = terms.graph.strip(address, 64);
-            let end = start.saturating_add(store.memory.stored.into());
-            for (&(_, offset), &(bytes, load)) in slots.range((base, start)..(base, end)) {
-                let is_whole = (offset, u32::from(bytes)) == (start, store.memory.stored);
-                let is_kept = is_whole && terms.leaf(value).is_some();
-                frame.homes.extend(is_kept.then_some((value, load)));
-                let (from, to) = between_calls(body, index);
-                let held = if is_kept { value } else { load };
+        for &Store { value, at, bytes, steps: (from, to) } in &stores {
+            for (&own, &(size, load)) in slots.range(at..(at.0, at.1.saturating_add(bytes.into())))
+            {
+                let is_kept = (own, size.into()) == (at, bytes) && terms.leaf(value).is_some();
+                homes.extend(is_kept.then_some((value, load)));
                 let own = changes.entry(load).or_insert_with(|| vec![(0, load)]);
-                own.pop_if(|last| last.0 == to);
-                own.extend([(from.max(1), Value::NOTHING), (to, held)]);
+                if own.pop_if(|last| last.0 == to).is_none() {
+                    own.push((from.max(1), Value::NOTHING));
+                }
+                own.push((to, if is_kept { value } else { load }));
             }
         }
-        for (load, mut own) in changes {
-            own.dedup();
-            frame.slots.insert(load, Timeline::solve(body, &own, Value::NOTHING, |_, _| load));
-        }
-        frame
+        let solved = |(load, own): (_, Vec<_>)| {
+            (load, Timeline::solve(terms.body, &own, Value::NOTHING, |_, _| load))
+        };
+        Self { stores, slots: changes.into_iter().map(solved).collect(), homes }
     }
 
     /// `value` over the slots that hold its parts at `step`, or nothing if one that it reads is
@@ -77,21 +80,51 @@ impl Frame {
         }
         replaced(&mut terms.graph, value, &mut moved).unwrap_or(value)
     }
+
+    /// Whether no store to the `bytes` at `address` may be under way at `step`.
+    pub fn is_at_rest(&self, terms: &mut Terms, address: Value, bytes: u64, step: Step) -> bool {
+        let (frame, start) = terms.graph.strip(address, 64);
+        let later = &self.stores[self.stores.partition_point(|store| store.steps.1 < step)..];
+        !later.iter().take_while(|store| store.steps.0 < step).any(|store| match store.at {
+            (base, own) if base == frame => {
+                own < start.saturating_add_unsigned(bytes)
+                    && start < own.saturating_add(store.bytes.into())
+            }
+            (base, _) => parts(&terms.graph, base).any(|part| part == frame),
+        })
+    }
 }
 
-/// The steps after which the instruction `index` may have run, and after which it has.
-fn between_calls(body: &Body, index: u32) -> (Step, Step) {
-    let (block, own) = (body.block(index), body.instructions_of(body.block(index)));
-    let previous = (own.start..index).rfind(|&it| is_call(body, it));
-    let next = (index..own.end).find(|&it| is_call(body, it));
-    let last = next.map_or(body.end(block), |it| body.step(it)) - 1;
-    (previous.map_or(body.start(block), |it| body.step(it)), last)
+fn stores(terms: &mut Terms) -> Vec<Store> {
+    let (body, mut all) = (terms.body, Vec::new());
+    for &block in body.blocks() {
+        let (mut from, own) = (body.start(block), Vec::from_iter(body.instructions_of(block)));
+        for run in own.split_inclusive(|&index| ends_run(body, index)) {
+            let last = run[run.len() - 1];
+            let to = body.step(last) - Step::from(ends_run(body, last));
+            all.extend(run.iter().filter_map(|&index| store(terms, index, (from, to))));
+            from = body.step(last);
+        }
+    }
+    all
+}
+
+/// The back end turns a short `memset` or `memcpy` into stores.
+fn ends_run(body: &Body, index: u32) -> bool {
+    is_call(body, index) && body.instruction(index).memory.stored == 0
+}
+
+fn store(terms: &mut Terms, index: u32, steps: (Step, Step)) -> Option<Store> {
+    let (own, is_plain) = (terms.body.instruction(index), terms.body.opcode(index) == "store");
+    let bytes = Some(own.memory.stored).filter(|&bytes| bytes > 0)?;
+    let (address, _) = terms.of(*own.operands.get(usize::from(is_plain))?);
+    let value = if is_plain { terms.of(own.operands[0]).0 } else { Value::NOTHING };
+    Some(Store { value, at: terms.graph.strip(address, 64), bytes, steps })
 }
 
 /// Whether `value` is computed from the frame's slots alone. Only a settled shadow can say so.
 pub fn is_in_frame(terms: &Terms, value: Value) -> bool {
-    let (mut pending, mut has_slot) =
-        (smallvec::SmallVec::<[Value; 8]>::from_elem(value, 1), false);
+    let (mut pending, mut has_slot): (SmallVec<[Value; 8]>, _) = (smallvec![value], false);
     for _ in 0..MAX_PARTS {
         match pending.pop().map(|part| (part, terms.graph.node(part))) {
             None => return has_slot,

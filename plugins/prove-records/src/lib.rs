@@ -84,7 +84,7 @@ impl Pass for ProveRecords {
         let mut resolver = Resolver::new(Terms::new(&body), &copies);
         laggards::end_laggards(&mut resolver);
         phis::check(&mut resolver, output);
-        if body.is_coroutine() {
+        if copies.is_unsplit {
             output.publish(&coroutines::restate(&mut resolver));
             return Ok(());
         }

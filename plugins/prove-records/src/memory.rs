@@ -4,7 +4,7 @@
 //! is trusted on one of two grounds: the same stores reach the instruction as in the source, or a call
 //! may read the memory, so that the optimiser had to leave it right.
 
-use crate::copies::{Copies, CopyId};
+use crate::copies::{Copies, Copy, CopyId};
 use crate::position::Position;
 use crate::resolve::Resolver;
 use mirpipe_analysis::source::{
@@ -12,7 +12,7 @@ use mirpipe_analysis::source::{
     bits_of, pieces,
 };
 use mirpipe_plugin_api::facts::{RecordKind, SourceValue};
-use mirpipe_plugin_api::ir::{Loc, Var};
+use mirpipe_plugin_api::ir::{Fragment, Loc, Var};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
 
@@ -21,6 +21,8 @@ pub struct Lagging<'a> {
     pub copy: CopyId,
     pub resident: Resident,
     pub pieces: Vec<Piece<'a>>,
+    /// If it is in a coroutine's frame or nowhere, the leaf that is its address.
+    pub framed: Option<TermId>,
     /// Whether a call may get its address.
     is_shared: bool,
     /// Whether the stores that have no number are all still there.
@@ -38,6 +40,12 @@ pub struct Piece<'a> {
     stores: Timeline<Stores>,
     /// Since a call that could read it: the steps without a store, in the source and now.
     synced: (Range<Step>, Range<Step>),
+}
+
+impl<'a> Piece<'a> {
+    fn new(bits: Range<u64>, cell: &'a Cell, stores: Timeline<Stores>) -> Self {
+        Self { bits, cell, stores, synced: (0..0, 0..0) }
+    }
 }
 
 /// What a piece is at one instruction.
@@ -96,7 +104,42 @@ pub fn lagging<'a>(resolver: &Resolver<'a>, displaced: &[Vec<u32>]) -> Vec<Laggi
         let &(copy, stored) = sources.get(&resident.var)?.iter().find(has)?;
         survey.lagging(copy, stored, resident)
     };
-    survey.objects.residents.iter().filter_map(lagging).collect()
+    let on_stack = survey.objects.residents.iter().filter_map(lagging);
+    let mut all: Vec<_> = on_stack.collect();
+    let known: FxHashSet<_> =
+        all.iter().map(|it| (it.resident.var, it.resident.bits(body).start)).collect();
+    for (id, copy) in copies.all.iter().enumerate().filter(|it| copies.is_part(it.0)) {
+        let framed =
+            copy.assignments.objects().map(|(stored, leaf)| framed(body, (id, copy), stored, leaf));
+        let is_new =
+            |it: &Lagging| !known.contains(&(it.resident.var, it.resident.bits(body).start));
+        all.extend(framed.flatten().filter(is_new));
+    }
+    all
+}
+
+/// A coroutine's variable that is not on the stack. Its stores were compared before the split.
+fn framed<'a>(
+    body: &Body,
+    (id, copy): (CopyId, &Copy),
+    stored: &'a Stored,
+    leaf: TermId,
+) -> Option<Lagging<'a>> {
+    let var = copy.variable(stored.var).get()?;
+    let bits = stored.cells.first()?.bits.start..stored.cells.last()?.bits.end;
+    let part = Fragment { offset: bits.start, bits: bits.end - bits.start };
+    let fragment = (bits != bits_of(body, var, None)).then_some(part);
+    let piece = |cell: &'a Cell| Piece::new(cell.bits.clone(), cell, Timeline::default());
+    Some(Lagging {
+        copy: id,
+        resident: Resident { var, fragment, object: SourceValue::Undef, is_tracked: false },
+        pieces: stored.cells.iter().map(piece).collect(),
+        framed: Some(leaf),
+        is_shared: true,
+        has_irregular: true,
+        readers: FxHashSet::default(),
+        escaped: Vec::new(),
+    })
 }
 
 /// The lines and columns of each copy at which something is still written, and as often.
@@ -141,7 +184,13 @@ impl<'a> Survey<'_, 'a> {
         // A caller need not fill what the function never reads.
         let is_filled = matches!(resident.object, SourceValue::Parameter(_))
             && (uses.is_loaded || !uses.escapes.is_empty());
-        let first = if stored.is_passed && !is_filled { Stores::UNKNOWN } else { Stores::FIRST };
+        // The stack does not last through a suspension.
+        let is_part = self.copies.is_part(copy);
+        let first = if is_part || (stored.is_passed && !is_filled) {
+            Stores::UNKNOWN
+        } else {
+            Stores::FIRST
+        };
         let has_irregular =
             stored.irregular.iter().all(|&place| self.written.contains(&(copy, place)));
         let is_shared = !uses.escapes.is_empty();
@@ -150,6 +199,7 @@ impl<'a> Survey<'_, 'a> {
         // Selection often drops LLVM's description of a variable-length array.
         let mut is_intact = has_irregular
             && is_in_place
+            && !is_part
             && !resident.is_unsized(body)
             && self.displaced[copy].is_empty();
         let mut writes = Vec::new();
@@ -166,11 +216,8 @@ impl<'a> Survey<'_, 'a> {
             is_intact &= !present.contains(Stores::UNKNOWN) && present.contains(wanted);
             writes.push((bits, cell, own));
         }
-        let piece = |(bits, cell, own): (_, _, Vec<_>)| Piece {
-            bits,
-            cell,
-            stores: Stores::reaching(body, first, own.into_iter()),
-            synced: (0..0, 0..0),
+        let piece = |(bits, cell, own): (_, _, Vec<_>)| {
+            Piece::new(bits, cell, Stores::reaching(body, first, own.into_iter()))
         };
         let pieces = (!is_intact).then(|| writes.into_iter().map(piece).collect())?;
         let (readers, escaped) = self.readers(uses);
@@ -178,6 +225,7 @@ impl<'a> Survey<'_, 'a> {
             copy,
             resident: *resident,
             pieces,
+            framed: None,
             is_shared,
             has_irregular,
             readers,
@@ -278,6 +326,7 @@ impl Lagging<'_> {
         let is_read = self.readers.contains(&index)
             || (is_known && body.instruction(index).memory.reads_escaped);
         let may_be_current = self.has_irregular && !(self.is_shared && is_displaced);
+        let is_framed = self.framed.is_some();
         let content = |piece: &mut Piece| {
             let ((wanted, source), (present, own)) =
                 (position.at(&piece.cell.stores), piece.stores.at(step));
@@ -288,7 +337,7 @@ impl Lagging<'_> {
                 !source.is_empty() && piece.synced.0 == source && piece.synced.1.contains(&step);
             let is_same =
                 wanted.is_some_and(|it| !it.contains(Stores::UNKNOWN)) && wanted == present;
-            match is_read || (may_be_current && (is_same || is_synced)) {
+            match is_read || (may_be_current && (is_same || is_synced || is_framed)) {
                 true => Content::Memory,
                 false => Content::Term(position.at(&piece.cell.values).0),
             }

@@ -68,7 +68,7 @@ pub fn promoted<'a>(terms: &mut Terms, copies: &Copies<'a>) -> Vec<Promoted<'a>>
     let records = std::cell::LazyCell::new(|| {
         Vec::from_iter(value_records(body, false).into_iter().map(plain))
     });
-    for (id, copy) in copies.all.iter().enumerate() {
+    for (id, copy) in copies.all.iter().enumerate().filter(|it| !copies.is_part(it.0)) {
         for parts in copy.assignments.stored.chunk_by(|a, b| a.var == b.var) {
             let (var, cells) =
                 (copy.variable(parts[0].var), || parts.iter().flat_map(|part| &part.cells));

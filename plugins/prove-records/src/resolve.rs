@@ -50,8 +50,10 @@ impl<'a> Resolver<'a> {
         let trust = Trust::new(&mut terms);
         let mut claims = shadows::claims(&mut terms, copies, &trust);
         let ghosts = Ghosts::new(&mut terms, copies, &mut claims);
-        let own = copies.own().into_iter().flat_map(|own| claims[own].iter().flatten());
-        let frame = Frame::new(&mut terms, own.map(|claim| claim.1));
+        let frame =
+            copies.own().filter(|&own| copies.is_part(own)).map_or_else(Frame::default, |own| {
+                Frame::new(&mut terms, claims[own].iter().flatten().map(|claim| claim.1))
+            });
         let states = claims.into_iter().map(|copy| copy.into_iter().map(state).collect()).collect();
         Self {
             lapses: Lapses::new(terms.body, copies),

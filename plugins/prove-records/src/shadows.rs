@@ -63,8 +63,10 @@ pub fn claims(terms: &mut Terms, copies: &Copies, trust: &Trust) -> Vec<Vec<Clai
                 end_copies(terms, claims);
             }
             // Any of these may have been replaced by arithmetic, and that changed afterwards.
-            let is_replaceable =
-                matches!(kind, LeafKind::Load(_) | LeafKind::Opaque | LeafKind::Object(..));
+            let is_replaceable = match kind {
+                LeafKind::Object(..) => !copies.is_part(id) || copies.is_inlined(id),
+                _ => matches!(kind, LeafKind::Load(_) | LeafKind::Opaque),
+            };
             for (_, claim) in claims.iter_mut().filter(|_| is_replaceable) {
                 let own = terms.graph.low(*claim, *bits);
                 *claim = trust.filter(terms, own);

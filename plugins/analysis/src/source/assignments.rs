@@ -3,6 +3,7 @@
 use super::{Body, Loop, LoopTree, Step, Timeline};
 use mirpipe_plugin_api::ir::{Fragment, Var};
 use mirpipe_plugin_api::{Fact, Formula};
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
@@ -15,6 +16,8 @@ pub struct Assignments {
     /// Whether each later instruction names the one that it stems from. If not, its source location
     /// must tell, and the function may have been inlined.
     pub has_origins: bool,
+    /// Whether it is a coroutine, whose values and objects may since have moved into its frame.
+    pub is_coroutine: bool,
     /// The [digest](name_digest) of the function's name.
     pub name: u64,
     /// The values.
@@ -39,6 +42,22 @@ pub struct Assignments {
     pub last: Step,
     /// What the function returns.
     pub result: Option<TermId>,
+}
+
+impl Assignments {
+    /// The variables in memory whose address is a leaf, each with that leaf.
+    pub fn objects(&self) -> impl Iterator<Item = (&Stored, TermId)> {
+        let addresses = self.terms.iter().zip(0..).filter_map(|(term, id)| match term {
+            &Term::Leaf(Leaf { kind: LeafKind::Object(var, byte), .. }) => {
+                Some(((var, 8 * u64::from(byte)), id))
+            }
+            _ => None,
+        });
+        let addresses: FxHashMap<_, TermId> = addresses.collect();
+        self.stored.iter().filter_map(move |stored| {
+            Some((stored, *addresses.get(&(stored.var, stored.cells.first()?.bits.start))?))
+        })
+    }
 }
 
 impl Fact for Assignments {
@@ -264,7 +283,7 @@ fn the_encoding_is_the_one_that_bitcode_has() {
         ..Assignments::default()
     });
     let hex = |(_, bytes): (_, &[u8])| bytes.iter().map(|it| format!("{it:02x}")).collect();
-    let pinned = "000008010d000003010d000104010d000205010d00030101060107080001010102010d000401090a010d0005000b01\
+    let pinned = "00000008010d000003010d000104010d000205010d00030101060107080001010102010d000401090a010d0005000b01\
                   0c010d00060001002a011200010e010f011201000113140001101100010e010f0000010116171800000000001900";
     assert_eq!(table.encoded().map(hex).collect::<Vec<String>>(), [pinned]);
 }

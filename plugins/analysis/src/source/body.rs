@@ -222,11 +222,6 @@ impl<'a> Body<'a> {
         joins
     }
 
-    /// Whether it is a coroutine that has yet to be cut at its suspensions.
-    pub fn is_coroutine(&self) -> bool {
-        self.instructions().any(|index| self.callee(index) == "llvm.coro.begin")
-    }
-
     /// The name of the function that an instruction calls directly, or nothing.
     pub fn callee(&self, index: u32) -> &'a str {
         match self.instruction(index).operands.last() {
@@ -236,6 +231,13 @@ impl<'a> Body<'a> {
             _ => "",
         }
     }
+}
+
+/// Whether a function is a coroutine that has yet to be cut at its suspensions.
+pub fn is_coroutine(source: &SourceFunction, metadata: &Metadata) -> bool {
+    let mut callees =
+        source.blocks.iter().flat_map(|block| &block.instructions).map(|it| it.operands.last());
+    callees.any(|it| matches!(it, Some(&SourceValue::Global(name, 0)) if &metadata[name] == "llvm.coro.begin"))
 }
 
 /// Whether an instruction is a call that a backtrace can show.

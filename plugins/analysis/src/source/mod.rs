@@ -21,7 +21,7 @@ pub use assignments::{
     Assignments, Call, Cell, Counter, Leaf, LeafKind, MAX_CELLS, Site, Stored, Stores, Term,
     TermId, Unit, name_digest,
 };
-pub use body::{Body, Step, is_call, is_jump, is_position, is_write};
+pub use body::{Body, Step, is_call, is_coroutine, is_jump, is_position, is_write};
 pub use equalities::Equalities;
 pub use loops::{Loop, LoopTree, Loops};
 pub use objects::{Objects, Resident, Store, Uses, bits_of, pieces};
