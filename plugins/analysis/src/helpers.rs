@@ -28,9 +28,14 @@ impl Purpose {
         serde_json::to_string(self).expect("it has no maps, and its `Serialize` is derived")
     }
 
+    /// The one that has this [text](Self::text).
+    pub fn read(text: &str) -> Option<Self> {
+        serde_json::from_str(text).ok()
+    }
+
     /// That of `var`, if it is such a helper.
     pub fn of(metadata: &Metadata, var: Var) -> Option<Self> {
-        serde_json::from_str(metadata[metadata[var].name].strip_prefix(Helper::PREFIX)?).ok()
+        Self::read(metadata[metadata[var].name].strip_prefix(Helper::PREFIX)?)
     }
 }
 

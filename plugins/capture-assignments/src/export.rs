@@ -1,6 +1,7 @@
 //! Writes out the terms that the variables need, in a form that outlasts the function's own ids.
 
 use crate::finals::Finals;
+use crate::removed::Removed;
 use mirpipe_analysis::source::{
     Assignments, Call, Counter, Leaf, LeafKind, Loops, Objects, Reaching, Resident, Site, Step,
     Term, TermId, Terms, Timeline, Unit, is_call, is_coroutine, is_jump, is_position, is_write,
@@ -20,6 +21,7 @@ pub struct Exporter<'a> {
     loops: Loops,
     has_origins: bool,
     pub is_coroutine: bool,
+    removed: Removed,
     /// The values to write, by their number.
     wanted: Vec<Value>,
     numbers: FxHashMap<Value, TermId>,
@@ -30,7 +32,7 @@ pub struct Exporter<'a> {
 }
 
 impl<'a> Exporter<'a> {
-    pub fn new(terms: Terms<'a>, has_origins: bool) -> Self {
+    pub fn new(terms: Terms<'a>, has_origins: bool, removed: Removed) -> Self {
         let loops = Loops::new(&terms.body.cfg, &terms.body.dominators);
         let symbols = terms.body.metadata.symbols.iter().zip(0..);
         let globals =
@@ -40,6 +42,7 @@ impl<'a> Exporter<'a> {
             terms,
             loops,
             has_origins,
+            removed,
             wanted: Vec::new(),
             numbers: FxHashMap::default(),
             globals,
@@ -261,7 +264,8 @@ impl<'a> Exporter<'a> {
         let Some((&SourceValue::Global(callee, 0), arguments)) =
             body.instruction(index).operands.split_last().filter(|_| !self.has_origins)
         else {
-            return Call::default();
+            let removed = self.removed.remove(&index).into_iter().flatten();
+            return Call { callee: None, arguments: removed.map(|it| self.number(it)).collect() };
         };
         let may_be_inlined = self.globals.get(&callee).is_some_and(|global| global.1);
         let arguments = arguments.iter().take_while(|_| may_be_inlined);

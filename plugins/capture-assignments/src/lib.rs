@@ -12,15 +12,17 @@
 mod export;
 mod finals;
 mod memory;
+mod removed;
 
 use export::Exporter;
 use mirpipe_analysis::is_inlined;
 use mirpipe_analysis::source::{
     Assignments, Body, TermId, Terms, is_coroutine, units, value_records,
 };
-use mirpipe_plugin_api::facts::{RecordKind, SourceFunction, SourceRecord, SourceValue};
+use mirpipe_plugin_api::facts::{Helpers, RecordKind, SourceFunction, SourceRecord, SourceValue};
 use mirpipe_plugin_api::ir::{Expression, Fragment, Function, Loc, Var};
 use mirpipe_plugin_api::{Options, Output, Pass, PassInfo, Result, Stage, Target};
+use removed::{Removed, take_removed};
 use rustc_hash::FxHashMap;
 
 /// The pass.
@@ -32,6 +34,8 @@ impl Pass for CaptureAssignments {
     fn info() -> PassInfo {
         let summary = "Notes what each variable holds before LLVM's IR passes run";
         PassInfo::new("capture-assignments", summary, &[Stage::Source, Stage::Optimised])
+            .uses::<Helpers>()
+            .provides::<Helpers>()
             .provides::<SourceFunction>()
             .hands_over::<Assignments>()
     }
@@ -61,8 +65,13 @@ impl Pass for CaptureAssignments {
             solved.extend(units.map(|(fragment, values)| (var, fragment, values)));
         }
         output.count("variables captured", captured.iter().flatten().count());
+        let mut removed = Removed::default();
+        if let Some(mut helpers) = function.fact::<Helpers>() {
+            removed = take_removed(&mut terms, &mut helpers);
+            output.publish(&helpers);
+        }
         let (assignments, leaves) =
-            Exporter::new(terms, has_origins).export(&function.name, solved);
+            Exporter::new(terms, has_origins, removed).export(&function.name, solved);
         let shadows = shadows(&body, &leaves, has_origins);
         let left: Vec<_> = captured.into_iter().map(|records| Some(records?.others)).collect();
         let is_kept = |record: &SourceRecord| match record.kind {

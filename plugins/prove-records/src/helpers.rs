@@ -5,10 +5,11 @@ use crate::homes::Homes;
 use crate::resolve::Resolver;
 use crate::track::{Track, absent};
 use mirpipe_analysis::helpers::{Key, Purpose};
-use mirpipe_analysis::source::{Body, Call, Terms, is_call, name_digest};
+use mirpipe_analysis::source::{Body, Terms, is_call, name_digest};
 use mirpipe_plugin_api::facts::{Helper, Indirect, SourceRecord, SourceValue};
-use mirpipe_plugin_api::ir::{Constant, Expression, Fragment, Var};
+use mirpipe_plugin_api::ir::{Constant, Expression, Fragment, Sym, Var};
 use mirpipe_plugin_api::value::{Node, Value};
+use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 
 /// How many such values one variable may take.
@@ -56,57 +57,62 @@ impl Companion {
 /// A helper for each argument that some calls no longer pass. Every call of that function has a
 /// record, so none can get another's value.
 pub fn arguments(resolver: &mut Resolver, homes: &mut Homes) -> Vec<Helper> {
-    let body = resolver.terms.body;
-    let mut calls = BTreeMap::<u64, Vec<u32>>::new();
-    for index in body.instructions().filter(|&index| is_call(body, index)) {
-        if let Some(&SourceValue::Global(name, 0)) = body.instruction(index).operands.last() {
-            calls.entry(name_digest(&body.metadata[name])).or_default().push(index);
+    let (body, mut known) = (resolver.terms.body, BTreeMap::<_, BTreeMap<_, _>>::new());
+    let calls = || body.instructions().filter_map(|index| Some((index, callee(body, index)?)));
+    for (index, callee) in calls() {
+        for (position, value) in removed(resolver, index, callee).unwrap_or_default() {
+            let unit = (Var::NONE, None, 64);
+            let spelled = homes.spell(&mut resolver.terms, unit, value, body.step(index));
+            spelled.map(|it| known.entry((callee, position)).or_default().insert(index, it));
         }
     }
-    let mut all = Vec::new();
-    for (callee, calls) in calls {
-        let mut known = BTreeMap::<u8, BTreeMap<u32, _>>::new();
-        for &index in &calls {
-            for (position, value) in removed(resolver, (index, callee)).unwrap_or_default() {
-                let unit = (Var::NONE, None, 64);
-                let spelled = homes.spell(&mut resolver.terms, unit, value, body.step(index));
-                spelled.map(|it| known.entry(position).or_default().insert(index, it));
-            }
-        }
-        for (position, mut known) in known {
-            let nothing = || (vec![SourceValue::Undef], Expression::default());
-            let mut records = Vec::new();
-            for &index in &calls {
-                let (operands, expression) = known.remove(&index).unwrap_or_else(nothing);
-                records.push((index, operands, expression));
-                let next = body.place_after(SourceValue::Instruction(index));
-                records.extend(next.map(|next| (next, nothing().0, nothing().1)));
-            }
-            let purpose = Purpose::Argument(callee, position).text();
-            all.push(Helper { purpose, beside: Var::NONE, records });
-        }
+    let mut by_callee = FxHashMap::<_, Vec<u32>>::default();
+    for (index, callee) in calls().take_while(|_| !known.is_empty()) {
+        by_callee.entry(callee).or_default().push(index);
     }
-    all
+    let helper = |((callee, position), mut known): ((Sym, u8), BTreeMap<u32, _>)| {
+        let nothing = || (vec![SourceValue::Undef], Expression::default());
+        let mut records = Vec::new();
+        for &index in &by_callee[&callee] {
+            let (operands, expression) = known.remove(&index).unwrap_or_else(nothing);
+            records.push((index, operands, expression));
+            let next = body.place_after(SourceValue::Instruction(index));
+            records.extend(next.map(|next| (next, nothing().0, nothing().1)));
+        }
+        let purpose = Purpose::Argument(name_digest(&body.metadata[callee]), position).text();
+        Helper { purpose, beside: Var::NONE, records }
+    };
+    known.into_iter().map(helper).collect()
+}
+
+/// The function that the instruction `index` calls directly.
+pub fn callee(body: &Body, index: u32) -> Option<Sym> {
+    match body.instruction(index).operands.last()? {
+        &SourceValue::Global(name, 0) if is_call(body, index) => Some(name),
+        _ => None,
+    }
 }
 
 /// The position and value of each argument of the source that the call `index` does not pass.
-fn removed(resolver: &mut Resolver, (index, callee): (u32, u64)) -> Option<Vec<(u8, Value)>> {
+fn removed(resolver: &mut Resolver, index: u32, callee: Sym) -> Option<Vec<(u8, Value)>> {
     let (body, copies) = (resolver.terms.body, resolver.copies);
     let (scope, location) = copies.scopes(index).next()?;
     let copy = copies.of(scope)?;
-    let &[site] = &copies.sites_at(copy, location, true)[..] else { return None };
-    let Call { arguments, .. } =
-        copies.site(copy, site).call.as_ref().filter(|it| it.callee == Some(callee))?;
+    let &[site] = &copies.sites(copy, index, location)[..] else { return None };
+    let call = copies.site(copy, site).call.as_ref().filter(|it| !it.arguments.is_empty())?;
     let (_, passed) = body.instruction(index).operands.split_last()?;
-    (passed.len() != arguments.len() || passed.contains(&SourceValue::Undef)).then_some(())?;
+    let are_chosen = copies.all[copy].assignments.has_origins;
+    let is_short = passed.len() != call.arguments.len() || passed.contains(&SourceValue::Undef);
+    (are_chosen || is_short && call.callee == Some(name_digest(&body.metadata[callee])))
+        .then_some(())?;
     let is_computed = |it: &&SourceValue| !matches!(it, SourceValue::Constant(_));
     let passed: Vec<_> =
         passed.iter().filter(is_computed).map(|&it| resolver.terms.of(it).0).collect();
-    let values = (0..=u8::MAX).zip(arguments);
+    let values = (0..=u8::MAX).zip(&call.arguments);
     let values = values.map(|(at, &term)| (at, resolver.value(copy, term, body.step(index))));
     let mut values: Vec<_> =
         values.filter(|it| it.1 != Value::NOTHING && !passed.contains(&it.1)).collect();
-    values.retain(|it| !may_point_at_stale(&resolver.terms, index, it.1));
+    values.retain(|it| are_chosen || !may_point_at_stale(&resolver.terms, index, it.1));
     Some(values)
 }
 

@@ -2,6 +2,7 @@
 
 use crate::copies::{Copies, CopyId};
 use crate::frame::is_in_frame;
+use crate::helpers::callee;
 use crate::trust::Trust;
 use mirpipe_analysis::source::{
     Leaf, LeafKind, Step, Term, TermId, Terms, is_call, meaning, name_digest,
@@ -114,10 +115,7 @@ fn add_surviving_calls(terms: &mut Terms, copies: &Copies, all: &mut [Vec<Claims
         {
             let (value, own) = terms.of(result);
             // LLVM swaps one library function for another, and deletes the copies of a pure call.
-            let callee = match body.instruction(index).operands.last() {
-                Some(&SourceValue::Global(name, 0)) => Some(name_digest(&body.metadata[name])),
-                _ => None,
-            };
+            let callee = callee(body, index).map(|name| name_digest(&body.metadata[name]));
             let is_same =
                 copies.site(copy, site).call.as_ref().is_some_and(|it| it.callee == callee);
             let is_sure = own == bits

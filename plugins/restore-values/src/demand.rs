@@ -21,7 +21,7 @@ pub fn suspects(context: &Context, matches: &[Match]) -> Vec<bool> {
         let is_whole = opaque[order] && *kind != Kind::Call;
         let is_exempt = *state == State::Deleted || is_whole || source.bits <= 1;
         // A narrow value is extended by a mask, which leaves out the bits that are known to be zero.
-        let is_narrow = source.bits < 32 && matches!(*opcode, "xor" | "or" | "add" | "sub");
+        let is_narrow = source.bits < 32 && matches!(*opcode, "and" | "xor" | "or" | "add" | "sub");
         // Where no user can tell the sign of a zero, `0 - x` becomes `-x`, and `x + 0` becomes `x`.
         let is_zero = |it| matches!(it, SourceValue::Constant(it) if it.words[0] == 0);
         let has_zero =
@@ -110,7 +110,9 @@ fn demanded_bits(dag: &Dag, opaque: &[bool]) -> Vec<u64> {
 fn may_bypass(dag: &Dag, user: Order, defined: &Node) -> bool {
     let node = &dag.nodes[user as usize];
     let has_constant = dag.operands(user).any(|it| matches!(it, SourceValue::Constant(_)));
-    let is_simple = is_cast(node) || has_constant || node.opcode == "getelementptr";
+    // A conversion to floating point starts with an extension.
+    let extends = matches!(node.opcode, "uitofp" | "sitofp") && defined.source.bits < 64;
+    let is_simple = is_cast(node) || extends || has_constant || node.opcode == "getelementptr";
     node.kind == Kind::Pure && defined.kind == Kind::Pure && is_simple
 }
 

@@ -127,6 +127,9 @@ void watchForCulprits(llvm::PassInstrumentationCallbacks &Callbacks);
 // dropped.cpp
 void watchForDroppedShadows(llvm::PassInstrumentationCallbacks &Callbacks);
 
+// speculated.cpp
+void watchForJoinedBranches(llvm::PassInstrumentationCallbacks &Callbacks);
+
 // twins.cpp
 void watchForMergedTwins(llvm::PassInstrumentationCallbacks &Callbacks);
 

@@ -139,6 +139,8 @@ void addSourceStage(PassBuilder &Builder) {
   Callbacks->registerAfterPassCallback([=](StringRef Name, Any Unit, const PreservedAnalyses &) {
     afterOptimiserPass(Name, std::move(Unit), *Now);
   });
+  // This one takes each new record for a copy, so it comes before those that add any.
+  watchForJoinedBranches(*Callbacks);
   watchForDroppedShadows(*Callbacks);
   watchForMergedTwins(*Callbacks);
   watchInstCombine(*Callbacks);

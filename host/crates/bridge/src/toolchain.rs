@@ -39,6 +39,7 @@ const SOURCES: &[(&str, &str)] = sources![
     "shadows.h",
     "culprits.cpp",
     "dropped.cpp",
+    "speculated.cpp",
     "twins.cpp",
     "combined.cpp",
     "unrolled.cpp",

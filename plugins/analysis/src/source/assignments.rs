@@ -166,7 +166,7 @@ pub struct Site {
 pub struct Call {
     /// The [digest](name_digest) of the callee's name, if the call is direct.
     pub callee: Option<u64>,
-    /// Its arguments, if it may be inlined.
+    /// Its arguments, if it may be inlined. After the optimiser, those that it no longer passes.
     pub arguments: Vec<Option<TermId>>,
 }
 
