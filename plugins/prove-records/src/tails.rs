@@ -6,6 +6,7 @@ use crate::copies::{Copies, CopyId};
 use crate::frame::is_in_frame;
 use crate::resolve::Resolver;
 use mirpipe_analysis::source::{Body, Loop, Step, Terms, is_call};
+use mirpipe_plugin_api::ir::Block;
 use mirpipe_plugin_api::value::Value;
 use rustc_hash::FxHashSet;
 use std::ops::Range;
@@ -46,9 +47,13 @@ pub fn delay(
 pub fn sunk(resolver: &Resolver) -> FxHashSet<u32> {
     let (body, lapses, all) = (resolver.terms.body, &resolver.lapses, resolver.loop_phis());
     let is_sunk = |index: u32| {
-        let source = lapses.source_loop(index).filter(|&it| !lapses.runs(it, body.block(index)))?;
-        let mut phis = all.get(&source)?.iter().take(NEARBY);
-        Some(phis.any(|&phi| is_past(body, index, resolver.claimed(source.0, phi))))
+        let (source, block) = (lapses.source_loop(index)?, body.block(index));
+        let phis = all.get(&source)?.iter().take(NEARBY);
+        let mut claims = phis.map(|&phi| resolver.claimed(source.0, phi));
+        Some(match lapses.runs(source, block) {
+            true => claims.any(|claims| is_on_back_edge(body, block, claims)),
+            false => claims.any(|claims| is_past(body, index, claims)),
+        })
     };
     let is_movable = |&it: &u32| !is_call(body, it) && !body.instruction(it).ordered;
     let movable = body.instructions().take_while(|_| !all.is_empty()).filter(is_movable);
@@ -79,6 +84,19 @@ fn between_repeats(
     let between = before + 1..last + 1;
     let is_sunk = between.clone().filter_map(order).any(|place| place > reached);
     (is_sunk && !between.clone().any(|index| is_call(body, index))).then_some(between)
+}
+
+/// Whether `block` only leads round a loop whose `claims` have already moved on to the next iteration.
+fn is_on_back_edge(body: &Body, block: Block, claims: &[(Step, Value)]) -> bool {
+    let before = &claims[..claims.partition_point(|it| it.0 < body.start(block))];
+    let (&[header], &[latch], [.., previous, present]) =
+        (body.successors(block), body.cfg.predecessors(block), before)
+    else {
+        return false;
+    };
+    (body.block_at(previous.0), body.block_at(present.0)) == (header, latch)
+        && body.successors(latch).len() > 1
+        && present.1 != previous.1
 }
 
 /// Whether the `claims` have changed before the instruction, and no path from it meets another

@@ -18,8 +18,43 @@ namespace {
 
 /// What LLVM appends to a coroutine's name for each function that it makes of it.
 constexpr std::array<StringLiteral, 5> Parts = {".resume", ".destroy", ".cleanup", ".noalloc", ""};
-/// The metadata that tells the program's own loads, in each part, from those of the frame.
-constexpr StringLiteral OwnLoad = "mirpipe.load";
+/// The metadata that tells the coroutine's own instructions in each part, with their run's number.
+constexpr StringLiteral Run = "mirpipe.run";
+
+bool endsRun(const Instruction &I) { return I.isTerminator() || I.mayHaveSideEffects(); }
+
+void numberRuns(Function &F) {
+  unsigned Number = 1;
+  for (Instruction &I : instructions(F)) {
+    Constant *Own = ConstantInt::get(Type::getInt32Ty(F.getContext()), Number);
+    I.setMetadata(Run, MDNode::get(F.getContext(), ConstantAsMetadata::get(Own)));
+    Number += endsRun(I);
+  }
+}
+
+/// It is 0 for an instruction that LLVM has added.
+unsigned runOf(const Instruction &I) {
+  const MDNode *Mark = I.getMetadata(Run);
+  return Mark ? mdconst::extract<ConstantInt>(Mark->getOperand(0))->getZExtValue() : 0;
+}
+
+/// LLVM repeats arithmetic after a suspension, with its old line. That loses its column, by which
+/// the host knows it, and so does whatever has been given the same location.
+void markRepeats(BasicBlock &Block) {
+  SmallDenseSet<unsigned> Own;
+  for (const Instruction &I : Block)
+    if (unsigned Number = runOf(I); Number && endsRun(I))
+      Own.insert_range(std::array{Number, Number + !I.isTerminator()});
+  SmallPtrSet<const DILocation *, 8> Repeated;
+  for (const Instruction &I : Block)
+    if (runOf(I) && !Own.contains(runOf(I)) && !isa<PHINode>(I) && I.getDebugLoc())
+      Repeated.insert(I.getDebugLoc());
+  for (Instruction &I : Block)
+    if (const DILocation *At = I.getDebugLoc(); Repeated.contains(At) && !Own.contains(runOf(I)))
+      I.setDebugLoc(DILocation::get(I.getContext(), At->getLine(), 0, At->getScope(),
+                                    At->getInlinedAt(), At->isImplicitCode(), At->getAtomGroup(),
+                                    At->getAtomRank()));
+}
 
 /// Gives `Record` these operands, where its expression is to name each `Shift` places further on.
 void setOperands(DbgVariableRecord &Record, ArrayRef<Value *> Operands, int Shift) {
@@ -41,13 +76,10 @@ void setOperands(DbgVariableRecord &Record, ArrayRef<Value *> Operands, int Shif
 
 /// LLVM rewrites a record's first operand as if it were an address, unless it is a constant.
 void shield(DbgVariableRecord &Record) {
-  LLVMContext &Context = Record.getContext();
-  SmallVector<Value *> Operands{ConstantInt::getFalse(Context)};
-  for (Value *Each : Record.location_ops()) {
-    Operands.push_back(Each);
-    if (auto *Load = dyn_cast<LoadInst>(Each))
-      Load->setMetadata(OwnLoad, MDNode::get(Context, {}));
-  }
+  if (!Record.getNumVariableLocationOps() || !Record.getVariableLocationOp(0))
+    return;
+  SmallVector<Value *> Operands{ConstantInt::getFalse(Record.getContext())};
+  append_range(Operands, Record.location_ops());
   setOperands(Record, Operands, 1);
 }
 
@@ -78,13 +110,14 @@ void mend(Function &Part) {
     setOperands(Record, to_vector(drop_begin(Record.location_ops())), -1);
     for (unsigned Index = 0; Index < Record.getNumVariableLocationOps(); ++Index)
       if (auto *Load = dyn_cast<LoadInst>(Record.getVariableLocationOp(Index));
-          Load && !Load->hasMetadata(OwnLoad)) {
+          Load && !runOf(*Load)) {
         Reloads.emplace_back(Load);
         nameSlot(Record, Index, *Load);
       }
   });
   RecursivelyDeleteTriviallyDeadInstructionsPermissive(Reloads);
-  unsigned Kind = Part.getContext().getMDKindID(OwnLoad);
+  for_each(Part, markRepeats);
+  unsigned Kind = Part.getContext().getMDKindID(Run);
   for (Instruction &I : instructions(Part))
     I.setMetadata(Kind, nullptr);
 }
@@ -104,10 +137,8 @@ void watchCoroutines(PassInstrumentationCallbacks &Callbacks, void (*Prove)(Func
     for (const LazyCallGraph::Node &Each : *any_cast<const LazyCallGraph::SCC *>(Unit))
       if (Function &F = Each.getFunction(); F.isPresplitCoroutine() && isWatched(F)) {
         Prove(F);
-        forEachShadow(F, [](DbgVariableRecord &Record) {
-          if (Record.getNumVariableLocationOps() && Record.getVariableLocationOp(0))
-            shield(Record);
-        });
+        forEachShadow(F, shield);
+        numberRuns(F);
         Split->push_back(&F);
       }
   });
