@@ -6,6 +6,7 @@ use crate::flow::Solver;
 use crate::meaning::{claim_in, claim_of};
 use crate::references::{References, Sized, User};
 use crate::twins::{self, Twins};
+use mirpipe_analysis::Cfg;
 use mirpipe_analysis::Scopes;
 use mirpipe_analysis::values::{Trace, Value};
 use mirpipe_plugin_api::ir::{DebugOperand, DebugValue, Inst, InstKind};
@@ -31,7 +32,7 @@ pub fn collect(trace: &mut Trace<'_>, solver: &mut Solver<'_>, scopes: &Scopes) 
     }
     // As in LLVM, a variable that has a stack object is described by it alone.
     function.frame.variables.iter().for_each(|variable| wanted[variable.var.index()] = false);
-    let (mut references, values) = observe(trace, &wanted);
+    let (mut references, values) = observe(trace, solver.cfg, &wanted);
     // Each step also ends the units that overlap its own, so all must be known first.
     let mut units = Vec::with_capacity(values.len());
     for &Observed { inst, value, at, .. } in &values {
@@ -70,9 +71,13 @@ fn resolve(
 }
 
 /// Replays the trace, to read the registers that debug and numbered instructions name.
-fn observe<'f>(trace: &mut Trace<'f>, wanted: &[bool]) -> (References, Vec<Observed<'f>>) {
+fn observe<'f>(
+    trace: &mut Trace<'f>,
+    cfg: &Cfg,
+    wanted: &[bool],
+) -> (References, Vec<Observed<'f>>) {
     let function = trace.machine.function;
-    let (mut references, mut twins) = (References::new(function), Twins::new(function));
+    let (mut references, mut twins) = (References::new(function, cfg), Twins::new(function));
     let (mut values, mut state) = (Vec::with_capacity(function.instructions.len()), Vec::new());
     for block in function.block_ids() {
         trace.at_start(block).clone_into(&mut state);

@@ -3,8 +3,8 @@
 use crate::chains::{Chain, Chains};
 use crate::claim::{Cause, Claim, Position, Step};
 use crate::flow::{Flow, Solver};
-use mirpipe_analysis::Dominators;
 use mirpipe_analysis::values::{Machine, Node, Trace, Value};
+use mirpipe_analysis::{Cfg, Dominators};
 use mirpipe_plugin_api::facts::{Definition, Definitions};
 use mirpipe_plugin_api::ir::{DebugOperand, DebugPhi, Function, InstrRef, Instruction, Slot, Var};
 use mirpipe_plugin_api::{Op, RegisterFile, Resolved};
@@ -31,7 +31,8 @@ struct Sites {
     bits: u16,
     /// Whether `DBG_PHI`s define it, which a reference never precedes.
     is_phi: bool,
-    /// Whether a reference follows it in its block, so that it was not sunk there.
+    /// Whether it is in a loop, and a reference follows it in its block. One that comes before it
+    /// may then mean its previous run.
     in_place: bool,
     /// Whether its value is described in terms of others. Those of a sunk definition may stand in
     /// for its operands only on its own path, as a register that a branch has tested does for zero.
@@ -48,15 +49,20 @@ pub struct References {
     definitions: Vec<Definition>,
     /// The position of each value in `definitions`.
     selected: FxHashMap<InstrRef, u32>,
+    /// By block, whether it may run twice.
+    repeats: Vec<bool>,
 }
 
 impl References {
-    pub fn new(function: &Function) -> Self {
+    pub fn new(function: &Function, cfg: &Cfg) -> Self {
         let Definitions(definitions) = function.fact().unwrap_or_default();
         let selected = definitions.iter().zip(0..).map(|(each, at)| (each.defines, at)).collect();
         let mut sites = FxHashMap::default();
         sites.reserve(function.instructions.len() / 4);
-        Self { sites, chains: Chains::new(&function.substitutions), definitions, selected }
+        let mut repeats = vec![false; cfg.block_count()];
+        let looped = cfg.regions().filter(|region| cfg.is_header(region[0]));
+        looped.flatten().for_each(|block| repeats[block.index()] = true);
+        Self { sites, chains: Chains::new(&function.substitutions), definitions, selected, repeats }
     }
 
     /// Notes what `instruction` has defined under `number`, given the `state` after it.
@@ -136,6 +142,7 @@ impl References {
             return;
         };
         match sites.steps.as_slice() {
+            [only] if !self.repeats[only.at.block.index()] => {}
             [only] if reaches(dominators, only.at, user.at) => {
                 sites.in_place |= only.at.block == user.at.block
             }

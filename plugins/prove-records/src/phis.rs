@@ -11,6 +11,7 @@
 use crate::copies::CopyId;
 use crate::counters::counted;
 use crate::frame::is_in_frame;
+use crate::ghosts::parts;
 use crate::resolve::Resolver;
 use crate::tails;
 use mirpipe_analysis::source::{Counter, Leaf, LeafKind, Step, Term, TermId, Terms, replaced};
@@ -190,19 +191,29 @@ impl<'a> Check<'_, 'a> {
     /// Whether the claim is a choice whose inputs cannot have been changed. The back end's passes
     /// replace an input of a `phi` only by an equal value.
     fn is_trusted(&mut self, claim: Value, step: Step) -> bool {
-        let is_refuted = self.gated(step) != Value::NOTHING && !self.is_gated(claim, step);
         let Resolver { terms, copies, trust, .. } = &mut *self.resolver;
         let (body, low) = (terms.body, terms.graph.low(claim, self.bits));
         if !copies.all[self.copy].assignments.has_origins {
-            return !is_refuted
-                && terms.is_choice(low)
-                && trust.filter(terms, low) != Value::NOTHING;
+            return terms.is_choice(low)
+                && trust.filter(terms, low) != Value::NOTHING
+                && (self.gated(step) == Value::NOTHING || self.is_gated(claim, step))
+                && !self.feeds_an_input(low, step);
         }
         let Some(SourceValue::Instruction(index)) = terms.leaf(claim) else { return false };
         body.opcode(index) == "phi"
             && body.instruction(index).origin.is_some()
             && body.instruction(index).bits == u32::from(self.bits)
             && body.block(index) == body.block_at(step)
+    }
+
+    /// Whether an input is computed from `choice`, which is then an older one. LLVM puts that in the
+    /// input's place if they agree in the bits that are read.
+    fn feeds_an_input(&mut self, choice: Value, step: Step) -> bool {
+        let (base, _) = self.resolver.terms.graph.strip(choice, self.bits);
+        self.inputs(self.phi).unwrap_or_default().0.iter().any(|&input| {
+            let input = self.resolver.value(self.copy, input, step);
+            input != Value::NOTHING && parts(&self.resolver.terms.graph, input).any(|it| it == base)
+        })
     }
 
     /// Whether the claim is the choice that the source's conditions make.

@@ -44,7 +44,7 @@ struct Part {
 }
 
 /// Generated programs that each bring about one of LLVM's rarer faults.
-const RARE: [(u64, Target); 46] = [
+const RARE: [(u64, Target); 47] = [
     (1200, Target::X86_64), // A block is copied for one edge, with the other edge's record.
     (1211, Target::X86_64), // The last iteration becomes a choice.
     (1336, Target::X86_64), // A copy between two struct parameters is deleted.
@@ -91,6 +91,7 @@ const RARE: [(u64, Target); 46] = [
     (11089, Target::X86_64), // A narrow mask is bypassed by a conversion, and then shortened.
     (11090, Target::X86_64), // A removed argument is a counter that is then turned round.
     (11986, Target::X86_64), // Two branches are joined, with the record that was between them.
+    (12295, Target::Aarch64), // A counter is replaced by the older phi that it is computed from.
 ];
 
 /// Likewise, where a line's first instruction is out of place.
