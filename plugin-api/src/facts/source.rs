@@ -148,6 +148,8 @@ pub struct SourceInstruction {
     pub operands: ShortList<SourceValue, 2>,
     /// Its location.
     pub location: Loc,
+    /// Before `isel`: whether LLVM has moved it past shadows, which then say nothing of its line.
+    pub is_displaced: bool,
     /// Whether it is a volatile or atomic access.
     pub ordered: bool,
     /// The stack object of a static `alloca`.

@@ -4,12 +4,12 @@
 //! that the variables need are stated again after each suspension. The bridge then has them name the
 //! frame's slots, each of which keeps the latest result of one instruction.
 
-use crate::copies::{Copies, CopyId};
+use crate::copies::CopyId;
 use crate::homes::Homes;
 use crate::memory;
 use crate::resolve::{Resolver, operands};
 use crate::shadows::{claim, shadowed};
-use mirpipe_analysis::source::{Body, Step, Term, TermId, is_call};
+use mirpipe_analysis::source::{Step, Term, TermId};
 use mirpipe_plugin_api::facts::{RecordKind, SourceFunction, SourceRecord, SourceValue};
 use mirpipe_plugin_api::ir::{Expression, Loc, Var};
 use mirpipe_plugin_api::value::Value;
@@ -47,17 +47,6 @@ pub fn restate(resolver: &mut Resolver) -> SourceFunction {
     let stands = |it: &_| shadowed(copies, it).is_none_or(|it| !refuted.contains(&(it.0, it.1)));
     source.edit_records(stands, added);
     source
-}
-
-/// The instructions that LLVM has repeated after a suspension. The bridge takes their column.
-pub fn repeats<'a>(body: &'a Body, copies: &'a Copies) -> impl Iterator<Item = u32> + 'a {
-    let has_parts = (0..copies.all.len()).any(|copy| copies.is_part(copy));
-    body.instructions().take_while(move |_| has_parts).filter(|&index| {
-        let location = body.instruction(index).location.get();
-        location.is_some_and(|it| body.metadata[it].column == 0)
-            && !is_call(body, index)
-            && copies.scopes(index).any(|it| copies.of(it.0).is_some_and(|it| copies.is_part(it)))
-    })
 }
 
 /// Takes the address from each variable whose memory is not kept up to date.

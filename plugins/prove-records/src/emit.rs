@@ -1,7 +1,6 @@
 //! Walks the dominator tree, and describes a variable anew wherever its value or its home changes.
 
 use crate::copies::{CopyId, is_merged_call};
-use crate::coroutines;
 use crate::helpers::{self, Companion};
 use crate::homes::Homes;
 use crate::losses;
@@ -76,8 +75,7 @@ pub fn records<'a>(
 ) -> Written {
     let (body, homes) = (resolver.terms.body, Homes::new(&mut resolver.terms));
     let by_scope = vec![Vec::new(); body.metadata.scopes.len()];
-    let mut sunk = tails::sunk(&resolver);
-    sunk.extend(coroutines::repeats(body, resolver.copies));
+    let sunk = tails::sunk(&resolver);
     let (followed, served) = (Vec::new(), vec![(0..0, 0); by_scope.len()]);
     let mut emitter = Emitter {
         resolver,
@@ -241,8 +239,7 @@ impl<'a> Emitter<'a> {
     }
 
     fn is_displaced(&self, copy: CopyId, index: u32) -> bool {
-        self.displaced[copy].binary_search(&index).is_ok()
-            || (self.resolver.copies.is_part(copy) && self.sunk.contains(&index))
+        self.displaced[copy].binary_search(&index).is_ok() || self.sunk.contains(&index)
     }
 
     fn value(&mut self, copy: CopyId, term: Option<TermId>, step: Step) -> Value {

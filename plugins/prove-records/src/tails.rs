@@ -6,7 +6,6 @@ use crate::copies::{Copies, CopyId};
 use crate::frame::is_in_frame;
 use crate::resolve::Resolver;
 use mirpipe_analysis::source::{Body, Loop, Step, Terms, is_call};
-use mirpipe_plugin_api::ir::Block;
 use mirpipe_plugin_api::value::Value;
 use rustc_hash::FxHashSet;
 use std::ops::Range;
@@ -34,69 +33,38 @@ pub fn delay(
             continue;
         };
         let after = (before + 1..block.end).take(NEARBY).take_while(|&it| body.step(it) < next);
+        let is_same_turn = |&(index, place): &(u32, _)| {
+            place > reached || (place == reached && matches!(body.opcode(index), "select" | "br"))
+        };
         let placed = after.filter_map(|index| Some((index, order(index)?)));
-        if let Some((last, _)) = placed.take_while(|it| it.1 > reached).last() {
+        if let Some((last, _)) = placed.take_while(is_same_turn).last() {
             delayed.push((body.step(last), std::mem::replace(&mut claims[at].1, Value::NOTHING)));
         }
     }
     claims.append(&mut delayed);
 }
 
-/// The instructions of a source loop that have been sunk past the shadows of a later iteration, or
-/// of the loop's end.
+/// The instructions that have been sunk past the shadows of a later iteration, or of a loop's end.
 pub fn sunk(resolver: &Resolver) -> FxHashSet<u32> {
     let (body, lapses, all) = (resolver.terms.body, &resolver.lapses, resolver.loop_phis());
-    let is_sunk = |index: u32| {
-        let (source, block) = (lapses.source_loop(index)?, body.block(index));
-        let phis = all.get(&source)?.iter().take(NEARBY);
-        let mut claims = phis.map(|&phi| resolver.claimed(source.0, phi));
-        Some(match lapses.runs(source, block) {
-            true => claims.any(|claims| is_on_back_edge(body, block, claims)),
-            false => claims.any(|claims| is_past(body, index, claims)),
-        })
+    // The second capture has what the first has made of such an instruction.
+    let is_optimised = resolver.copies.all.iter().any(|copy| copy.assignments.has_origins);
+    let is_past_loop = |index: u32| {
+        let (copy, inside) = lapses.source_loop(index)?;
+        let left =
+            lapses.around(copy, Some(inside)).take_while(|&it| !lapses.runs(it, body.block(index)));
+        let phis =
+            left.flat_map(|it| all.get(&it).into_iter().flatten().map(move |&phi| (it.0, phi)));
+        phis.take(NEARBY).find(|&(copy, phi)| is_past(body, index, resolver.claimed(copy, phi)))
     };
-    let is_movable = |&it: &u32| !is_call(body, it) && !body.instruction(it).ordered;
-    let movable = body.instructions().take_while(|_| !all.is_empty()).filter(is_movable);
-    let early = all.iter().flat_map(|(&source, phis)| {
-        let pairs = phis
-            .iter()
-            .take(NEARBY)
-            .flat_map(move |&phi| resolver.claimed(source.0, phi).windows(2));
-        let repeats = pairs.filter(|pair| pair[0].1 == pair[1].1 && pair[0].1 != Value::NOTHING);
-        repeats.filter_map(move |pair| between_repeats(resolver, source, pair[0].0..pair[1].0))
-    });
-    movable.filter(|&it| is_sunk(it) == Some(true)).chain(early.flatten()).collect()
-}
-
-/// The instructions at `steps`, if some come later in the loop than those before them. Rotation
-/// leaves a shadow on either side of the loop's test, and only that test belongs between the two.
-fn between_repeats(
-    resolver: &Resolver,
-    source: (CopyId, Loop),
-    steps: Range<Step>,
-) -> Option<Range<u32>> {
-    let body = resolver.terms.body;
-    let order = |index| place_in_loop(resolver.copies, source, index);
-    let (before, last) = (body.before(steps.start)?, body.before(steps.end)?);
-    let block = Some(body.block(before)).filter(|&block| block == body.block(last))?;
-    let reached =
-        (body.instructions_of(block).start..=before).rev().take(NEARBY).find_map(order)?;
-    let between = before + 1..last + 1;
-    let is_sunk = between.clone().filter_map(order).any(|place| place > reached);
-    (is_sunk && !between.clone().any(|index| is_call(body, index))).then_some(between)
-}
-
-/// Whether `block` only leads round a loop whose `claims` have already moved on to the next iteration.
-fn is_on_back_edge(body: &Body, block: Block, claims: &[(Step, Value)]) -> bool {
-    let before = &claims[..claims.partition_point(|it| it.0 < body.start(block))];
-    let (&[header], &[latch], [.., previous, present]) =
-        (body.successors(block), body.cfg.predecessors(block), before)
-    else {
-        return false;
+    let is_sunk = |&index: &u32| {
+        let own = body.instruction(index);
+        !is_call(body, index)
+            && !own.ordered
+            && (own.is_displaced && !is_optimised
+                || !all.is_empty() && is_past_loop(index).is_some())
     };
-    (body.block_at(previous.0), body.block_at(present.0)) == (header, latch)
-        && body.successors(latch).len() > 1
-        && present.1 != previous.1
+    body.instructions().filter(is_sunk).collect()
 }
 
 /// Whether the `claims` have changed before the instruction, and no path from it meets another

@@ -95,20 +95,23 @@ const RARE: [(u64, Target); 47] = [
 ];
 
 /// Likewise, where a line's first instruction is out of place.
-const MOVED: [u64; 13] = [
-    5,  // It is scheduled before a store.
-    11, // It is sunk past the next iteration's first shadow.
-    13, // A `break` is folded into the loop's branch.
-    16, // It is scheduled before a call.
-    21, // It is sunk out of its loop.
-    35, // It is hoisted above a store.
-    37, // It is the jump of a `break`.
-    58, // It is scheduled before two stores that were paired.
-    61, // It is sunk past a call in an unrolled loop.
-    64, // It is scheduled before a store to a struct parameter.
-    67, // It is sunk out of an unrolled loop.
-    73, // It is the one store that is left of an unrolled loop.
-    80, // It is sunk past a call on one path.
+const MOVED: [u64; 16] = [
+    5,     // It is scheduled before a store.
+    11,    // It is sunk past the next iteration's first shadow.
+    13,    // A `break` is folded into the loop's branch.
+    16,    // It is scheduled before a call.
+    21,    // It is sunk out of its loop.
+    35,    // It is hoisted above a store.
+    37,    // It is the jump of a `break`.
+    58,    // It is scheduled before two stores that were paired.
+    61,    // It is sunk past a call in an unrolled loop.
+    64,    // It is scheduled before a store to a struct parameter.
+    67,    // It is sunk out of an unrolled loop.
+    73,    // It is the one store that is left of an unrolled loop.
+    80,    // It is sunk past a call on one path.
+    20030, // It is sunk into the next iteration of an outer loop.
+    20073, // It is sunk out of two loops, or past an unrolled iteration's shadow.
+    20109, // It is a `break`'s test that is joined with the loop's.
 ];
 
 fn seeded() -> Result<Vec<Part>> {

@@ -38,8 +38,8 @@ unsigned runOf(const Instruction &I) {
   return Mark ? mdconst::extract<ConstantInt>(Mark->getOperand(0))->getZExtValue() : 0;
 }
 
-/// LLVM repeats arithmetic after a suspension, with its old line. That loses its column, by which
-/// the host knows it, and so does whatever has been given the same location.
+/// LLVM repeats arithmetic after a suspension, with its old line. It also gives that line to the
+/// loads before it.
 void markRepeats(BasicBlock &Block) {
   SmallDenseSet<unsigned> Own;
   for (const Instruction &I : Block)
@@ -51,9 +51,7 @@ void markRepeats(BasicBlock &Block) {
       Repeated.insert(I.getDebugLoc());
   for (Instruction &I : Block)
     if (const DILocation *At = I.getDebugLoc(); Repeated.contains(At) && !Own.contains(runOf(I)))
-      I.setDebugLoc(DILocation::get(I.getContext(), At->getLine(), 0, At->getScope(),
-                                    At->getInlinedAt(), At->isImplicitCode(), At->getAtomGroup(),
-                                    At->getAtomRank()));
+      markAsDisplaced(I);
 }
 
 /// Gives `Record` these operands, where its expression is to name each `Shift` places further on.

@@ -62,6 +62,15 @@ inline bool isEffect(const llvm::Instruction &I) {
   return I.mayHaveSideEffects() && !I.isEHPad() && !I.isLifetimeStartOrEnd();
 }
 
+/// Tells the host that the shadows around `I` are not those of its line. The flag of implicit code
+/// serves, since clang sets it nowhere, copies inherit it, and DWARF has no trace of it.
+inline void markAsDisplaced(llvm::Instruction &I) {
+  const llvm::DILocation *At = I.getDebugLoc();
+  I.setDebugLoc(llvm::DILocation::get(I.getContext(), At->getLine(), At->getColumn(),
+                                      At->getScope(), At->getInlinedAt(), /*ImplicitCode=*/true,
+                                      At->getAtomGroup(), At->getAtomRank()));
+}
+
 /// Whether the function may have shadows. One that the host does not serve must be left alone.
 inline bool isWatched(const llvm::Function &F) {
   return hasVariables(F) && Session::of(*F.getParent()).wants(Stage::Source);

@@ -130,6 +130,9 @@ void watchForDroppedShadows(llvm::PassInstrumentationCallbacks &Callbacks);
 // speculated.cpp
 void watchForJoinedBranches(llvm::PassInstrumentationCallbacks &Callbacks);
 
+// sunk.cpp
+void watchForSunkCode(llvm::PassInstrumentationCallbacks &Callbacks);
+
 // twins.cpp
 void watchForMergedTwins(llvm::PassInstrumentationCallbacks &Callbacks);
 

@@ -89,6 +89,7 @@ impl Source<'_> {
             bits: input.small()?,
             operands: input.short_list(|input| self.value(input))?,
             location: self.context.location(input)?,
+            is_displaced: input.flag()?,
             ordered: input.flag()?,
             slot: self.context.optional_slot(input)?,
             offset: input.flag()?.then(|| input.integer()).transpose()?,

@@ -142,6 +142,7 @@ impl<'a> Reader<'a, '_> {
                     bits: entry.number_or_zero("bits")?,
                     operands: operands.into(),
                     location: self.recorded_location(entry)?,
+                    is_displaced: is_set(entry, "displaced")?,
                     ordered: is_set(entry, "ordered")?,
                     slot: self.optional_slot(entry)?,
                     offset: entry.get("offset").map(Node::number).transpose()?,

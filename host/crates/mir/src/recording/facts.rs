@@ -94,6 +94,7 @@ fn instruction(printer: &Printer, instruction: &SourceInstruction, id: u32) -> S
         .nonzero("bits", instruction.bits)
         .field("operands", values(printer, &instruction.operands));
     let entry = entry.location(instruction.location).nonzero("ordered", instruction.ordered);
+    let entry = entry.nonzero("displaced", instruction.is_displaced);
     let strides = (!instruction.strides.is_empty()).then(|| sequence(instruction.strides.iter()));
     let entry = entry.optional("slot", slot).optional("offset", instruction.offset);
     let blocks = Some(&instruction.blocks).filter(|blocks| !blocks.is_empty());

@@ -278,6 +278,7 @@ impl Generator {
             bits: self.id(),
             operands: self.some(Self::source_value),
             location: Loc(self.optional()),
+            is_displaced: self.0.bool(),
             ordered: self.0.bool(),
             slot: Slot(self.optional()),
             offset: self.0.bool().then(|| self.integer()),
