@@ -230,7 +230,7 @@ impl<'a> Copies<'a> {
     /// users, and computes an address next to its access, where they make code of their line.
     fn twins(&self, copy: CopyId, instruction: u32) -> SmallVec<[u32; 2]> {
         let (body, own) = (self.body, self.body.instruction(instruction));
-        if own.bits == 0 || is_free(body.opcode(instruction)) {
+        if own.bits == 0 || is_free(body.opcode(instruction), own.bits) {
             return SmallVec::new();
         }
         let sites = self.sites_at(copy, own.location, false);
@@ -307,8 +307,10 @@ pub fn is_merged_call(body: &Body, index: u32) -> bool {
     location.is_some_and(|it| body.metadata[it].line == 0) && is_call(body, index)
 }
 
-fn is_free(opcode: &str) -> bool {
-    matches!(opcode, "getelementptr" | "bitcast" | "trunc" | "ptrtoint" | "inttoptr")
+/// A narrow value is extended again in its register.
+fn is_free(opcode: &str, bits: u32) -> bool {
+    matches!(opcode, "getelementptr" | "bitcast" | "ptrtoint" | "inttoptr")
+        || (opcode == "trunc" && bits >= 32)
 }
 
 fn index(assignments: &Assignments) -> Index {

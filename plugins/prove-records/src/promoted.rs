@@ -45,7 +45,9 @@ impl Promoted<'_> {
         {
             return Value::NOTHING;
         }
-        let trusted = resolver.trust.filter(&resolver.terms, recorded);
+        let is_sure = !self.is_looped || resolver.terms.leaf(recorded).is_some();
+        let trusted =
+            resolver.trust.filter(&resolver.terms, if is_sure { recorded } else { Value::NOTHING });
         let Some((cell, offset)) = self.cell.filter(|_| trusted == Value::NOTHING) else {
             return trusted;
         };

@@ -24,10 +24,9 @@ pub fn claims(terms: &mut Terms, copies: &Copies, trust: &Trust) -> Vec<Vec<Clai
     for (step, record) in body.records() {
         let Some((copy, term, leaf)) = shadowed(copies, record) else { continue };
         let value = claim(terms, step, record, leaf.bits);
-        // LLVM forgets to mark some values as such, which makes them addresses. And where it inlines
-        // a part of a coroutine, it may delete the stores to the frame.
-        let may_load = record.expression.has(dw::DEREF_SIZE) && !copies.is_inlined(copy);
-        let is_false = !may_load && !record.expression.0.is_empty() && is_in_frame(terms, value);
+        let is_false = is_false_load(terms, record, value, copies.is_inlined(copy))
+            || !matches!(leaf.kind, LeafKind::Phi { .. } | LeafKind::Object(..))
+                && has_cancelled(terms, record, value);
         all[copy][term as usize].push((step, if is_false { Value::NOTHING } else { value }));
     }
     add_surviving_calls(terms, copies, &mut all);
@@ -75,6 +74,21 @@ pub fn claims(terms: &mut Terms, copies: &Copies, trust: &Trust) -> Vec<Vec<Clai
         }
     }
     all
+}
+
+/// LLVM forgets to mark some values as such, which makes them addresses. And where it has inlined a
+/// part of a coroutine, it may have deleted the stores to the frame.
+fn is_false_load(terms: &Terms, record: &SourceRecord, value: Value, is_inlined: bool) -> bool {
+    let may_load = record.expression.has(dw::DEREF_SIZE) && !is_inlined;
+    !may_load && !record.expression.0.is_empty() && is_in_frame(terms, value)
+}
+
+/// Whether the record's arithmetic comes to a mere constant or leaf, which would be trusted. LLVM puts
+/// zero for each operand of dead arithmetic, and then describes the result.
+fn has_cancelled(terms: &Terms, record: &SourceRecord, value: Value) -> bool {
+    let plain = [dw::LLVM_ARG, dw::LLVM_CONVERT, dw::STACK_VALUE, dw::PLUS_UCONST];
+    record.expression.ops().any(|op| !plain.contains(&op.code))
+        && (terms.leaf(value).is_some() || terms.graph.as_constant(value).is_some())
 }
 
 /// The leaf that `record` follows, if it is a shadow.

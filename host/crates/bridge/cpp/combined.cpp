@@ -52,7 +52,9 @@ struct Shift final : CallbackVH {
     if (Own->isLogicalShift() && Own->getOperand(0) == Equal &&
         !PatternMatch::match(Own->getOperand(1), PatternMatch::m_Zero()))
       endRecords(Own);
-    setValPtr(dyn_cast<BinaryOperator>(Equal));
+    // It may go on at another width.
+    const auto *Cast = dyn_cast<CastInst>(Equal);
+    setValPtr(dyn_cast<BinaryOperator>(Cast ? Cast->getOperand(0) : Equal));
   }
 
   static void endRecords(const Instruction *Own) {
