@@ -34,20 +34,11 @@ impl Finals {
         if self.0.is_empty() {
             return;
         }
-        let mut changes = Vec::with_capacity(values.0.len());
-        for (at, &(start, value)) in values.0.iter().enumerate() {
-            let end = values.0.get(at + 1).map_or(Step::MAX, |next| next.0);
-            changes.push((start, value));
-            let Some((after, last)) = value.and_then(|it| self.after_loop(terms, it)) else {
-                continue;
-            };
-            if after.start < end && start < after.end {
-                changes.pop_if(|it| it.0 >= after.start);
-                changes.push((after.start.max(start), Some(last)));
-                changes.extend((after.end < end).then_some((after.end, value)));
-            }
-        }
-        values.0 = changes;
+        values.overlay(|value, steps| {
+            let (after, last) = self.after_loop(terms, value)?;
+            let both = after.start.max(steps.start)..after.end.min(steps.end);
+            (!both.is_empty()).then_some((both, last))
+        });
     }
 
     /// If the latest leaf of `value` is such a `phi`: the steps after its loop, and `value` there.

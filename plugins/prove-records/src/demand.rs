@@ -57,3 +57,26 @@ fn reads(body: &Body, user: u32, position: usize, wanted: u64) -> u64 {
 fn tests_equality(body: &Body, condition: SourceValue) -> bool {
     matches!(condition, SourceValue::Instruction(at) if matches!(body.opcode(at), "icmp eq" | "icmp ne" | "fcmp"))
 }
+
+/// By instruction, whether it is only tested for zero. LLVM may give such a `phi` any other number for an
+/// input that is not zero.
+pub fn only_tested(body: &Body) -> Vec<bool> {
+    let mut is_tested = vec![true; body.count()];
+    for user in body.instructions() {
+        let is_zero =
+            |it: &SourceValue| matches!(it, SourceValue::Constant(it) if it.words == [0; 2]);
+        let tests = match body.opcode(user) {
+            "icmp eq" | "icmp ne" => body.instruction(user).operands.iter().any(is_zero),
+            opcode => opcode == "or",
+        };
+        computed_operands(body, user).for_each(|operand| is_tested[operand as usize] &= tests);
+    }
+    is_tested
+}
+
+pub fn computed_operands<'a>(body: &Body<'a>, user: u32) -> impl Iterator<Item = u32> + use<'a> {
+    body.instruction(user).operands.iter().filter_map(|operand| match *operand {
+        SourceValue::Instruction(index) => Some(index),
+        _ => None,
+    })
+}

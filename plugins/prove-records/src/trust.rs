@@ -3,7 +3,7 @@
 //! It rewrites arithmetic and `phi`s wherever their users cannot tell, and leaves the records on them.
 //! This decides for the values that no captured term can be held against.
 
-use crate::demand::read_whole;
+use crate::demand::{computed_operands, only_tested, read_whole};
 use crate::frame::is_in_frame;
 use mirpipe_analysis::source::{Body, Terms};
 use mirpipe_plugin_api::facts::SourceValue;
@@ -48,22 +48,6 @@ impl Trust {
     }
 }
 
-/// By instruction, whether it is only tested for zero. LLVM may give such a `phi` any other number for an
-/// input that is not zero.
-fn only_tested(body: &Body) -> Vec<bool> {
-    let mut is_tested = vec![true; body.count()];
-    for user in body.instructions() {
-        let is_zero =
-            |it: &SourceValue| matches!(it, SourceValue::Constant(it) if it.words == [0; 2]);
-        let tests = match body.opcode(user) {
-            "icmp eq" | "icmp ne" => body.instruction(user).operands.iter().any(is_zero),
-            opcode => opcode == "or",
-        };
-        computed_operands(body, user).for_each(|operand| is_tested[operand as usize] &= tests);
-    }
-    is_tested
-}
-
 /// By instruction, whether it is arithmetic whose one user is more of it. LLVM regroups that in place.
 fn steps_of_sums(body: &Body) -> Vec<bool> {
     let regroups =
@@ -76,13 +60,6 @@ fn steps_of_sums(body: &Body) -> Vec<bool> {
         }
     }
     is_step.into_iter().map(|own| own == Some(true)).collect()
-}
-
-fn computed_operands<'a>(body: &Body<'a>, user: u32) -> impl Iterator<Item = u32> + use<'a> {
-    body.instruction(user).operands.iter().filter_map(|operand| match *operand {
-        SourceValue::Instruction(index) => Some(index),
-        _ => None,
-    })
 }
 
 fn is_constant(terms: &Terms, value: Value) -> bool {

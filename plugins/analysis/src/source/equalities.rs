@@ -91,19 +91,7 @@ impl Equalities {
 
     /// Puts a constant in place of each of `values`, wherever a branch has told it.
     pub fn apply(&self, terms: &mut Terms, values: &mut Reaching) {
-        let mut changes = Vec::with_capacity(values.0.len());
-        for (at, &(start, value)) in values.0.iter().enumerate() {
-            let end = values.0.get(at + 1).map_or(Step::MAX, |next| next.0);
-            changes.push((start, value));
-            for (steps, constant) in
-                value.map_or(Vec::new(), |it| self.within(terms, it, start..end))
-            {
-                changes.pop_if(|it| it.0 == steps.start);
-                changes.push((steps.start, Some(constant)));
-                changes.extend((steps.end < end).then_some((steps.end, value)));
-            }
-        }
-        values.0 = changes;
+        values.overlay(|value, steps| self.within(terms, value, steps));
     }
 
     /// The parts of `steps` in which `value` is a constant, by the first part of it that tells.

@@ -29,6 +29,25 @@ impl<T: Copy> Timeline<T> {
         (held, start..after.first().map_or(Step::MAX, |change| change.0))
     }
 
+    /// Lets other things hold for parts of the time. `others` gets each thing and its steps, and
+    /// gives such parts of those, in order.
+    pub fn overlay<I: IntoIterator<Item = (Range<Step>, T)>>(
+        &mut self,
+        mut others: impl FnMut(T, Range<Step>) -> I,
+    ) {
+        let mut changes = Vec::with_capacity(self.0.len());
+        for (at, &(start, held)) in self.0.iter().enumerate() {
+            let end = self.0.get(at + 1).map_or(Step::MAX, |next| next.0);
+            changes.push((start, held));
+            for (steps, other) in held.map(|it| others(it, start..end)).into_iter().flatten() {
+                changes.pop_if(|it| it.0 == steps.start);
+                changes.push((steps.start, Some(other)));
+                changes.extend((steps.end < end).then_some((steps.end, held)));
+            }
+        }
+        self.0 = changes;
+    }
+
     /// The timeline of what `convert` makes of each thing.
     pub fn map<U: PartialEq>(&self, mut convert: impl FnMut(T) -> Option<U>) -> Timeline<U> {
         let mut changes: Vec<_> =

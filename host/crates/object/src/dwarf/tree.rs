@@ -21,8 +21,6 @@ pub(super) struct Tree {
     pub dies: Vec<Die>,
     /// How many of `dies` were read.
     pub read: usize,
-    /// How much of `data` was read.
-    read_bytes: usize,
     attributes: Vec<Attribute>,
 }
 
@@ -82,8 +80,7 @@ impl Attribute {
 impl Tree {
     pub fn parse(part: Part, info: Data, abbreviations: &[u8]) -> Result<Self, Error> {
         let (data, units, dies, attributes) = Default::default();
-        let mut tree =
-            Self { part, data, units, dies, read: 0, read_bytes: info.len(), attributes };
+        let mut tree = Self { part, data, units, dies, read: 0, attributes };
         let mut headers = DebugInfo::new(&info.bytes, LittleEndian).units();
         while let Some(header) = headers.next()? {
             if matches!(header.type_(), UnitType::SplitType { .. }) && tree.units.is_empty() {
@@ -201,11 +198,6 @@ impl Tree {
 
     pub fn attribute(&self, die: DieId, name: DwAt) -> Option<&Attribute> {
         self.attributes(die).iter().find(|attribute| attribute.name == name)
-    }
-
-    /// Whether `attribute` was made here rather than read.
-    pub fn is_new(&self, attribute: &Attribute) -> bool {
-        attribute.bytes.start >= self.read_bytes
     }
 
     /// An attribute of `die` or of its abstract origin.

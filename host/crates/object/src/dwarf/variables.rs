@@ -31,12 +31,21 @@ impl Writer<'_> {
             markers
                 .extend(function.placement.markers.iter().map(|&(it, var)| (it, (function, var))));
         }
-        self.find_marked(&markers, lists)?;
-        let mut state = State { lists, list: NewList::default() };
+        // A pointer may come before the variable that it points at, so all are found first.
+        let mut marked = Vec::new();
         for die in 0..self.tree.read {
             for name in [DW_AT_const_value, DW_AT_location, DW_AT_frame_base] {
-                self.write_attribute(die, name, &markers, &mut state)?;
+                let marker = self.find_marker(die, name, &markers, lists)?;
+                marked.extend(marker.map(|it| (die, name, markers[&it])));
+                self.marked.extend(marker.filter(|_| name == DW_AT_location).map(|it| (it, die)));
             }
+        }
+        let mut state = State { lists, list: NewList::default() };
+        for (die, name, (function, var)) in marked {
+            let location = function.encoded.variables.get(&var);
+            let new =
+                location.map(|it| self.location(die, it, function, &mut state)).transpose()?;
+            self.tree.edit(die, &[name], new.flatten());
         }
         for unit in 0..self.tree.units.len() {
             self.tree.edit(self.tree.units[unit].root, &[DW_AT_loclists_base], []);
@@ -44,44 +53,23 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// A pointer may come before the variable that it points at.
-    fn find_marked(&mut self, markers: &Markers, lists: &Lists) -> Result<(), Error> {
-        for die in 0..self.tree.read {
-            let Some(old) = self.tree.attribute(die, DW_AT_location) else { continue };
-            let list = OldList::read(&lists.old, &self.tree, die, old)?;
-            self.marked
-                .extend(self.marker(die, old, list.as_ref(), lists, markers).map(|it| (it, die)));
-        }
-        Ok(())
-    }
-
-    /// Replaces the attribute `name` if it holds a marker, and moves it if it is another list.
-    fn write_attribute(
+    /// The marker that the attribute `name` holds. If it is another list, that is moved.
+    fn find_marker(
         &mut self,
         die: DieId,
         name: DwAt,
         markers: &Markers,
-        state: &mut State,
-    ) -> Result<(), Error> {
-        let Some(old) = self.tree.attribute(die, name) else { return Ok(()) };
-        if self.tree.is_new(old) {
-            return Ok(());
+        lists: &mut Lists,
+    ) -> Result<Option<u64>, Error> {
+        let Some(old) = self.tree.attribute(die, name) else { return Ok(None) };
+        let list = OldList::read(&lists.old, &self.tree, die, old)?;
+        let marker = self.marker(die, old, list.as_ref(), lists, markers);
+        if let (None, Some(list)) = (marker, list) {
+            let offset = lists.keep(&list, &self.tree, die)?;
+            let moved = self.list_attribute(name, offset, lists);
+            self.tree.edit(die, &[name], [moved]);
         }
-        let list = OldList::read(&state.lists.old, &self.tree, die, old)?;
-        let marker = self.marker(die, old, list.as_ref(), state.lists, markers);
-        let new = match (marker.map(|it| markers[&it]), list) {
-            (Some((function, var)), _) => match function.encoded.variables.get(&var) {
-                Some(location) => self.location(die, location, function, state)?,
-                None => None,
-            },
-            (None, Some(list)) => {
-                let offset = state.lists.keep(&list, &self.tree, die)?;
-                Some(self.list_attribute(name, offset, state.lists))
-            }
-            (None, None) => return Ok(()),
-        };
-        self.tree.edit(die, &[name], new);
-        Ok(())
+        Ok(marker)
     }
 
     fn marker(

@@ -8,12 +8,13 @@
 //!
 //! The inputs of a `phi` that the program reads whole cannot have been changed, so it needs no proof.
 
+mod exempt;
+mod misplaced;
+
 use crate::copies::CopyId;
 use crate::counters::counted;
 use crate::frame::is_in_frame;
-use crate::ghosts::parts;
 use crate::resolve::Resolver;
-use crate::tails;
 use mirpipe_analysis::source::{Counter, Leaf, LeafKind, Step, Term, TermId, Terms, replaced};
 use mirpipe_plugin_api::Output;
 use mirpipe_plugin_api::facts::SourceValue;
@@ -188,60 +189,6 @@ impl<'a> Check<'_, 'a> {
             }
     }
 
-    /// Whether the claim is a choice whose inputs cannot have been changed. The back end's passes
-    /// replace an input of a `phi` only by an equal value.
-    fn is_trusted(&mut self, claim: Value, step: Step) -> bool {
-        let Resolver { terms, copies, trust, .. } = &mut *self.resolver;
-        let (body, low) = (terms.body, terms.graph.low(claim, self.bits));
-        if !copies.all[self.copy].assignments.has_origins {
-            return terms.is_choice(low)
-                && trust.filter(terms, low) != Value::NOTHING
-                && (self.gated(step) == Value::NOTHING || self.is_gated(claim, step))
-                && !self.feeds_an_input(low, step);
-        }
-        let Some(SourceValue::Instruction(index)) = terms.leaf(claim) else { return false };
-        body.opcode(index) == "phi"
-            && body.instruction(index).origin.is_some()
-            && body.instruction(index).bits == u32::from(self.bits)
-            && body.block(index) == body.block_at(step)
-    }
-
-    /// Whether an input is computed from `choice`, which is then an older one. LLVM puts that in the
-    /// input's place if they agree in the bits that are read.
-    fn feeds_an_input(&mut self, choice: Value, step: Step) -> bool {
-        let (base, _) = self.resolver.terms.graph.strip(choice, self.bits);
-        self.inputs(self.phi).unwrap_or_default().0.iter().any(|&input| {
-            let input = self.resolver.value(self.copy, input, step);
-            input != Value::NOTHING && parts(&self.resolver.terms.graph, input).any(|it| it == base)
-        })
-    }
-
-    /// Whether the claim is the choice that the source's conditions make.
-    fn is_gated(&mut self, claim: Value, step: Step) -> bool {
-        let chosen = self.gated(step);
-        chosen != Value::NOTHING && self.resolver.terms.proves_equal(claim, chosen, self.bits)
-    }
-
-    fn gated(&mut self, step: Step) -> Value {
-        match self.resolver.leaf(self.copy, self.phi).map(|leaf| &leaf.kind) {
-            Some(&LeafKind::Phi { gated, .. }) => self.resolver.value(self.copy, gated, step),
-            _ => Value::NOTHING,
-        }
-    }
-
-    /// LLVM replaces a `phi` of nothing but loads by one load, and their shadows go with them.
-    fn is_merged_load(&mut self, claim: Value, step: Step) -> bool {
-        let terms = &self.resolver.terms;
-        let is_load =
-            |leaf| matches!(leaf, SourceValue::Instruction(at) if terms.body.opcode(at) == "load");
-        terms.leaf(claim).is_some_and(is_load)
-            && self.inputs(self.phi).unwrap_or_default().0.iter().all(|&input| {
-                let leaf = input.and_then(|it| self.resolver.leaf(self.copy, it));
-                matches!(leaf, Some(Leaf { kind: LeafKind::Load(_), .. }))
-                    && self.resolver.value(self.copy, input, step) == Value::NOTHING
-            })
-    }
-
     fn holds(&mut self, claim: Value, (step, after): (Step, After), depth: u32) -> bool {
         self.edges = self.edges.saturating_sub(1);
         let mut inputs = Inputs::default();
@@ -263,52 +210,6 @@ impl<'a> Check<'_, 'a> {
                 && self.edges > 0
                 && (is_inductive && self.on_each_edge(claim, after, depth - 1)
                     || self.in_each_case(claim, (step, after), depth - 1)))
-    }
-
-    /// Whether the claim comes just after one edge of the source, and is not what that edge brings.
-    /// Where LLVM copies a block for one edge, its records may go on naming the original's `phi`.
-    fn is_of_other_edge(&mut self, claim: Value, step: Step) -> bool {
-        let (body, mut inputs) = (self.resolver.terms.body, Inputs::default());
-        let block = body.block_at(step);
-        let &[from] = body.cfg.predecessors(block) else { return false };
-        let place = body.last_place(from);
-        if place.0 == 0 || body.first_position(block).is_some_and(|it| body.step(it) < step) {
-            return false;
-        }
-        self.gather(self.phi, (step, Some(place)), 1, &mut inputs);
-        let present = self.resolver.value(self.copy, Some(self.phi), step);
-        let mut allowed = inputs.known.iter().map(|input| input.1).chain([present]);
-        let is_known = !(inputs.known.is_empty() || inputs.has_lost || inputs.has_undefined);
-        is_known && !allowed.any(|it| self.resolver.terms.proves_equal(claim, it, self.bits))
-    }
-
-    /// Whether a claim that follows an iteration of its loop is only what the loop starts with.
-    fn restarts(&mut self, index: usize) -> bool {
-        let Some(&Leaf {
-            inside: Some(inside),
-            kind: LeafKind::Phi { ref inputs, latches: latches @ 1.., .. },
-            ..
-        }) = self.resolver.leaf(self.copy, self.phi)
-        else {
-            return false;
-        };
-        let claims = self.resolver.claims(self.copy, self.phi);
-        let ((step, claim), previous) = (claims[index], claims[..index].last().map(|it| it.0));
-        let (body, copies) = (self.resolver.terms.body, self.resolver.copies);
-        let runs_once = self.resolver.lapses.around(self.copy, Some(inside)).nth(1).is_none();
-        let has_begun = |previous: Step| {
-            (runs_once && body.dominated(previous).contains(&step))
-                || tails::ends_iteration((body, copies), (self.copy, inside), previous..step)
-        };
-        if !previous.is_some_and(has_begun) {
-            return false;
-        }
-        let (entries, latches) = inputs.split_at(inputs.len().saturating_sub(latches as usize));
-        let mut brings = |&input: &Option<TermId>| {
-            let value = self.resolver.value(self.copy, input, step);
-            value != Value::NOTHING && self.resolver.terms.proves_equal(claim, value, self.bits)
-        };
-        entries.iter().any(&mut brings) && !latches.iter().chain(&[Some(self.phi)]).any(brings)
     }
 
     /// Whether `step` is in a loop that the claim does not change in, inside one that it does.
