@@ -30,7 +30,8 @@ def short(function: str) -> str:
 
 def is_wanted(name: str, declared: int, line: int) -> bool:
     """Whether a local variable is read in a frame that is at `line`."""
-    if name.startswith("__range"):
+    # A coroutine's frame is the compiler's own, and each build lays it out differently.
+    if name.startswith("__range") or name == "__coro_frame":
         return False
     last = line - 1 if REQUEST["lines"] else line
     return not REQUEST["declared_only"] or (declared != 0 and (last - declared) % LINES < LINES // 2)

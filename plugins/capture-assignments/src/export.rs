@@ -4,8 +4,7 @@ use crate::finals::Finals;
 use crate::removed::Removed;
 use mirpipe_analysis::source::{
     Assignments, Call, Counter, Leaf, LeafKind, Loops, Objects, Reaching, Resident, Site, Step,
-    Term, TermId, Terms, Timeline, Unit, is_call, is_coroutine, is_jump, is_position, is_write,
-    name_digest,
+    Term, TermId, Terms, Timeline, Unit, is_call, is_jump, is_position, is_write, name_digest,
 };
 use mirpipe_plugin_api::facts::SourceValue;
 use mirpipe_plugin_api::ir::{Block, Fragment, Loc, Location, Reg, Sym, Var};
@@ -32,13 +31,17 @@ pub struct Exporter<'a> {
 }
 
 impl<'a> Exporter<'a> {
-    pub fn new(terms: Terms<'a>, has_origins: bool, removed: Removed) -> Self {
+    pub fn new(
+        terms: Terms<'a>,
+        (has_origins, is_coroutine): (bool, bool),
+        removed: Removed,
+    ) -> Self {
         let loops = Loops::new(&terms.body.cfg, &terms.body.dominators);
         let symbols = terms.body.metadata.symbols.iter().zip(0..);
         let globals =
             symbols.map(|(symbol, at)| (symbol.name, (Sym(at), symbol.defined))).collect();
         Self {
-            is_coroutine: is_coroutine(terms.body.source, terms.body.metadata),
+            is_coroutine,
             terms,
             loops,
             has_origins,

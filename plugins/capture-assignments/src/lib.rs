@@ -47,7 +47,8 @@ impl Pass for CaptureAssignments {
     fn run(&self, function: &Function, _: &dyn Target, output: &mut Output) -> Result<()> {
         let Some(mut source) = function.fact::<SourceFunction>() else { return Ok(()) };
         let has_origins = function.stage != Stage::Source;
-        if is_coroutine(&source, &function.metadata) {
+        let is_coroutine = is_coroutine(&source, &function.metadata);
+        if is_coroutine {
             if has_origins {
                 return Ok(());
             }
@@ -70,9 +71,9 @@ impl Pass for CaptureAssignments {
             removed = take_removed(&mut terms, &mut helpers);
             output.publish(&helpers);
         }
-        let (assignments, leaves) =
-            Exporter::new(terms, has_origins, removed).export(&function.name, solved);
-        let shadows = shadows(&body, &leaves, has_origins);
+        let (assignments, leaves) = Exporter::new(terms, (has_origins, is_coroutine), removed)
+            .export(&function.name, solved);
+        let shadows = shadows(&body, &leaves, &assignments);
         let left: Vec<_> = captured.into_iter().map(|records| Some(records?.others)).collect();
         let is_kept = |record: &SourceRecord| match record.kind {
             RecordKind::Shadow(_) => false,
@@ -95,17 +96,22 @@ fn is_in_callers_memory(record: &SourceRecord) -> bool {
 }
 
 /// A shadow just after each leaf. The optimiser drops the records of a block that it empties, so
-/// there is another wherever a different block assigns a `phi` to a variable.
+/// there is another wherever a different block assigns a `phi` to a variable. A coroutine's object
+/// has one where its life starts, which may be after a suspension.
 fn shadows(
     body: &Body,
     leaves: &FxHashMap<SourceValue, TermId>,
-    is_optimised: bool,
+    assignments: &Assignments,
 ) -> Vec<(u32, SourceRecord)> {
     let mut places: Vec<_> = leaves
         .iter()
         .filter_map(|(&leaf, &number)| Some((body.place_after(leaf)?, number, leaf)))
         .collect();
-    for index in body.instructions().filter(|_| !is_optimised) {
+    for index in body.instructions().filter(|_| !assignments.has_origins) {
+        if assignments.is_coroutine && body.callee(index).starts_with("llvm.lifetime.start") {
+            let object = body.instruction(index).operands[0];
+            places.extend(leaves.get(&object).map(|&number| (index, number, object)));
+        }
         for record in &body.instruction(index).records {
             if let [leaf @ SourceValue::Instruction(defined)] = record.operands[..]
                 && body.opcode(defined) == "phi"

@@ -9,12 +9,15 @@ use crate::homes::Homes;
 use crate::memory;
 use crate::resolve::{Resolver, operands};
 use crate::shadows::{claim, shadowed};
-use mirpipe_analysis::source::{Step, Term, TermId};
+use mirpipe_analysis::source::{Step, Stored, Term, TermId};
 use mirpipe_plugin_api::facts::{RecordKind, SourceFunction, SourceRecord, SourceValue};
 use mirpipe_plugin_api::ir::{Expression, Loc, Var};
 use mirpipe_plugin_api::value::Value;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeSet;
+
+/// The coroutine's own copy, and its variables in memory with their addresses.
+type Own<'a> = (CopyId, &'a [(&'a Stored, TermId)]);
 
 /// The function with those shadows.
 pub fn restate(resolver: &mut Resolver) -> SourceFunction {
@@ -42,7 +45,9 @@ pub fn restate(resolver: &mut Resolver) -> SourceFunction {
         }
     }
     if let Some(own) = copies.own() {
-        body.instructions().for_each(|index| hand_over(resolver, own, index, &mut added));
+        let objects: Vec<_> = copies.all[own].assignments.objects().collect();
+        body.instructions()
+            .for_each(|index| hand_over(resolver, (own, &objects), index, &mut added));
     }
     let stands = |it: &_| shadowed(copies, it).is_none_or(|it| !refuted.contains(&(it.0, it.1)));
     source.edit_records(stands, added);
@@ -66,7 +71,7 @@ fn forget_lagging_objects(resolver: &mut Resolver) -> Option<()> {
 
 /// Adds the shadows that `index` needs if it gets the frame, or gives it away. Whoever has the
 /// frame meanwhile may resume or free it.
-fn hand_over(resolver: &mut Resolver, own: CopyId, index: u32, to: &mut Vec<(u32, SourceRecord)>) {
+fn hand_over(resolver: &mut Resolver, own: Own, index: u32, to: &mut Vec<(u32, SourceRecord)>) {
     let body = resolver.terms.body;
     // Some are `invoke`s.
     let Some(&SourceValue::Global(callee, _)) = body.instruction(index).operands.last() else {
@@ -84,21 +89,27 @@ fn hand_over(resolver: &mut Resolver, own: CopyId, index: u32, to: &mut Vec<(u32
         _ => return,
     };
     for leaf in needed(resolver, own, index) {
-        to.extend(places.iter().map(|&(next, step)| (next, shadow(resolver, (own, leaf), step))));
+        to.extend(places.iter().map(|&(next, step)| (next, shadow(resolver, (own.0, leaf), step))));
     }
 }
 
-/// The leaves that the variables of `own` are computed from at the instruction `index`.
-fn needed(resolver: &Resolver, own: CopyId, index: u32) -> BTreeSet<TermId> {
-    let (copies, source) = (resolver.copies, resolver.copies.all[own].assignments);
-    let location = resolver.terms.body.instruction(index).location.get();
-    let sites = location.into_iter().flat_map(|location| copies.sites_at(own, location, false));
+/// The leaves that the variables in scope at the instruction `index` are computed from.
+fn needed(resolver: &Resolver, (own, objects): Own, index: u32) -> BTreeSet<TermId> {
+    let (body, copies) = (resolver.terms.body, resolver.copies);
+    let (copy, scopes) = (&copies.all[own], Vec::from_iter(copies.scopes(index)));
+    let is_in_scope = |var: Var| {
+        let scope = copy.variable(var).get().map(|var| body.metadata[var].scope);
+        scopes.iter().any(|it| Some(it.0) == scope)
+    };
+    let objects = objects.iter().filter(|object| is_in_scope(object.0.var));
+    let cells = objects.clone().flat_map(|object| &object.0.cells).map(|cell| &cell.values);
+    let units = copy.assignments.units.iter().filter(|unit| is_in_scope(unit.var));
+    let timelines: Vec<_> = units.map(|unit| &unit.values).chain(cells).collect();
+    let sites = scopes.last().into_iter().flat_map(|it| copies.sites_at(own, it.1, false));
     let steps = sites.map(|site| copies.site(own, site).step);
-    let cells = source.stored.iter().flat_map(|stored| &stored.cells).map(|cell| &cell.values);
-    let timelines = source.units.iter().map(|unit| &unit.values).chain(cells);
-    let values = steps.flat_map(|step| timelines.clone().filter_map(move |it| it.at(step).0));
-    let objects = source.objects().map(|object| object.1);
-    let (mut pending, mut found) = (Vec::from_iter(values.chain(objects)), BTreeSet::new());
+    let values = steps.flat_map(|step| timelines.iter().filter_map(move |it| it.at(step).0));
+    let mut pending: Vec<_> = values.chain(objects.map(|object| object.1)).collect();
+    let (source, mut found) = (copy.assignments, BTreeSet::new());
     while let Some(term) = pending.pop() {
         if let (true, Some(Term::Computed(formula))) =
             (found.insert(term), source.terms.get(term as usize))

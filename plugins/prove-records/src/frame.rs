@@ -4,6 +4,7 @@
 //! a store anywhere between two calls, and meanwhile its place holds nothing.
 
 use crate::ghosts::parts;
+use crate::lapses::Lapses;
 use mirpipe_analysis::source::{Body, Step, Terms, Timeline, is_call, replaced};
 use mirpipe_plugin_api::value::{Node, Value};
 use rustc_hash::FxHashMap;
@@ -13,7 +14,9 @@ use std::collections::BTreeMap;
 /// Of how many parts a value that the frame keeps may be computed.
 const MAX_PARTS: usize = 64;
 
+#[derive(Clone, Copy)]
 struct Store {
+    index: u32,
     value: Value,
     /// Its address, as a value and the bytes past that.
     at: (Value, i64),
@@ -26,6 +29,8 @@ struct Store {
 pub struct Frame {
     /// In order.
     stores: Vec<Store>,
+    /// Those that may have left a loop, or stand for several.
+    strays: Vec<Store>,
     /// By the load of each slot that is stored to, what that holds: itself, if nothing more is known.
     slots: FxHashMap<Value, Timeline<Value>>,
     /// The slot that each value is stored to.
@@ -34,7 +39,7 @@ pub struct Frame {
 
 impl Frame {
     /// Of a part of a coroutine. The slots are those that its shadows' `claims` read.
-    pub fn new(terms: &mut Terms, claims: impl Iterator<Item = Value>) -> Self {
+    pub fn new(terms: &mut Terms, lapses: &Lapses, claims: impl Iterator<Item = Value>) -> Self {
         let claims = claims.filter(|&claim| is_in_frame(terms, claim));
         let loads: Vec<_> = claims.flat_map(|claim| parts(&terms.graph, claim)).collect();
         let slot = |load| match terms.graph.node(load) {
@@ -44,7 +49,7 @@ impl Frame {
         let slots: BTreeMap<_, _> = loads.into_iter().filter_map(slot).collect();
         let (stores, mut homes) = (stores(terms), FxHashMap::default());
         let mut changes = FxHashMap::<Value, Vec<(Step, Value)>>::default();
-        for &Store { value, at, bytes, steps: (from, to) } in &stores {
+        for &Store { value, at, bytes, steps: (from, to), .. } in &stores {
             for (&own, &(size, load)) in slots.range(at..(at.0, at.1.saturating_add(bytes.into())))
             {
                 let is_kept = (own, size.into()) == (at, bytes) && terms.leaf(value).is_some();
@@ -59,7 +64,13 @@ impl Frame {
         let solved = |(load, own): (_, Vec<_>)| {
             (load, Timeline::solve(terms.body, &own, Value::NOTHING, |_, _| load))
         };
-        Self { stores, slots: changes.into_iter().map(solved).collect(), homes }
+        let is_stray = |store: &Store| {
+            let location = terms.body.instruction(store.index).location.get();
+            location.is_none_or(|it| terms.body.metadata[it].line == 0)
+                || lapses.has_left_its_loop(store.index)
+        };
+        let strays = stores.iter().copied().filter(is_stray).collect();
+        Self { stores, strays, slots: changes.into_iter().map(solved).collect(), homes }
     }
 
     /// `value` over the slots that hold its parts at `step`, or nothing if one that it reads is
@@ -81,11 +92,12 @@ impl Frame {
         replaced(&mut terms.graph, value, &mut moved).unwrap_or(value)
     }
 
-    /// Whether no store to the `bytes` at `address` may be under way at `step`.
+    /// Whether no store to the `bytes` at `address` may be under way at `step`, or has strayed.
     pub fn is_at_rest(&self, terms: &mut Terms, address: Value, bytes: u64, step: Step) -> bool {
         let (frame, start) = terms.graph.strip(address, 64);
         let later = &self.stores[self.stores.partition_point(|store| store.steps.1 < step)..];
-        !later.iter().take_while(|store| store.steps.0 < step).any(|store| match store.at {
+        let under_way = later.iter().take_while(|store| store.steps.0 < step);
+        !under_way.chain(&self.strays).any(|store| match store.at {
             (base, own) if base == frame => {
                 own < start.saturating_add_unsigned(bytes)
                     && start < own.saturating_add(store.bytes.into())
@@ -119,7 +131,7 @@ fn store(terms: &mut Terms, index: u32, steps: (Step, Step)) -> Option<Store> {
     let bytes = Some(own.memory.stored).filter(|&bytes| bytes > 0)?;
     let (address, _) = terms.of(*own.operands.get(usize::from(is_plain))?);
     let value = if is_plain { terms.of(own.operands[0]).0 } else { Value::NOTHING };
-    Some(Store { value, at: terms.graph.strip(address, 64), bytes, steps })
+    Some(Store { index, value, at: terms.graph.strip(address, 64), bytes, steps })
 }
 
 /// Whether `value` is computed from the frame's slots alone. Only a settled shadow can say so.

@@ -21,8 +21,9 @@ pub struct Lagging<'a> {
     pub copy: CopyId,
     pub resident: Resident,
     pub pieces: Vec<Piece<'a>>,
-    /// If it is in a coroutine's frame or nowhere, the leaf that is its address.
-    pub framed: Option<TermId>,
+    /// If it is in a coroutine's frame or nowhere: the leaf that is its address, and the stores that
+    /// this function still has.
+    pub framed: Option<(TermId, Stores)>,
     /// Whether a call may get its address.
     is_shared: bool,
     /// Whether the stores that have no number are all still there.
@@ -109,8 +110,10 @@ pub fn lagging<'a>(resolver: &Resolver<'a>, displaced: &[Vec<u32>]) -> Vec<Laggi
     let known: FxHashSet<_> =
         all.iter().map(|it| (it.resident.var, it.resident.bits(body).start)).collect();
     for (id, copy) in copies.all.iter().enumerate().filter(|it| copies.is_part(it.0)) {
-        let framed =
-            copy.assignments.objects().map(|(stored, leaf)| framed(body, (id, copy), stored, leaf));
+        let framed = copy
+            .assignments
+            .objects()
+            .map(|(stored, leaf)| framed(&survey, (id, copy), stored, leaf));
         let is_new =
             |it: &Lagging| !known.contains(&(it.resident.var, it.resident.bits(body).start));
         all.extend(framed.flatten().filter(is_new));
@@ -120,7 +123,7 @@ pub fn lagging<'a>(resolver: &Resolver<'a>, displaced: &[Vec<u32>]) -> Vec<Laggi
 
 /// A coroutine's variable that is not on the stack. Its stores were compared before the split.
 fn framed<'a>(
-    body: &Body,
+    Survey { body, written, .. }: &Survey,
     (id, copy): (CopyId, &Copy),
     stored: &'a Stored,
     leaf: TermId,
@@ -130,11 +133,13 @@ fn framed<'a>(
     let part = Fragment { offset: bits.start, bits: bits.end - bits.start };
     let fragment = (bits != bits_of(body, var, None)).then_some(part);
     let piece = |cell: &'a Cell| Piece::new(cell.bits.clone(), cell, Timeline::default());
+    let kept = stored.regular.iter().enumerate().filter(|it| written.contains(&(id, *it.1)));
+    let kept = Stores::union(kept.map(|it| Stores::one(it.0)).chain([Stores::FIRST]));
     Some(Lagging {
         copy: id,
         resident: Resident { var, fragment, object: SourceValue::Undef, is_tracked: false },
         pieces: stored.cells.iter().map(piece).collect(),
-        framed: Some(leaf),
+        framed: Some((leaf, kept)),
         is_shared: true,
         has_irregular: true,
         readers: FxHashSet::default(),
@@ -313,12 +318,12 @@ fn stores((_, written, write): &Event, bits: &Range<u64>, cell: &Cell) -> Stores
 
 impl Lagging<'_> {
     /// What each piece is at the instruction `index`, which is at `position` in the source
-    /// and may be [displaced](crate::displaced).
+    /// and may be [displaced](crate::displaced). A frame is exposed to a call that may read it.
     pub fn contents(
         &mut self,
         body: &Body,
         position: &Position,
-        (index, is_displaced): (u32, bool),
+        (index, is_displaced, is_exposed): (u32, bool, bool),
     ) -> Vec<Content> {
         let step = body.step(index);
         let escaped = &self.escaped[..self.escaped.partition_point(|steps| steps.start <= step)];
@@ -326,7 +331,6 @@ impl Lagging<'_> {
         let is_read = self.readers.contains(&index)
             || (is_known && body.instruction(index).memory.reads_escaped);
         let may_be_current = self.has_irregular && !(self.is_shared && is_displaced);
-        let is_framed = self.framed.is_some();
         let content = |piece: &mut Piece| {
             let ((wanted, source), (present, own)) =
                 (position.at(&piece.cell.stores), piece.stores.at(step));
@@ -337,7 +341,10 @@ impl Lagging<'_> {
                 !source.is_empty() && piece.synced.0 == source && piece.synced.1.contains(&step);
             let is_same =
                 wanted.is_some_and(|it| !it.contains(Stores::UNKNOWN)) && wanted == present;
-            match is_read || (may_be_current && (is_same || is_synced || is_framed)) {
+            let is_kept = self
+                .framed
+                .is_some_and(|(_, kept)| is_exposed || wanted.is_some_and(|it| kept.contains(it)));
+            match is_read || (may_be_current && (is_same || is_synced || is_kept)) {
                 true => Content::Memory,
                 false => Content::Term(position.at(&piece.cell.values).0),
             }

@@ -50,22 +50,13 @@ impl<'a> Resolver<'a> {
         let trust = Trust::new(&mut terms);
         let mut claims = shadows::claims(&mut terms, copies, &trust);
         let ghosts = Ghosts::new(&mut terms, copies, &mut claims);
+        let lapses = Lapses::new(terms.body, copies);
         let frame =
             copies.own().filter(|&own| copies.is_part(own)).map_or_else(Frame::default, |own| {
-                Frame::new(&mut terms, claims[own].iter().flatten().map(|claim| claim.1))
+                Frame::new(&mut terms, &lapses, claims[own].iter().flatten().map(|claim| claim.1))
             });
         let states = claims.into_iter().map(|copy| copy.into_iter().map(state).collect()).collect();
-        Self {
-            lapses: Lapses::new(terms.body, copies),
-            iterations: None,
-            terms,
-            copies,
-            trust,
-            ghosts,
-            frame,
-            states,
-            depth: 0,
-        }
+        Self { lapses, iterations: None, terms, copies, trust, ghosts, frame, states, depth: 0 }
     }
 
     pub fn leaf(&self, copy: CopyId, term: TermId) -> Option<&'a Leaf> {

@@ -1,7 +1,7 @@
-// A coroutine that starts suspended.
+// A coroutine that awaits `Start` first.
 #include <coroutine>
 
-struct Job {
+template <typename Start> struct Coroutine {
   struct promise_type {
     static void *operator new(unsigned long) {
       alignas(16) static char frames[8][512];
@@ -9,14 +9,16 @@ struct Job {
       return frames[used++];
     }
     static void operator delete(void *) {}
-    Job get_return_object() { return {std::coroutine_handle<promise_type>::from_promise(*this)}; }
-    std::suspend_always initial_suspend() { return {}; }
+    Coroutine get_return_object() { return {std::coroutine_handle<promise_type>::from_promise(*this)}; }
+    Start initial_suspend() { return {}; }
     std::suspend_always final_suspend() noexcept { return {}; }
     void return_void() {}
     void unhandled_exception() {}
   };
   std::coroutine_handle<> handle;
 };
+
+using Job = Coroutine<std::suspend_always>;
 
 inline void finish(Job job) {
   while (!job.handle.done())

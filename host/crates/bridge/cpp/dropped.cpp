@@ -8,19 +8,43 @@
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/MapVector.h>
 #include <llvm/IR/CFG.h>
+#include <llvm/IR/Instructions.h>
+
+#include <deque>
 
 using namespace llvm;
 
 namespace mirpipe {
 namespace {
 
+/// A path on which more effects than this were deleted is taken for one that cannot run. Where a
+/// pass merges effects instead, it does so for far fewer.
+constexpr unsigned MaxDeleted = 64;
+
+/// The successors of `Block`, but for those that a constant condition rules out.
+SmallVector<BasicBlock *, 2> waysOut(BasicBlock &Block) {
+  Instruction *Last = Block.getTerminator();
+  auto *Known = Last->getNumOperands() ? dyn_cast<ConstantInt>(Last->getOperand(0)) : nullptr;
+  if (auto *Switch = dyn_cast<SwitchInst>(Last); Switch && Known)
+    return {Switch->findCaseValue(Known)->getCaseSuccessor()};
+  if (isa<BranchInst>(Last) && Known)
+    return {Last->getSuccessor(Known->isZero())};
+  return to_vector<2>(successors(&Block));
+}
+
 /// The order of a function's instructions, and of the shadows that change.
 class Order {
 public:
   explicit Order(Function &F) {
-    if (Shadows Changing = changingShadows(F); !Changing.empty())
-      for (BasicBlock &Block : F)
-        add(Block, Changing);
+    Shadows Changing = changingShadows(F);
+    if (Changing.empty())
+      return;
+    // The records of a block that cannot run are no loss.
+    for (SmallVector<BasicBlock *> Pending{&F.getEntryBlock()}; !Pending.empty();)
+      if (BasicBlock *Block = Pending.pop_back_val(); !Starts.contains(Block)) {
+        add(*Block, Changing);
+        append_range(Pending, Successors[Items.size() - 1] = waysOut(*Block));
+      }
   }
 
   void mend(Function &F) {
@@ -45,7 +69,7 @@ private:
     Shadow Of;
     WeakVH Code;
     const DILocation *Location;
-    bool EndsBlock;
+    bool EndsBlock = false, IsEffect = false;
   };
 
   void add(BasicBlock &Block, const Shadows &Changing) {
@@ -53,11 +77,10 @@ private:
     for (Instruction &I : make_range(Block.getFirstNonPHIIt(), Block.end())) {
       forEachShadow(I, [&](DbgVariableRecord &Record) {
         if (Shadow Of = shadowOf(Record); Changing.contains(Of))
-          Items.push_back({&Record, Of, nullptr, Record.getDebugLoc().get(), false});
+          Items.push_back({&Record, Of, nullptr, Record.getDebugLoc().get()});
       });
-      Items.push_back({nullptr, {}, &I, I.getDebugLoc().get(), I.isTerminator()});
+      Items.push_back({nullptr, {}, &I, I.getDebugLoc().get(), I.isTerminator(), isEffect(I)});
     }
-    append_range(Successors[Items.size() - 1], successors(&Block));
   }
 
   Instruction *code(unsigned At) const { return cast_or_null<Instruction>(Items[At].Code); }
@@ -65,17 +88,21 @@ private:
   /// Ends the shadow of the record `Dropped` at the first instruction that is left on each path
   /// from it, unless another of its records comes first.
   void endAfter(unsigned Dropped) {
-    for (SmallVector<unsigned> Pending{Dropped + 1}; !Pending.empty();) {
-      unsigned At = Pending.pop_back_val();
-      if (Items[At].Of == Items[Dropped].Of || !Seen.insert({At, Items[Dropped].Of}).second)
+    // Each with the number of deleted effects before it. The nearest come first.
+    std::deque<std::pair<unsigned, unsigned>> Pending{{Dropped + 1, 0}};
+    while (!Pending.empty()) {
+      auto [At, Deleted] = Pending.front();
+      Pending.pop_front();
+      if (Deleted > MaxDeleted || Items[At].Of == Items[Dropped].Of ||
+          !Seen.insert({At, Items[Dropped].Of}).second)
         continue;
       if (isInPlace(At))
         end(Items[Dropped], *code(At));
       else if (!Items[At].EndsBlock)
-        Pending.push_back(At + 1);
+        Pending.emplace_front(At + 1, Deleted + (Items[At].IsEffect && !code(At)));
       else
         for (const BasicBlock *Next : Successors[At])
-          Pending.push_back(Starts.lookup(Next));
+          Pending.emplace_back(Starts.lookup(Next), Deleted);
     }
   }
 
@@ -111,24 +138,12 @@ private:
 
   std::vector<Item> Items;
   /// By item of a terminator, and the first item of each. The pass may have freed the blocks.
-  DenseMap<unsigned, SmallVector<const BasicBlock *, 2>> Successors;
+  DenseMap<unsigned, SmallVector<BasicBlock *, 2>> Successors;
   DenseMap<const BasicBlock *, unsigned> Starts;
   DenseSet<std::pair<unsigned, Shadow>> Seen;
 };
 
 } // namespace
-
-Shadows changingShadows(const Function &F) {
-  using Statement = std::pair<const Metadata *, const DIExpression *>;
-  DenseMap<Shadow, Statement> First;
-  Shadows Changing;
-  forEachShadow(F, [&](const DbgVariableRecord &Record) {
-    Statement Said(Record.getRawLocation(), Record.getExpression());
-    if (auto Known = First.try_emplace(shadowOf(Record), Said).first; Known->second != Said)
-      Changing.try_emplace(Known->first, Record.getDebugLoc().get());
-  });
-  return Changing;
-}
 
 void watchForDroppedShadows(PassInstrumentationCallbacks &Callbacks) {
   // The other passes delete only blocks that cannot be reached.

@@ -47,9 +47,19 @@ template <typename Visit> void forEachShadow(const llvm::Function &F, const Visi
 using Shadows = llvm::MapVector<Shadow, const llvm::DILocation *>;
 
 /// Those whose records do not all say the same.
-Shadows changingShadows(const llvm::Function &F);
+inline Shadows changingShadows(const llvm::Function &F) {
+  using Statement = std::pair<const llvm::Metadata *, const llvm::DIExpression *>;
+  llvm::DenseMap<Shadow, Statement> First;
+  Shadows Changing;
+  forEachShadow(F, [&](const llvm::DbgVariableRecord &Record) {
+    Statement Said(Record.getRawLocation(), Record.getExpression());
+    if (auto Known = First.try_emplace(shadowOf(Record), Said).first; Known->second != Said)
+      Changing.try_emplace(Known->first, Record.getDebugLoc().get());
+  });
+  return Changing;
+}
 
-/// A new record that takes the value from a shadow.
+/// A new record that ends a shadow.
 inline llvm::DbgVariableRecord *endOf(Shadow Of, const llvm::DILocation *Location) {
   llvm::LLVMContext &Context = Location->getContext();
   auto *Nothing = llvm::PoisonValue::get(llvm::Type::getInt1Ty(Context));

@@ -49,6 +49,7 @@ private:
     if (Kept(0) == Kept(1))
       return Record.setKillLocation();
     BasicBlock *Bypass = Fork.getSuccessor(Kept(1));
+    // That is before all its records, so a walk of those does not meet the new one.
     Bypass->insertDbgRecordBefore(endOf(shadowOf(Record), Record.getDebugLoc()),
                                   Bypass->getFirstInsertionPt());
   }

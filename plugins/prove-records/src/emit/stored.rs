@@ -8,6 +8,7 @@ use crate::promoted::Promoted;
 use crate::resolve::Resolver;
 use crate::track::Description;
 use mirpipe_analysis::source::{Cell, Step, Stores, is_call, unit_bits};
+use mirpipe_plugin_api::facts::SourceValue;
 use mirpipe_plugin_api::ir::{Fragment, Scope, Var};
 use mirpipe_plugin_api::value::Value;
 use smallvec::SmallVec;
@@ -68,7 +69,7 @@ impl Emitter<'_> {
     /// Where a lagging variable's memory is at `step`, or nothing.
     fn address(&mut self, lagging: usize, step: Step) -> Value {
         let Lagging { copy, resident, framed, .. } = self.lagging[lagging];
-        let framed = framed.map(|leaf| self.resolver.value(copy, Some(leaf), step));
+        let framed = framed.map(|(leaf, _)| self.resolver.value(copy, Some(leaf), step));
         let Resolver { terms, frame, ghosts, .. } = &mut self.resolver;
         let address = framed.unwrap_or_else(|| terms.of(resident.object).0);
         let is_there = match framed {
@@ -93,8 +94,12 @@ impl Emitter<'_> {
         let object = self.address(lagging, self.body.step(index));
         let is_lost = object == Value::NOTHING && self.lagging[lagging].framed.is_some();
         let is_displaced = is_lost || self.is_displaced(self.lagging[lagging].copy, index);
+        // Where the function has allocated the frame itself, LLVM knows that no call can read it.
+        let (base, _) = self.resolver.terms.graph.strip(object, 64);
+        let is_exposed = self.body.instruction(index).memory.reads_escaped
+            && matches!(self.resolver.terms.leaf(base), Some(SourceValue::Parameter(_)));
         let (lagging, step) = (&mut self.lagging[lagging], self.body.step(index));
-        let contents = lagging.contents(self.body, position, (index, is_displaced));
+        let contents = lagging.contents(self.body, position, (index, is_displaced, is_exposed));
         let (resident, whole) = (lagging.resident, lagging.resident.bits(self.body));
         let mut parts = SmallVec::<[(Range<u64>, Option<Value>); 4]>::new();
         for (piece, content) in lagging.pieces.iter().zip(contents) {
