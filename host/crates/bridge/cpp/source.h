@@ -136,6 +136,9 @@ void watchForSunkCode(llvm::PassInstrumentationCallbacks &Callbacks);
 // twins.cpp
 void watchForMergedTwins(llvm::PassInstrumentationCallbacks &Callbacks);
 
+// bypassed.cpp
+void watchForBypassedSums(llvm::PassInstrumentationCallbacks &Callbacks);
+
 // combined.cpp
 void watchInstCombine(llvm::PassInstrumentationCallbacks &Callbacks);
 

@@ -144,6 +144,7 @@ void addSourceStage(PassBuilder &Builder) {
   watchForDroppedShadows(*Callbacks);
   watchForMergedTwins(*Callbacks);
   watchInstCombine(*Callbacks);
+  watchForBypassedSums(*Callbacks);
   watchForSunkCode(*Callbacks);
   watchForCopiedLoops(*Callbacks);
   watchCoroutines(*Callbacks, [](Function &F) { visit(F, Stage::Optimised); });

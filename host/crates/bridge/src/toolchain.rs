@@ -42,6 +42,7 @@ const SOURCES: &[(&str, &str)] = sources![
     "speculated.cpp",
     "twins.cpp",
     "combined.cpp",
+    "bypassed.cpp",
     "sunk.cpp",
     "unrolled.cpp",
     "coroutines.cpp",
