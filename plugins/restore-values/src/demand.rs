@@ -76,6 +76,7 @@ fn demanded_bits(dag: &Dag, opaque: &[bool]) -> Vec<u64> {
     let (mut shared, mut is_needed) = (vec![None; demanded.len()], vec![false; demanded.len()]);
     // Any one user of a cast may bypass it in turn, and then be all that is left of them.
     let mut least = vec![u64::MAX; demanded.len()];
+    let scaled = scaled_oddly(dag);
     for (order, node) in dag.nodes.iter().enumerate().rev().filter(|it| it.1.state == State::Live) {
         if !is_needed[order] {
             demanded[order] |= shared[order].unwrap_or(0);
@@ -87,6 +88,7 @@ fn demanded_bits(dag: &Dag, opaque: &[bool]) -> Vec<u64> {
             };
             let read = match node.kind {
                 Kind::Call if !opaque[order] => 0,
+                _ if matches!(node.opcode, "add" | "sub" | "mul") && scaled.contains(&at) => 0,
                 _ => reads(dag, order as Order, index, demanded[order]),
             };
             let fewest = match is_cast(node) {
@@ -103,6 +105,23 @@ fn demanded_bits(dag: &Dag, opaque: &[bool]) -> Vec<u64> {
         }
     }
     demanded
+}
+
+/// The values with several users, of which one is a product with an odd constant. That becomes a
+/// sum of shifts, so the value may cancel out of a larger sum, as from `x * 255 + x`.
+fn scaled_oddly(dag: &Dag) -> FxHashSet<usize> {
+    let scaled = |order: Order| match dag.operand(order, 1)? {
+        SourceValue::Constant(factor) if factor.words[0] & 1 == 1 => {
+            let value =
+                dag.operand(order, 0).filter(|&it| dag.node(it).is_some_and(|it| it.uses > 1));
+            Some(order_of(value?)? as usize)
+        }
+        _ => None,
+    };
+    (0..dag.nodes.len() as Order)
+        .filter(|&at| dag.nodes[at as usize].opcode == "mul")
+        .filter_map(scaled)
+        .collect()
 }
 
 /// Whether selection may compute `user` from the operands of `defined`, as it does in moving an

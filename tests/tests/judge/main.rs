@@ -44,7 +44,7 @@ struct Part {
 }
 
 /// Generated programs that each bring about one of LLVM's rarer faults.
-const RARE: [(u64, Target); 51] = [
+const RARE: [(u64, Target); 52] = [
     (1200, Target::X86_64), // A block is copied for one edge, with the other edge's record.
     (1211, Target::X86_64), // The last iteration becomes a choice.
     (1336, Target::X86_64), // A copy between two struct parameters is deleted.
@@ -96,6 +96,7 @@ const RARE: [(u64, Target); 51] = [
     (13444, Target::X86_64), // A dead load is described by arithmetic on zeroes.
     (13466, Target::X86_64), // Two shifts become one at another width.
     (14471, Target::X86_64), // A difference becomes its operand, since only its low bits are read.
+    (15105, Target::Aarch64), // An extension cancels out of a sum with its own multiple.
 ];
 
 /// Likewise, where a line's first instruction is out of place.
