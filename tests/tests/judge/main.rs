@@ -44,7 +44,7 @@ struct Part {
 }
 
 /// Generated programs that each bring about one of LLVM's rarer faults.
-const RARE: [(u64, Target); 52] = [
+const RARE: [(u64, Target); 53] = [
     (1200, Target::X86_64), // A block is copied for one edge, with the other edge's record.
     (1211, Target::X86_64), // The last iteration becomes a choice.
     (1336, Target::X86_64), // A copy between two struct parameters is deleted.
@@ -97,6 +97,7 @@ const RARE: [(u64, Target); 52] = [
     (13466, Target::X86_64), // Two shifts become one at another width.
     (14471, Target::X86_64), // A difference becomes its operand, since only its low bits are read.
     (15105, Target::Aarch64), // An extension cancels out of a sum with its own multiple.
+    (15279, Target::X86_64), // A narrowed sum becomes a shift, which is folded into a stored value.
 ];
 
 /// Likewise, where a line's first instruction is out of place.

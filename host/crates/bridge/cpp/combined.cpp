@@ -1,8 +1,8 @@
 // Undoes what InstCombine does to the shadows.
 //
 // Where it folds a `phi`'s user into the `phi`, or a shift into its operand, the records stay on
-// the result, which has the user's value. Where it sinks an instruction, it repeats that one's
-// records there, even past those of later iterations.
+// the result, which has the user's value. So they do where it changes a constant in place. Where it
+// sinks an instruction, it repeats that one's records there, even past those of later iterations.
 #include "shadows.h"
 
 #include <llvm/IR/DebugInfo.h>
@@ -20,21 +20,35 @@ namespace {
 struct Followed final : CallbackVH {
   explicit Followed(Value &Own) { follow(&Own); }
 
-  void allUsesReplacedWith(Value *Equal) override { follow(Equal); }
-
-  void follow(Value *Own) {
-    setValPtr(isa<Instruction>(Own) ? Own : nullptr);
-    IsPhi = isa<PHINode>(Own);
+  void allUsesReplacedWith(Value *Equal) override {
+    WasChanged = isChanged();
+    follow(Equal);
   }
 
   void deleted() override {
-    IsDeleted = true;
+    WasChanged |= IsPhi;
     CallbackVH::deleted();
   }
 
-  bool isFolded() const { return IsPhi && IsDeleted; }
+  /// Whether it was folded, or now does its operation on the same operand with another constant.
+  bool isChanged() const {
+    const auto *Now = dyn_cast_or_null<BinaryOperator>(getValPtr());
+    return WasChanged || (Now && Number && Now->getOperand(0) == Operand &&
+                          isa<ConstantInt>(Now->getOperand(1)) && Now->getOperand(1) != Number);
+  }
 
-  bool IsPhi = false, IsDeleted = false;
+private:
+  void follow(Value *Own) {
+    setValPtr(isa<Instruction>(Own) ? Own : nullptr);
+    IsPhi = isa<PHINode>(Own);
+    const auto *Binary = dyn_cast<BinaryOperator>(Own);
+    Number = Binary ? dyn_cast<ConstantInt>(Binary->getOperand(1)) : nullptr;
+    Operand = Number ? Binary->getOperand(0) : nullptr;
+  }
+
+  WeakTrackingVH Operand;
+  const ConstantInt *Number = nullptr;
+  bool IsPhi = false, WasChanged = false;
 };
 
 bool canTakeInShift(const Value *Operand) {
@@ -79,7 +93,7 @@ public:
     for (Instruction &I : instructions(F))
       if (isa<PHINode>(I))
         Phis.emplace_back(&I);
-      else if (isa<BinaryOperator>(I) && I.getType()->isIntegerTy())
+      else if (isa<BinaryOperator, TruncInst>(I) && I.getType()->isIntegerTy())
         Shifts.emplace_back(&I);
     forEachShadow(F, [&](const DbgVariableRecord &Record) {
       Counts[shadowOf(Record)] += !isRepeat(Record);
@@ -96,7 +110,7 @@ public:
     forEachShadow(F, [&](DbgVariableRecord &Record) {
       auto Found = Known.find(identityOf(Record));
       bool IsNew = Found == Known.end();
-      if (mayBeFolded(Record, IsNew ? ArrayRef<const Followed *>() : Found->second, Old))
+      if (mayBeChanged(Record, IsNew ? ArrayRef<const Followed *>() : Found->second, Old))
         Record.setKillLocation();
       if (IsNew && Counts.lookup(shadowOf(Record)) > 1)
         Stale.push_back(&Record);
@@ -109,13 +123,13 @@ public:
 
 private:
   /// A record may also have been salvaged onto a `phi`, which was then folded.
-  static bool mayBeFolded(const DbgVariableRecord &Record, ArrayRef<const Followed *> Own,
-                          const DenseSet<const Value *> &OldPhis) {
+  static bool mayBeChanged(const DbgVariableRecord &Record, ArrayRef<const Followed *> Own,
+                           const DenseSet<const Value *> &OldPhis) {
     auto isUnexplained = [&](const Value *Now) {
       return isa_and_nonnull<PHINode>(Now) && !OldPhis.contains(Now) &&
              none_of(Own, [&](const Followed *Each) { return *Each == Now; });
     };
-    return any_of(Own, std::mem_fn(&Followed::isFolded)) ||
+    return any_of(Own, std::mem_fn(&Followed::isChanged)) ||
            any_of(Record.location_ops(), isUnexplained);
   }
 
