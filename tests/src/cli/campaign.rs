@@ -1,7 +1,7 @@
 //! The campaigns that ask a debugger.
 
 use mirpipe_tests::judge::{
-    Build, Case, Check, Compiler, Level, Listing, Program, Verdict, name, table,
+    Build, Case, Check, Compiler, Level, Listing, Program, Verdict, name, table, table_of_causes,
 };
 use mirpipe_tests::{Debugger, Result, Target, root};
 use rayon::prelude::*;
@@ -127,6 +127,9 @@ impl Builds {
         let failures = results.iter().filter(|it| it.is_none()).count();
         let verdicts: Vec<_> = results.into_iter().flatten().flatten().collect();
         print!("{}", table(&verdicts));
+        if self.listing.why {
+            print!("{}", table_of_causes(&verdicts));
+        }
         if failures > 0 {
             return Err(
                 format!("{failures} builds could not be judged, and are not in the table").into()
@@ -152,7 +155,11 @@ impl Builds {
             let build = Build { target, level, compiler, pipeline };
             if check.applies(&build, debugger) && (compiler, level) != (Compiler::Gcc, Level::Exact)
             {
-                verdicts.push(check.judge(&program, &build, debugger)?);
+                let mut verdict = check.judge(&program, &build, debugger)?;
+                if self.listing.why && compiler == Compiler::Mirpipe && check != Check::Arguments {
+                    verdict.find_causes()?;
+                }
+                verdicts.push(verdict);
             }
         }
         let mut peers: Vec<_> = verdicts.iter().collect();

@@ -8,6 +8,7 @@ mod backtraces;
 mod build;
 mod cargo;
 mod case;
+mod causes;
 pub mod generate;
 mod lines;
 mod observe;
@@ -20,7 +21,7 @@ mod variables;
 pub use build::{Build, Compiler, Level};
 pub use case::Case;
 pub use program::Program;
-pub use report::{Listing, Verdict, table};
+pub use report::{Listing, Verdict, table, table_of_causes};
 pub use same_code::differing_functions;
 pub use tally::{Outcome, Place, Score, Tally};
 
@@ -46,7 +47,15 @@ impl Check {
         let executable = build.executable(program)?;
         let tally = self.tally(program, build, debugger, &executable)?;
         let (program, build) = (program.clone(), build.clone());
-        Ok(Verdict { check: self, program, build, debugger, executable, tally })
+        Ok(Verdict {
+            check: self,
+            program,
+            build,
+            debugger,
+            executable,
+            tally,
+            causes: Default::default(),
+        })
     }
 
     /// Judges an executable that `build` has made of `program`.

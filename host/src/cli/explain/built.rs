@@ -25,7 +25,7 @@ pub fn explain(args: &Args, plugins: &[PathBuf]) -> Result<String> {
     let causes = Causes { args, plugins, program: &program, database: database.as_ref() };
     let variable = args.variable.as_deref();
 
-    let Some(at) = &args.at else {
+    if args.at.is_empty() {
         let name = args.function.as_deref().ok_or_else(|| {
             Error::new("say where in the program to look")
                 .help("add --at FILE:LINE or --function NAME")
@@ -34,9 +34,13 @@ pub fn explain(args: &Args, plugins: &[PathBuf]) -> Result<String> {
         check_variable(variable, &functions[index].variables)?;
         causes.add(functions, [index]);
         return Ok(functions[index].explain(Question { variable, callee: None }, Unit::Bytes));
-    };
-    let stops = narrowed(args, &program, functions, at)?;
-    let (shown, rest) = stops.split_at(stops.len().min(MAX_STOPS));
+    }
+    let (mut shown, mut omitted) = (Vec::new(), 0);
+    for at in &args.at {
+        let stops = narrowed(args, &program, functions, at)?;
+        omitted += stops.len().saturating_sub(MAX_STOPS);
+        shown.extend(stops.into_iter().take(MAX_STOPS));
+    }
     let has_gap = |stop: &&Stop| {
         let asked = functions[stop.function].in_scope(stop.offset);
         let asked = asked.filter(|it| variable.is_none_or(|name| it.name == name));
@@ -47,8 +51,8 @@ pub fn explain(args: &Args, plugins: &[PathBuf]) -> Result<String> {
     let texts =
         shown.iter().map(|&stop| functions[stop.function].explain_at(stop, variable, &callers));
     let mut text = texts.collect::<Vec<_>>().join("\n");
-    if !rest.is_empty() {
-        text += &format!("\nThe line has {} more copies; choose with --function.\n", rest.len());
+    if omitted > 0 {
+        text += &format!("\nThere are {omitted} more copies; choose with --function.\n");
     }
     Ok(text)
 }

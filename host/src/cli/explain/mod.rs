@@ -27,9 +27,9 @@ pub struct Args {
     /// For a pipeline: a .ll, .bc or final .mir file, a recording, or `-`
     #[arg(requires = "function", conflicts_with_all = ["at", "build", "pipeline"])]
     input: Option<PathBuf>,
-    /// The place in the program: FILE:LINE or 0xADDRESS
+    /// The place in the program: FILE:LINE or 0xADDRESS. Repeat it for several
     #[arg(long, value_name = "WHERE")]
-    at: Option<At>,
+    at: Vec<At>,
     /// The build's compile_commands.json, or its folder, to find the causes with
     #[arg(short = 'p', long, value_name = "BUILD")]
     build: Option<PathBuf>,
@@ -53,7 +53,7 @@ pub fn run(args: Args, plugins: &[PathBuf]) -> Result<Status> {
     args.setup.start_threads()?;
     let text = match (&args.input, &args.function) {
         (Some(input), Some(function)) => compiled(&args, input, function, plugins)?,
-        _ if args.at.is_none() && !program::is_compiled(&program::start_of(&args.subject)) => {
+        _ if args.at.is_empty() && !program::is_compiled(&program::start_of(&args.subject)) => {
             return Err(Error::new(format!("{} is no object or program", args.subject.display()))
                 .help(
                     "a pipeline needs an input, as in `mirpipe explain o2-debug a.ll --function f`",
