@@ -3,9 +3,10 @@
 use crate::demand;
 use crate::proofs::Prover;
 use crate::selected::{Selected, is_verbatim};
+use crate::stack;
 use mirpipe_analysis::selection::{Context, Kind, Match, Order, State, order_of};
 use mirpipe_plugin_api::facts::SourceValue;
-use mirpipe_plugin_api::ir::{Block, DebugOperand, Inst, Reg, SubReg};
+use mirpipe_plugin_api::ir::{Block, DebugOperand, Inst, Reg, Slot, SubReg};
 use mirpipe_plugin_api::{Effect, Effects, Op};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
@@ -21,12 +22,16 @@ pub struct Homes {
     chosen: FxHashSet<Order>,
     /// The value that each virtual register was first found to hold, looking through casts.
     owners: FxHashMap<Reg, SourceValue>,
+    /// The loads that LLVM has narrowed, each with the register for its low bits, and how many those are.
+    narrowed: FxHashMap<Order, (Reg, u16)>,
+    slots: FxHashMap<SourceValue, Slot>,
 }
 
-/// A selected instruction that loads all of a node's bits.
+/// A selected instruction that loads a node, or its low bits.
 struct Load {
-    /// The register whose low bits it loads.
+    /// The register whose low `bits` it loads.
     reg: Reg,
+    bits: u32,
     address: SmallVec<[Op; 8]>,
 }
 
@@ -38,7 +43,9 @@ impl Homes {
         let (mut suspects, chosen) =
             (demand::suspects(context, matches), demand::chosen_loads(dag));
         chosen.iter().for_each(|&order| suspects[order as usize] = true);
-        let mut homes = Self { all, nodes, suspects, chosen, owners: FxHashMap::default() };
+        let (slots, (owners, narrowed)) =
+            (stack::parameters(context, selected), Default::default());
+        let mut homes = Self { all, nodes, suspects, chosen, owners, narrowed, slots };
         let mut claims = homes.learn_from_records(context, selected);
         let mut paired = Vec::new();
         for block in 0..dag.blocks.len() {
@@ -49,7 +56,11 @@ impl Homes {
         let mut prover = Prover::new(context, &homes);
         paired.retain(|(order, load)| prover.confirms_address(*order, &load.address));
         for (order, load) in paired {
-            homes.learn_register(context, order, load.reg);
+            if load.bits == dag.nodes[order as usize].source.bits {
+                homes.learn_register(context, order, load.reg);
+            } else {
+                homes.narrowed.insert(order, (load.reg, load.bits as u16));
+            }
         }
         let mut prover = Prover::new(context, &homes);
         claims.retain(|&(order, home)| prover.confirms(order, home));
@@ -76,6 +87,17 @@ impl Homes {
 
     pub fn get(&self, value: SourceValue) -> Option<DebugOperand> {
         self.all[self.index(value)?]
+    }
+
+    /// Where the low bits of a narrowed load are, and how many.
+    pub fn low_part(&self, value: SourceValue) -> Option<(DebugOperand, u16)> {
+        let &(reg, bits) = self.narrowed.get(&order_of(value)?)?;
+        Some((DebugOperand::Reg(reg, SubReg::NONE), bits))
+    }
+
+    /// The stack slot that holds a parameter throughout.
+    pub fn slot(&self, value: SourceValue) -> Option<Slot> {
+        self.slots.get(&value).copied()
     }
 
     fn learn(&mut self, context: &Context, value: SourceValue, home: DebugOperand) {
@@ -162,7 +184,7 @@ impl Homes {
         }
     }
 
-    /// Loads that were only paired by position go to `paired`, to have their addresses checked.
+    /// Loads that are narrower, or were only paired by position, go to `paired`, to have their addresses checked.
     fn learn_from_chain(
         &mut self,
         context: &Context,
@@ -180,13 +202,19 @@ impl Homes {
             if !(1..=64).contains(&node.source.bits) || self.get(value).is_some() {
                 continue;
             }
-            let load = || loaded(context, layout.points[point].inst, node.source.bits);
+            let widths =
+                [node.source.bits, 32, 16, 8].into_iter().filter(|&it| it <= node.source.bits);
+            let load =
+                || widths.clone().find_map(|it| loaded(context, layout.points[point].inst, it));
             let result = match node.kind {
-                Kind::Load if found.paired || self.chosen.contains(&order) => {
-                    paired.extend(load().map(|load| (order, load)));
-                    None
+                Kind::Load if let Some(load) = load() => {
+                    let is_doubtful = found.paired || self.chosen.contains(&order);
+                    if is_doubtful || load.bits < node.source.bits {
+                        paired.push((order, load));
+                        continue;
+                    }
+                    Some(load.reg)
                 }
-                Kind::Load => load().map(|load| load.reg),
                 Kind::Call => {
                     let same =
                         |&at: &usize| matches[at].barrier && matches[at].order == Some(order);
@@ -259,7 +287,7 @@ fn loaded(context: &Context, inst: Inst, bits: u32) -> Option<Load> {
         };
         let last = value.ops().iter().rposition(|op| !keeps(op))?;
         let Op::Load(bytes) = value.ops()[last] else { return None };
-        Some((Load { reg: *reg, address: value.ops()[..last].into() }, u32::from(bytes)))
+        Some((Load { reg: *reg, bits, address: value.ops()[..last].into() }, u32::from(bytes)))
     });
     let (load, bytes) = loads.next()?;
     (loads.next().is_none() && load.reg.is_virtual() && bytes == bits.div_ceil(8)).then_some(load)

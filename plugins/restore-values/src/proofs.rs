@@ -63,6 +63,12 @@ impl<'a> Prover<'a> {
         if let Some(&known) = self.nodes.get(&order) {
             return known;
         }
+        if let Some((home, bits)) = self.homes.low_part(SourceValue::Instruction(order)) {
+            let (held, rest) = (self.operand(home), self.graph.opaque(64, None));
+            let low = self.graph.low(held, bits);
+            let high = self.graph.with_constant(BinaryOp::Shl, rest, bits.into());
+            return *self.nodes.entry(order).or_insert(self.graph.binary(BinaryOp::Or, low, high));
+        }
         self.nodes.insert(order, Value::NOTHING);
         let Context { function, dag, .. } = self.context;
         let operands: SmallVec<[_; 4]> =

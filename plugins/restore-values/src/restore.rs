@@ -8,7 +8,7 @@ use mirpipe_analysis::source::{
     OPAQUE_BITS, Sized, as_debug_value, constant, meaning, operation, spell, unit_bits,
 };
 use mirpipe_plugin_api::facts::SourceValue;
-use mirpipe_plugin_api::ir::{DebugForm, DebugOperand, DebugValue, Expression, Reg};
+use mirpipe_plugin_api::ir::{DebugForm, DebugOperand, DebugValue, Expression, Reg, Slot};
 use mirpipe_plugin_api::value::{Formula, Graph, Value};
 use smallvec::SmallVec;
 
@@ -48,15 +48,19 @@ pub fn express(
     let Builder { mut graph, leaves, .. } = builder;
     let meant = meaning(&mut graph, value.record, &operands, (bits, variable.signed));
     let place = spell(&mut graph, meant, bits, &mut |graph, part, bits| {
-        let index = leaves.iter().position(|leaf| graph.agree(leaf.0, part, bits))?;
+        let holds = |leaf: &Leaf| {
+            leaf.low_bits.is_none_or(|held| bits <= held) && graph.agree(leaf.value, part, bits)
+        };
+        let index = leaves.iter().position(holds)?;
         Some(Formula::reg(Reg::new(index)))
     })?;
     let mut spelled = as_debug_value((value.var, fragment, bits), place, |reg| {
-        graph.width(leaves[reg.index()].0)
+        let leaf = &leaves[reg.index()];
+        leaf.low_bits.unwrap_or(graph.width(leaf.value))
     });
     for operand in spelled.operands.iter_mut() {
         match *operand {
-            DebugOperand::Reg(reg, _) => *operand = leaves[reg.index()].1,
+            DebugOperand::Reg(reg, _) => *operand = leaves[reg.index()].home,
             DebugOperand::Symbol(name, _) if !context.addresses.contains(&name) => return None,
             _ => {}
         }
@@ -70,12 +74,19 @@ fn fills(context: &Context, source: SourceValue, home: DebugOperand, bits: u16) 
     (own == 0 || own > 64 || own >= bits.into()) && (width == 0 || width >= own)
 }
 
+struct Leaf {
+    value: Value,
+    home: DebugOperand,
+    /// How many bits the home has, if not all.
+    low_bits: Option<u16>,
+}
+
 struct Builder<'a> {
     context: &'a Context<'a>,
     homes: &'a Homes,
     usable: &'a dyn Fn(DebugOperand) -> bool,
     graph: Graph,
-    leaves: SmallVec<[(Value, DebugOperand); 4]>,
+    leaves: SmallVec<[Leaf; 4]>,
     budget: u32,
 }
 
@@ -85,6 +96,12 @@ impl Builder<'_> {
         let home = self.homes.get(value).filter(|&home| (self.usable)(home));
         match (slot.map(DebugOperand::Slot).or(home), value) {
             (Some(home), _) => self.leaf(value, home),
+            _ if let Some(slot) = self.homes.slot(value) => self.stack_parameter(value, slot),
+            _ if let Some((home, held)) =
+                self.homes.low_part(value).filter(|it| (self.usable)(it.0)) =>
+            {
+                (self.opaque(home, self.bits(value), Some(held)), self.bits(value))
+            }
             (None, SourceValue::Instruction(order)) => {
                 (self.node(order).unwrap_or(Value::NOTHING), self.bits(value))
             }
@@ -105,13 +122,24 @@ impl Builder<'_> {
             _ if bits <= 64 && matches!(home, DebugOperand::Ref(_)) => width,
             _ => return (Value::NOTHING, bits),
         };
-        let known =
-            self.leaves.iter().find(|leaf| leaf.1 == home && self.graph.width(leaf.0) == held);
-        let leaf = known.map(|leaf| leaf.0).unwrap_or_else(|| {
-            self.leaves.push((self.graph.opaque(held, None), home));
-            self.leaves[self.leaves.len() - 1].0
-        });
-        (leaf, bits)
+        (self.opaque(home, held, None), bits)
+    }
+
+    fn opaque(&mut self, home: DebugOperand, bits: u16, low_bits: Option<u16>) -> Value {
+        let is_same = |leaf: &&Leaf| {
+            (leaf.home, self.graph.width(leaf.value), leaf.low_bits) == (home, bits, low_bits)
+        };
+        self.leaves.iter().find(is_same).map(|leaf| leaf.value).unwrap_or_else(|| {
+            let value = self.graph.opaque(bits, None);
+            self.leaves.push(Leaf { value, home, low_bits });
+            value
+        })
+    }
+
+    fn stack_parameter(&mut self, value: SourceValue, slot: Slot) -> Sized {
+        let (address, bits) = (self.opaque(DebugOperand::Slot(slot), 64, None), self.bits(value));
+        let loaded = self.graph.load(address, bits.div_ceil(8) as u8);
+        (self.graph.low(loaded, bits), bits)
     }
 
     fn node(&mut self, order: Order) -> Option<Value> {

@@ -56,6 +56,8 @@ struct Emitter<'a> {
     /// Losses are noted only with these.
     culprits: Option<&'a Culprits>,
     losses: Losses,
+    /// Each variable with the lines at which it has a loss.
+    noted: FxHashSet<(Var, u32)>,
 }
 
 /// What the pass has to say.
@@ -90,6 +92,7 @@ pub fn records<'a>(
         served,
         culprits,
         losses: Losses::default(),
+        noted: FxHashSet::default(),
     };
     emitter.follow_all(promoted);
     emitter.enter_function();
@@ -196,36 +199,47 @@ impl<'a> Emitter<'a> {
         let (description, served) = match subject {
             Subject::Unit(copy, unit) => {
                 let (term, served) = position.at(&unit.values);
+                let unknown = if served.is_empty() { losses::MERGED } else { losses::UNCHOSEN };
                 let term = term.filter(|&it| !is_merged || !self.resolver.is_unrolled(copy, it));
                 let value = self.value(copy, term, step);
                 let record = self.record_or_ghost(at, value, index);
-                self.note_loss(&record, term.map(|it| (copy, it)), index);
+                self.note_loss(&record, term.map(|it| (copy, it)).ok_or(unknown), index);
                 ([record].into(), served)
             }
             Subject::Promoted(promoted) => {
                 let (value, served) = self.promoted(promoted, position, during.as_ref(), index);
-                ([self.record_or_ghost(at, value, index)].into(), served)
+                let record = self.record_or_ghost(at, value, index);
+                self.note_loss(&record, Err(losses::PROMOTED), index);
+                ([record].into(), served)
             }
             Subject::Memory(lagging) => {
-                (self.in_memory(lagging, during.as_ref().unwrap_or(position), index), 0..0)
+                let parts = self.in_memory(lagging, during.as_ref().unwrap_or(position), index);
+                parts.iter().find_map(|it| self.note_loss(it, Err(losses::LAGGING), index));
+                (parts, 0..0)
             }
         };
         self.followed[at].serves = (served, self.homes.until);
         self.followed[at].track.describe(self.body, index, description);
     }
 
+    /// Notes why `record` has no value, if so. Without a `term`, the cause is given.
     fn note_loss(
         &mut self,
         record: &SourceRecord,
-        term: Option<(CopyId, TermId)>,
+        term: Result<(CopyId, TermId), &'static str>,
         index: u32,
     ) -> Option<()> {
         let culprits = self.culprits.filter(|_| record.operands[..] == [SourceValue::Undef])?;
-        let cause =
-            losses::cause(&mut self.resolver, culprits, term?, self.body.step(index)).into();
         let line = self.body.metadata[self.body.instruction(index).location.get()?].line;
+        let var = record.kind.var().filter(|&var| self.noted.insert((var, line)))?;
+        let cause = match term {
+            Ok(term) => {
+                losses::cause(&mut self.resolver, culprits, term, self.body.step(index)).into()
+            }
+            Err(cause) => cause.into(),
+        };
         let loss = Loss { stage: Stage::Optimised, cause, from: None, inst: Inst::NONE, line };
-        self.losses.0.push((record.kind.var()?, loss));
+        self.losses.0.push((var, loss));
         Some(())
     }
 
