@@ -81,6 +81,7 @@ fn explain_finds_places_and_causes_and_leaves_the_build_alone() {
         .prints(&[&format!("at {address}:")]);
 
     let explain = |rest: &str| format!("mirpipe explain build/program {rest}");
+    scratch.ok(&explain("--at a.c:6 --at a.c:13 -p build")).prints(&[&answer.stdout, "a.c:13 at 0x"]);
     let inlined = scratch.ok(&explain("--at src/a.c:2 --function twice --variable n"));
     assert!(
         !inlined.prints(&["inlined call of twice at a.c:8:3", "n (a.c:2)"]).stdout.contains("kept")
@@ -208,4 +209,27 @@ fn explain_names_the_pass_of_the_optimiser_that_lost_a_value() {
             .ok(&format!("mirpipe explain a.o --function work --variable {variable} -p ."))
             .prints(&["stage: optimised", "cause: LLVM's EarlyCSEPass removed a load"]);
     }
+}
+
+#[test]
+fn explain_follows_the_cause_through_one_gap() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "a.c",
+        "void put(long); long get(void);
+         void work(long *p) {
+           long last = p[1];
+           put(1);
+           while (get()) last = get();
+           put(2);
+           put(3);
+         }",
+    );
+    let compile = "mirpipe cc clang-22 -O2 -g -c a.c";
+    let entry = json!([{"directory": scratch.path(""), "file": "a.c", "command": compile}]);
+    scratch.write("compile_commands.json", entry.to_string());
+    scratch.ok(compile);
+    let at = |line| scratch.ok(&format!("mirpipe explain a.o --at a.c:{line} --variable last -p ."));
+    at(4).prints(&["removed a load"]);
+    at(7).prints(&["cause: not assigned alike on every path"]);
 }

@@ -1,8 +1,9 @@
 //! Gives the gaps of a built function the causes that a repeat of its compile has found.
 
-use crate::{Blame, Extent, FunctionReport, Gap};
+use crate::{Blame, Extent, FunctionReport, Gap, Listing};
 use mirpipe_plugin_api::Stage;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::mem::take;
 
 pub(crate) const LEFT_OUT: &str = "the compiler's own debug info leaves it out";
 pub(crate) const NOT_WRITTEN: &str = "the program lacks a place that the passes find";
@@ -40,9 +41,9 @@ impl FunctionReport {
         }
         let cause = format!("{IN_THE_IR}, where no record of it is left");
         let gone = Blame { stage: Stage::Optimised, cause, ..Blame::default() };
-        let mut early = HashMap::<_, Vec<&Blame>>::new();
+        let mut early = HashMap::<_, BTreeMap<u32, &Blame>>::new();
         for EarlyLoss { name, line, blame } in &repeated.early_losses {
-            early.entry((name, *line)).or_default().push(blame);
+            early.entry((name, *line)).or_default().entry(blame.line).or_insert(blame);
         }
         for variable in &mut self.variables {
             let causes = known.get(&(&variable.name, variable.line, &variable.inlined));
@@ -59,16 +60,34 @@ impl FunctionReport {
             variable.gaps.retain(|gap| !gap.blame.cause.is_empty());
             variable.gaps.append(&mut gaps);
             variable.measure(&gone);
+            if let Some(losses) = early.get(&(&variable.name, variable.line)) {
+                let refined = |gap| refine(gap, losses, &repeated.listing, &variable.file);
+                variable.gaps = take(&mut variable.gaps).into_iter().flat_map(refined).collect();
+            }
             for gap in &mut variable.gaps {
                 gap.lines =
                     repeated.listing.lines(gap.extent, &variable.file, variable.inlined.len());
-                let own = early.get(&(&variable.name, variable.line)).into_iter().flatten();
-                if gap.blame.cause.starts_with(IN_THE_IR)
-                    && let Some(nearest) = own.min_by_key(|it| it.line.abs_diff(gap.blame.line))
-                {
-                    gap.blame = Blame { file: variable.file.clone(), ..(*nearest).clone() };
-                }
             }
         }
     }
+}
+
+/// Gives a gap from the IR the optimiser's `losses`, which are by line. It is cut where the cause changes.
+fn refine(gap: Gap, losses: &BTreeMap<u32, &Blame>, listing: &Listing, file: &str) -> Vec<Gap> {
+    let line = gap.blame.line;
+    let near = losses.range(..line).next_back().into_iter().chain(losses.range(line..).next());
+    let nearest = near.min_by_key(|it| it.0.abs_diff(line));
+    let Some((_, first)) = nearest.filter(|_| gap.blame.cause.starts_with(IN_THE_IR)) else {
+        return vec![gap];
+    };
+    let later = listing.places(gap.extent).filter_map(|(at, line)| Some((at, losses.get(&line)?)));
+    let mut changes: Vec<_> = [(gap.extent.start, first)].into_iter().chain(later).collect();
+    changes.dedup_by(|later, earlier| later.1.cause == earlier.1.cause);
+    let ends = changes.iter().skip(1).map(|it| it.0).chain([gap.extent.end]);
+    let part = |(&(start, &blame), end): (&(u64, &&Blame), u64)| {
+        let extent = Extent { start: start.max(gap.extent.start), end };
+        let blame = Blame { file: file.into(), ..blame.clone() };
+        (extent.start < end).then(|| Gap { extent, lines: Vec::new(), blame })
+    };
+    changes.iter().zip(ends).filter_map(part).collect()
 }
