@@ -81,7 +81,9 @@ fn explain_finds_places_and_causes_and_leaves_the_build_alone() {
         .prints(&[&format!("at {address}:")]);
 
     let explain = |rest: &str| format!("mirpipe explain build/program {rest}");
-    scratch.ok(&explain("--at a.c:6 --at a.c:13 -p build")).prints(&[&answer.stdout, "a.c:13 at 0x"]);
+    scratch
+        .ok(&explain("--at a.c:6 --at a.c:13 -p build"))
+        .prints(&[&answer.stdout, "a.c:13 at 0x"]);
     let inlined = scratch.ok(&explain("--at src/a.c:2 --function twice --variable n"));
     assert!(
         !inlined.prints(&["inlined call of twice at a.c:8:3", "n (a.c:2)"]).stdout.contains("kept")
@@ -229,7 +231,8 @@ fn explain_follows_the_cause_through_one_gap() {
     let entry = json!([{"directory": scratch.path(""), "file": "a.c", "command": compile}]);
     scratch.write("compile_commands.json", entry.to_string());
     scratch.ok(compile);
-    let at = |line| scratch.ok(&format!("mirpipe explain a.o --at a.c:{line} --variable last -p ."));
+    let at =
+        |line| scratch.ok(&format!("mirpipe explain a.o --at a.c:{line} --variable last -p ."));
     at(4).prints(&["removed a load"]);
     at(7).prints(&["cause: not assigned alike on every path"]);
 }

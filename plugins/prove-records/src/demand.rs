@@ -49,6 +49,9 @@ fn reads(body: &Body, user: u32, position: usize, wanted: u64) -> u64 {
         "icmp sgt" | "icmp ugt" => from(other.map_or(0, u64::trailing_ones)),
         "icmp eq" | "icmp ne" | "load" => u64::MAX,
         "fadd" | "fsub" | "fmul" | "fdiv" | "sitofp" | "uitofp" => u64::MAX,
+        "fptosi" | "fptoui" | "fpext" | "fptrunc" | "fneg" => u64::MAX,
+        // An even divisor may become a shift or a mask.
+        "sdiv" | "udiv" | "srem" | "urem" if other.is_some_and(|it| it & 1 == 1) => u64::MAX,
         _ if other.is_none() && opcode.starts_with("icmp") => u64::MAX,
         _ => 0,
     }
