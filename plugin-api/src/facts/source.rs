@@ -148,7 +148,7 @@ pub struct SourceInstruction {
     pub operands: ShortList<SourceValue, 2>,
     /// Its location.
     pub location: Loc,
-    /// Before `isel`: whether LLVM has moved it past shadows, which then say nothing of its line.
+    /// Whether LLVM has moved or repeated it, so that the shadows and stores around it are not those of its line.
     pub is_displaced: bool,
     /// Whether it is a volatile or atomic access.
     pub ordered: bool,

@@ -161,14 +161,15 @@ impl Moved {
         self.stores.iter().filter(is_swapped).map(|store| store.2)
     }
 
-    /// Whether the `instruction` at position `index` has changed places with a call next to it,
+    /// Whether the `instruction` at position `index` may have changed places with a call,
     /// which may write any variable in memory.
     pub fn has_passed_a_call(&self, instruction: &Instruction, index: u32) -> bool {
         let Some(own) = self.steps_if_movable(instruction) else { return false };
         let (before, after) = self.calls.split_at(self.calls.partition_point(|it| it.0 < index));
         let precedes =
             |first: Step, second: Step| first < second && self.share_block(first, second);
-        before.last().is_some_and(|call| precedes(own.1, call.1.0))
+        self.order.displaced.binary_search(&instruction.location).is_ok()
+            || before.last().is_some_and(|call| precedes(own.1, call.1.0))
             || after.first().is_some_and(|call| precedes(call.1.1, own.0))
     }
 

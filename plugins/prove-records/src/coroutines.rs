@@ -5,6 +5,7 @@
 //! frame's slots, each of which keeps the latest result of one instruction.
 
 use crate::copies::CopyId;
+use crate::displaced::Displaced;
 use crate::homes::Homes;
 use crate::memory;
 use crate::resolve::{Resolver, operands};
@@ -58,7 +59,7 @@ pub fn restate(resolver: &mut Resolver) -> SourceFunction {
 fn forget_lagging_objects(resolver: &mut Resolver) -> Option<()> {
     let (copies, own) = (resolver.copies, resolver.copies.own()?);
     // What has moved past a store is found out after the split.
-    let lagging = memory::lagging(resolver, &vec![Vec::new(); copies.all.len()]);
+    let lagging = memory::lagging(resolver, &vec![Displaced::default(); copies.all.len()]);
     let lagging: FxHashSet<_> = lagging.iter().map(|it| it.resident.var).collect();
     for (stored, leaf) in copies.all[own].assignments.objects() {
         if lagging.contains(&copies.all[own].variable(stored.var)) {

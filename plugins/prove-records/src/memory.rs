@@ -5,6 +5,7 @@
 //! may read the memory, so that the optimiser had to leave it right.
 
 use crate::copies::{Copies, Copy, CopyId};
+use crate::displaced::Displaced;
 use crate::position::Position;
 use crate::resolve::Resolver;
 use mirpipe_analysis::source::{
@@ -70,7 +71,7 @@ enum Write {
 }
 
 /// The variables in memory for which LLVM's description cannot stand.
-pub fn lagging<'a>(resolver: &Resolver<'a>, displaced: &[Vec<u32>]) -> Vec<Lagging<'a>> {
+pub fn lagging<'a>(resolver: &Resolver<'a>, displaced: &[Displaced]) -> Vec<Lagging<'a>> {
     let (body, copies) = (resolver.terms.body, resolver.copies);
     let mut sources = FxHashMap::<Var, Vec<(CopyId, &Stored)>>::default();
     for (id, copy) in copies.all.iter().enumerate() {
@@ -168,7 +169,7 @@ struct Survey<'s, 'a> {
     written: FxHashSet<(CopyId, (u32, u32))>,
     /// By variable, the assignments that LLVM knows to have lost their store.
     detached: FxHashMap<Var, Vec<Event>>,
-    displaced: &'s [Vec<u32>],
+    displaced: &'s [Displaced],
 }
 
 impl<'a> Survey<'_, 'a> {
@@ -206,7 +207,7 @@ impl<'a> Survey<'_, 'a> {
             && is_in_place
             && !is_part
             && !resident.is_unsized(body)
-            && self.displaced[copy].is_empty();
+            && self.displaced[copy].past_writes.is_empty();
         let mut writes = Vec::new();
         for bits in cuts {
             let cell =

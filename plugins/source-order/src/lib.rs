@@ -50,6 +50,9 @@ fn order(body: &Body) -> SourceOrder {
     }
     let located = |index| Some((body.instruction(index).location.get()?, body.step(index)));
     order.instructions = body.instructions().filter_map(located).collect();
+    let displaced = body.instructions().map(|at| body.instruction(at)).filter(|it| it.is_displaced);
+    order.displaced = displaced.map(|it| it.location).collect();
+    order.displaced.sort_unstable();
     order.blocks = body
         .blocks()
         .iter()

@@ -101,7 +101,7 @@ const RARE: [(u64, Target); 53] = [
 ];
 
 /// Likewise, where a line's first instruction is out of place.
-const MOVED: [u64; 16] = [
+const MOVED: [u64; 18] = [
     5,     // It is scheduled before a store.
     11,    // It is sunk past the next iteration's first shadow.
     13,    // A `break` is folded into the loop's branch.
@@ -118,6 +118,8 @@ const MOVED: [u64; 16] = [
     20030, // It is sunk into the next iteration of an outer loop.
     20073, // It is sunk out of two loops, or past an unrolled iteration's shadow.
     20109, // It is a `break`'s test that is joined with the loop's.
+    20087, // It is sunk past the deleted stores to a variable that has left memory.
+    20103, // It is repeated next to its user, past a call.
 ];
 
 fn seeded() -> Result<Vec<Part>> {

@@ -88,7 +88,7 @@ void SourceWriter::instruction(Instruction &I) {
       Operands.push_back(Case.getCaseValue());
   values(Operands);
   Out.id(Names.location(I.getDebugLoc()));
-  Out.number(isBeforeSelection() && I.getDebugLoc() && I.getDebugLoc().isImplicitCode());
+  Out.number(I.getDebugLoc() && I.getDebugLoc().isImplicitCode());
   Out.number(I.isVolatile() || I.isAtomic());
   Out.id(isa<AllocaInst>(I) ? Slots.lookup_or(&I, None) : None);
   addressing(I);

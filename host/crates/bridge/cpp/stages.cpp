@@ -1,5 +1,5 @@
 // Shows each function's IR to the host at the stages before instruction selection.
-#include "session.h"
+#include "shadows.h"
 
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/PassInstrumentation.h>
@@ -34,6 +34,14 @@ std::unique_ptr<Capture> capture(Reader &Answer, Stage At, const Tables &Names,
   return Kept;
 }
 
+/// The back end's passes repeat arithmetic next to its users, with its old line.
+void markRepeats(const SourceWriter &Source) {
+  for (Instruction *I : Source.Instructions)
+    if (isa<CastInst, CmpInst, BinaryOperator>(I) && I->getDebugLoc() &&
+        !Source.Origins.contains(I))
+      markAsDisplaced(*I);
+}
+
 /// Sends `F` at the stage `At`, if the host wants that, and applies the answer. Bitcode may be
 /// linked without the host, so it keeps LLVM's records beside the new ones.
 void visit(Function &F, Stage At, bool WritesBitcode = false) {
@@ -55,6 +63,8 @@ void visit(Function &F, Stage At, bool WritesBitcode = false) {
   Current.send(Current.numberOf(F), At, Names, Body);
   Reader Answer = Current.receive();
   editRecords(Answer, F, Names, Source, !WritesBitcode);
+  if (!Source.Origins.empty())
+    markRepeats(Source);
   Current.Captured.forgetOptimised(F);
   if (std::unique_ptr<Capture> Kept = capture(Answer, At, Names, Source))
     Current.Captured.set(F.getSubprogram(), std::move(Kept));

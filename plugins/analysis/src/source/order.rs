@@ -10,7 +10,9 @@ use serde::{Deserialize, Serialize};
 pub struct SourceOrder {
     /// The location and step of each instruction, sorted.
     pub instructions: Vec<(Loc, Step)>,
-    /// Those of each value record, sorted. No two have the same location.
+    /// The locations of the instructions that an IR pass has moved away from their lines, sorted.
+    pub displaced: Vec<Loc>,
+    /// The location and step of each value record, sorted. No two have the same location.
     pub records: Vec<(Loc, Step)>,
     /// The first step and the name of each block, in order.
     pub blocks: Vec<(Step, Sym)>,

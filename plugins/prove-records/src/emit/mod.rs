@@ -3,6 +3,7 @@
 mod stored;
 
 use crate::copies::{CopyId, is_merged_call};
+use crate::displaced::Displaced;
 use crate::helpers::{self, Companion};
 use crate::homes::Homes;
 use crate::losses;
@@ -46,7 +47,7 @@ struct Emitter<'a> {
     body: &'a Body<'a>,
     homes: Homes,
     lagging: Vec<Lagging<'a>>,
-    displaced: &'a [Vec<u32>],
+    displaced: &'a [Displaced],
     sunk: FxHashSet<u32>,
     followed: Vec<Followed<'a>>,
     /// By scope, the positions in `followed` of its variables.
@@ -73,7 +74,7 @@ pub fn records<'a>(
     mut resolver: Resolver<'a>,
     lagging: Vec<Lagging<'a>>,
     promoted: &'a [Promoted<'a>],
-    displaced: &'a [Vec<u32>],
+    displaced: &'a [Displaced],
     culprits: Option<&'a Culprits>,
 ) -> Written {
     let (body, homes) = (resolver.terms.body, Homes::new(&mut resolver.terms));

@@ -2,6 +2,7 @@
 
 use super::Emitter;
 use crate::copies::CopyId;
+use crate::displaced::Displaced;
 use crate::memory::{Content, Lagging};
 use crate::position::Position;
 use crate::promoted::Promoted;
@@ -26,7 +27,7 @@ impl Emitter<'_> {
     }
 
     fn is_displaced(&self, copy: CopyId, index: u32) -> bool {
-        self.displaced[copy].binary_search(&index).is_ok() || self.sunk.contains(&index)
+        self.displaced[copy].past_writes.binary_search(&index).is_ok() || self.sunk.contains(&index)
     }
 
     /// The value of a promoted piece, and the steps of the source that it serves.
@@ -55,12 +56,14 @@ impl Emitter<'_> {
         let is_unwritten =
             |(cell, _): (&Cell, u64)| position.at(&cell.stores).0 == Some(Stores::FIRST);
         let is_recorded = promoted.is_tracked || promoted.cell.is_none_or(is_unwritten);
-        if !is_recorded || self.is_displaced(promoted.copy, index) {
+        let Displaced { past_writes, overtaken } = &self.displaced[promoted.copy];
+        let is_overtaken = overtaken.binary_search(&index).is_ok();
+        if !is_recorded || is_overtaken || self.is_displaced(promoted.copy, index) {
             return (Value::NOTHING, 0..0);
         }
         let (value, steps) = promoted.recorded.at(step);
         self.homes.until = self.homes.until.min(steps.end);
-        let is_in_turn = promoted.is_tracked && self.displaced[promoted.copy].is_empty();
+        let is_in_turn = promoted.is_tracked && past_writes.is_empty() && overtaken.is_empty();
         let value =
             promoted.trusted(&mut self.resolver, value.unwrap_or(Value::NOTHING), (position, step));
         (value, if is_in_turn { served } else { 0..0 })
