@@ -101,7 +101,7 @@ const RARE: [(u64, Target); 53] = [
 ];
 
 /// Likewise, where a line's first instruction is out of place.
-const MOVED: [u64; 18] = [
+const MOVED: [u64; 20] = [
     5,     // It is scheduled before a store.
     11,    // It is sunk past the next iteration's first shadow.
     13,    // A `break` is folded into the loop's branch.
@@ -120,6 +120,8 @@ const MOVED: [u64; 18] = [
     20109, // It is a `break`'s test that is joined with the loop's.
     20087, // It is sunk past the deleted stores to a variable that has left memory.
     20103, // It is repeated next to its user, past a call.
+    21100, // It is a load that is copied into an earlier block.
+    21129, // It is a sum that is copied into an earlier block.
 ];
 
 fn seeded() -> Result<Vec<Part>> {

@@ -133,6 +133,9 @@ void watchForJoinedBranches(llvm::PassInstrumentationCallbacks &Callbacks);
 // sunk.cpp
 void watchForSunkCode(llvm::PassInstrumentationCallbacks &Callbacks);
 
+// hoisted.cpp
+void watchForHoistedCopies(llvm::PassInstrumentationCallbacks &Callbacks);
+
 // twins.cpp
 void watchForMergedTwins(llvm::PassInstrumentationCallbacks &Callbacks);
 

@@ -156,6 +156,7 @@ void addSourceStage(PassBuilder &Builder) {
   watchInstCombine(*Callbacks);
   watchForBypassedSums(*Callbacks);
   watchForSunkCode(*Callbacks);
+  watchForHoistedCopies(*Callbacks);
   watchForCopiedLoops(*Callbacks);
   watchCoroutines(*Callbacks, [](Function &F) { visit(F, Stage::Optimised); });
   if (Request::get()->NamesCulprits)

@@ -56,6 +56,7 @@ const SOURCES: &[(&str, &str)] = sources![
     "agreement.cpp",
     "paths.cpp",
     "hiding.cpp",
+    "hoisted.cpp",
     "markers.cpp",
     "layout.cpp",
     "outlined.cpp",
