@@ -6,6 +6,7 @@ use crate::copies::{Copies, CopyId};
 use crate::frame::is_in_frame;
 use crate::resolve::Resolver;
 use mirpipe_analysis::source::{Body, Loop, Step, Terms, is_call};
+use mirpipe_plugin_api::ir::Loc;
 use mirpipe_plugin_api::value::Value;
 use rustc_hash::FxHashSet;
 use std::ops::Range;
@@ -99,7 +100,8 @@ pub fn ends_iteration(
     let Some(before) = body.before(steps.end) else { return false };
     let earlier = (body.instructions_of(body.block(before)).start..=before).rev().take(NEARBY);
     let mut earlier = earlier.take_while(|&index| steps.start < body.step(index));
-    let last = earlier.find(|&index| copies.scopes(index).next().is_some());
+    let has_line = |(_, location): (_, Loc)| body.metadata[location].line != 0;
+    let last = earlier.find(|&index| copies.scopes(index).next().is_some_and(has_line));
     last.is_some_and(|index| place_in_loop(copies, source, index).is_some())
 }
 

@@ -7,6 +7,7 @@
 
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/MapVector.h>
+#include <llvm/ADT/SetVector.h>
 #include <llvm/IR/CFG.h>
 #include <llvm/IR/Instructions.h>
 
@@ -20,6 +21,23 @@ namespace {
 /// A path on which more effects than this were deleted is taken for one that cannot run. Where a
 /// pass merges effects instead, it does so for far fewer.
 constexpr unsigned MaxDeleted = 64;
+
+/// How many blocks back a record is looked for.
+constexpr unsigned MaxBack = 4;
+
+/// Whether each way to `Last` has a record of the shadow `Of` since its latest effect.
+bool follows(const Instruction &Last, Shadow Of, unsigned Blocks) {
+  for (const Instruction *I = &Last; I; I = I->getPrevNode()) {
+    if (I != &Last && isEffect(*I))
+      return false;
+    if (any_of(filterDbgVars(I->getDbgRecordRange()),
+               [&](const DbgVariableRecord &Record) { return shadowOf(Record) == Of; }))
+      return true;
+  }
+  return Blocks && all_of(predecessors(Last.getParent()), [&](const BasicBlock *From) {
+           return follows(*From->getTerminator(), Of, Blocks - 1);
+         });
+}
 
 /// The successors of `Block`, but for those that a constant condition rules out.
 SmallVector<BasicBlock *, 2> waysOut(BasicBlock &Block) {
@@ -58,6 +76,8 @@ public:
         Start = At + 1;
       } else if (Items[At].Record && !Left.contains({Items[At].Record, Items[At].Of})) {
         endAfter(At);
+      } else if (Items[At].Record) {
+        endIfBypassed(At);
       }
   }
 
@@ -74,6 +94,8 @@ private:
 
   void add(BasicBlock &Block, const Shadows &Changing) {
     Starts[&Block] = Items.size();
+    if (!Block.getUniquePredecessor())
+      Joins.insert(&Block);
     for (Instruction &I : make_range(Block.getFirstNonPHIIt(), Block.end())) {
       forEachShadow(I, [&](DbgVariableRecord &Record) {
         if (Shadow Of = shadowOf(Record); Changing.contains(Of))
@@ -103,6 +125,26 @@ private:
       else
         for (const BasicBlock *Next : Successors[At])
           Pending.emplace_back(Starts.lookup(Next), Deleted);
+    }
+  }
+
+  /// Ends the shadow of the record `Kept` at each next instruction that only it led to, and that
+  /// has another way in now. LLVM has then copied the record for that way, and dropped the copy.
+  void endIfBypassed(unsigned Kept) {
+    for (SmallVector<unsigned> Pending{Kept + 1}; !Pending.empty();) {
+      unsigned At = Pending.pop_back_val();
+      if (Items[At].Of == Items[Kept].Of)
+        continue;
+      if (Items[At].EndsBlock) {
+        for (const BasicBlock *Next : SmallSetVector<BasicBlock *, 2>(from_range, Successors[At]))
+          if (!Joins.contains(Next))
+            Pending.push_back(Starts.lookup(Next));
+      } else if (!isInPlace(At)) {
+        Pending.push_back(At + 1);
+      } else if (code(At)->getParent() != Items[Kept].Record->getParent() &&
+                 !follows(*code(At), Items[Kept].Of, MaxBack)) {
+        end(Items[Kept], *code(At));
+      }
     }
   }
 
@@ -140,6 +182,7 @@ private:
   /// By item of a terminator, and the first item of each. The pass may have freed the blocks.
   DenseMap<unsigned, SmallVector<BasicBlock *, 2>> Successors;
   DenseMap<const BasicBlock *, unsigned> Starts;
+  DenseSet<const BasicBlock *> Joins;
   DenseSet<std::pair<unsigned, Shadow>> Seen;
 };
 

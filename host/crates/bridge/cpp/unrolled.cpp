@@ -1,6 +1,7 @@
-// Ends the shadows that name a value of a loop from outside it, once that loop has been copied.
+// Ends the shadows that go stale when a loop is copied.
 //
-// LLVM points only real uses at the last iteration's copy. A record goes on naming the first.
+// LLVM points only real uses at the last iteration's copy. A record after the loop goes on naming
+// the first. The vectoriser copies no records, so those from before the loop seem to last.
 #include "shadows.h"
 
 #include <llvm/Analysis/LoopInfo.h>
@@ -12,6 +13,68 @@ using namespace llvm;
 
 namespace mirpipe {
 namespace {
+
+/// A loop's branch back to its header. Whatever copies the loop deletes or changes that branch.
+struct Mark {
+  explicit Mark(const Loop &L) : Header(L.getHeader()) {
+    if (BasicBlock *Latch = L.getLoopLatch()) {
+      Back = Latch->getTerminator();
+      Metadata = Latch->getTerminator()->getMetadata(LLVMContext::MD_loop);
+    }
+  }
+
+  bool isCopied() const {
+    const auto *Now = cast_or_null<Instruction>(Back);
+    return !Now || Now->getMetadata(LLVMContext::MD_loop) != Metadata ||
+           !is_contained(successors(Now), cast_or_null<BasicBlock>(Header));
+  }
+
+  WeakVH Back, Header;
+  const MDNode *Metadata = nullptr;
+};
+
+/// The shadows that change in each loop that may be vectorised.
+class Insiders {
+public:
+  explicit Insiders(Function &F) {
+    Shadows Changing = changingShadows(F);
+    if (Changing.empty())
+      return;
+    DominatorTree Dominators(F);
+    LoopInfo Loops(Dominators);
+    for (const Loop *L : Loops.getLoopsInPreorder())
+      if (L->isInnermost() && L->getLoopLatch())
+        add(*L, Changing, Dominators.getNode(L->getHeader())->getIDom()->getBlock());
+  }
+
+  void mend(Function &) const {
+    for (const Inside &Each : All)
+      if (auto *Before = cast_or_null<BasicBlock>(Each.Before); Before && Each.Of.isCopied())
+        for (const auto &[Own, Location] : Each.Changing)
+          Before->insertDbgRecordBefore(endOf(Own, Location),
+                                        Before->getTerminator()->getIterator());
+  }
+
+private:
+  struct Inside {
+    Mark Of;
+    /// The last block that every way into the loop takes.
+    WeakVH Before;
+    Shadows Changing;
+  };
+
+  void add(const Loop &L, const Shadows &Changing, BasicBlock *Before) {
+    Inside &Own = All.emplace_back(Inside{Mark(L), Before, {}});
+    for (const BasicBlock *Block : L.blocks())
+      for (const Instruction &I : *Block)
+        forEachShadow(I, [&](const DbgVariableRecord &Record) {
+          if (auto *Found = Changing.find(shadowOf(Record)); Found != Changing.end())
+            Own.Changing.insert(*Found);
+        });
+  }
+
+  std::vector<Inside> All;
+};
 
 class Outsiders {
 public:
@@ -25,7 +88,7 @@ public:
           findDbgValues(&I, Users);
         for (DbgVariableRecord *User : Users)
           if (isShadow(*User) && !L.contains(User->getParent()))
-            All[identityOf(*User)].push_back(mark(L));
+            All[identityOf(*User)].emplace_back(L);
       }
   }
 
@@ -39,29 +102,12 @@ public:
   void endStale() const {
     if (!All.empty())
       forEachShadow(*F, [&](DbgVariableRecord &Record) {
-        if (any_of(All.lookup(identityOf(Record)), isCopied))
+        if (any_of(All.lookup(identityOf(Record)), std::mem_fn(&Mark::isCopied)))
           Record.setKillLocation();
       });
   }
 
 private:
-  /// A loop's branch back to its header. Whatever copies the loop deletes or changes that branch.
-  struct Mark {
-    WeakVH Back, Header;
-    const MDNode *Metadata;
-  };
-
-  static Mark mark(const Loop &L) {
-    Instruction *Back = L.getLoopLatch() ? L.getLoopLatch()->getTerminator() : nullptr;
-    return {Back, L.getHeader(), Back ? Back->getMetadata(LLVMContext::MD_loop) : nullptr};
-  }
-
-  static bool isCopied(const Mark &Before) {
-    const auto *Back = cast_or_null<Instruction>(Before.Back);
-    return !Back || Back->getMetadata(LLVMContext::MD_loop) != Before.Metadata ||
-           !is_contained(successors(Back), cast_or_null<BasicBlock>(Before.Header));
-  }
-
   const Function *F = nullptr;
   DenseMap<Identity, SmallVector<Mark, 1>> All;
 };
@@ -79,6 +125,7 @@ void watchForCopiedLoops(PassInstrumentationCallbacks &Callbacks) {
         Before->add(*F);
     }
   });
+  compareAround<Insiders>(Callbacks, {"LoopVectorizePass"});
   afterEachPass(Callbacks, [=] { std::exchange(*Before, {}).endStale(); });
 }
 

@@ -2,7 +2,9 @@
 
 use super::{Check, Inputs};
 use crate::tails;
-use mirpipe_analysis::source::{Leaf, LeafKind, Step, TermId};
+use mirpipe_analysis::source::{Leaf, LeafKind, Step, TermId, Terms, replaced};
+use mirpipe_plugin_api::facts::SourceValue;
+use mirpipe_plugin_api::ir::Block;
 use mirpipe_plugin_api::value::Value;
 
 impl Check<'_, '_> {
@@ -41,9 +43,17 @@ impl Check<'_, '_> {
             (runs_once && body.dominated(previous).contains(&step))
                 || tails::ends_iteration((body, copies), (self.copy, inside), previous..step)
         };
-        if !previous.is_some_and(has_begun) {
-            return false;
-        }
+        let start = body.start(body.block_at(step));
+        let claim = match on_entry(&mut self.resolver.terms, claim, step) {
+            // Then it is an iteration behind, each time round.
+            Some(first)
+                if tails::ends_iteration((body, copies), (self.copy, inside), start..step) =>
+            {
+                first
+            }
+            _ if previous.is_some_and(has_begun) => claim,
+            _ => return false,
+        };
         let (entries, latches) = inputs.split_at(inputs.len().saturating_sub(latches as usize));
         let mut brings = |&input: &Option<TermId>| {
             let value = self.resolver.value(self.copy, input, step);
@@ -51,4 +61,22 @@ impl Check<'_, '_> {
         };
         entries.iter().any(&mut brings) && !latches.iter().chain(&[Some(self.phi)]).any(brings)
     }
+}
+
+/// What `claim` is in the first iteration, if it depends on the `phi`s of a loop whose last block has `step`.
+fn on_entry(terms: &mut Terms, claim: Value, step: Step) -> Option<Value> {
+    let (body, latest) = (terms.body, terms.latest(claim));
+    let header = body.block_at(latest);
+    body.phis(header).find(|&phi| body.step(phi) == latest)?;
+    let is_latch =
+        |from: &&Block| body.dominated(latest).contains(&body.start(**from)) || **from == header;
+    let edges = body.cfg.predecessors(header);
+    edges.iter().filter(is_latch).find(|&&it| it == body.block_at(step))?;
+    let &entry = edges.iter().find(|it| !is_latch(it))?;
+    let mut taken = (body.phis(header))
+        .map(|phi| {
+            (terms.of(SourceValue::Instruction(phi)).0, terms.of(body.incoming(phi, entry)).0)
+        })
+        .collect();
+    replaced(&mut terms.graph, claim, &mut taken)
 }
