@@ -5,7 +5,7 @@ use crate::claim::{Cause, Claim, Position};
 use crate::flow::{Flow, Solver};
 use crate::locate::locate;
 use crate::losses::Gaps;
-use crate::moved::{Home, Moved};
+use crate::moved::{Home, Moved, Passed};
 use crate::states::States;
 use crate::timeline::{Presence, Writes, presence_changes};
 use crate::watch::Watch;
@@ -81,7 +81,7 @@ impl Emitter<'_, '_> {
         let mut writes = all_writes.all().iter().copied();
         let mut changes =
             presence_changes(function, scopes, &self.assignments.units).into_iter().peekable();
-        let (mut moved, mut ordinal) = (Moved::new(function), 0);
+        let (mut moved, mut ordinal) = (Moved::new(function, &self.solver.dominators), 0);
         for block in function.block_ids() {
             self.write(writes.by_ref().take(all_writes.at_start[block.index()]), Inst::NONE);
             self.enter(block);
@@ -121,44 +121,53 @@ impl Emitter<'_, '_> {
         let instruction = &machine.function[inst];
         let home = moved.home(instruction, index);
         let mut claims = self.claims_at(moved, &home);
+        let lost = (Claim::Lost(Cause::Moved), Inst::NONE);
+        claims.extend(moved.shuffled(instruction).iter().map(|&unit| (unit, lost)));
         let stored = moved.out_of_step(instruction, index);
         let stored = stored.flat_map(|var| &self.assignments.by_var[var.index()]);
         let is_far =
             matches!(home, Home::Elsewhere(..)) || moved.has_passed_a_call(instruction, index);
         for &unit in stored.chain(self.present.iter().take_while(|_| is_far)) {
-            if claims.get(&unit).unwrap_or(&self.states[unit].claim).reads_memory(&machine.graph) {
-                claims.insert(unit, Claim::Lost(Cause::Moved));
+            if claims
+                .get(&unit)
+                .map_or(self.states[unit].claim, |it| it.0)
+                .reads_memory(&machine.graph)
+            {
+                claims.insert(unit, lost);
             }
         }
-        claims.retain(|&unit, claim| {
+        claims.retain(|&unit, (claim, _)| {
             self.states[unit].presence == Presence::InScope && self.states[unit].claim != *claim
         });
-        if let (Home::Across(.., passed), false) = (home, claims.is_empty()) {
-            let parts = claims.keys().map(|&unit| &units[unit as usize]);
-            let parts = parts.map(|unit| (unit.var, unit.fragment)).collect();
-            self.moves.0.push(Move { inst, passed, parts });
-        }
-        claims.into_iter().collect()
+        let note = |(unit, (claim, passed)): (u32, (Claim, Inst))| {
+            let parts = vec![(units[unit as usize].var, units[unit as usize].fragment)];
+            self.moves.0.extend(passed.get().map(|passed| Move { inst, passed, parts }));
+            (unit, claim)
+        };
+        claims.into_iter().map(note).collect()
     }
 
-    /// The claims at `home` of the units that are assigned between there and here.
-    fn claims_at(&self, moved: &Moved, home: &Home) -> BTreeMap<u32, Claim> {
+    /// The claims at `home` of the units that are assigned between there and here, each with the
+    /// assignment that it is next to.
+    fn claims_at(&self, moved: &Moved, home: &Home) -> BTreeMap<u32, (Claim, Inst)> {
         let units = &self.assignments.units;
         match *home {
-            Home::Here => BTreeMap::new(),
-            Home::Across(at, passed, _) => {
-                let touched = passed.iter().flat_map(|it| {
-                    units[it.unit as usize].overlaps.iter().copied().chain([it.unit])
-                });
-                let claim = |unit: usize| {
-                    self.flows[unit].before(&self.solver.dominators, &units[unit].steps, at)
-                };
-                touched.map(|unit| (unit, claim(unit as usize))).collect()
+            Home::Across(ref passed) => {
+                let mut claims = BTreeMap::new();
+                for &Passed { unit, inst, home } in passed {
+                    for unit in units[unit as usize].overlaps.iter().copied().chain([unit]) {
+                        let (flow, steps) =
+                            (&self.flows[unit as usize], &units[unit as usize].steps);
+                        let claim = || (flow.before(&self.solver.dominators, steps, home), inst);
+                        claims.entry(unit).or_insert_with(claim);
+                    }
+                }
+                claims
             }
             Home::Elsewhere(own, present) => {
                 let differs = |&&unit: &&u32| moved.differs(units[unit as usize].var, own, present);
                 let assigned = self.present.iter().filter(differs);
-                assigned.map(|&unit| (unit, Claim::Lost(Cause::Moved))).collect()
+                assigned.map(|&unit| (unit, (Claim::Lost(Cause::Moved), Inst::NONE))).collect()
             }
         }
     }

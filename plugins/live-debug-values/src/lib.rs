@@ -23,6 +23,7 @@ mod meaning;
 mod merge;
 mod moved;
 mod references;
+mod splits;
 mod states;
 mod timeline;
 mod twins;

@@ -44,7 +44,7 @@ struct Part {
 }
 
 /// Generated programs that each bring about one of LLVM's rarer faults.
-const RARE: [(u64, Target); 53] = [
+const RARE: [(u64, Target); 56] = [
     (1200, Target::X86_64), // A block is copied for one edge, with the other edge's record.
     (1211, Target::X86_64), // The last iteration becomes a choice.
     (1336, Target::X86_64), // A copy between two struct parameters is deleted.
@@ -98,10 +98,13 @@ const RARE: [(u64, Target); 53] = [
     (14471, Target::X86_64), // A difference becomes its operand, since only its low bits are read.
     (15105, Target::Aarch64), // An extension cancels out of a sum with its own multiple.
     (15279, Target::X86_64), // A narrowed sum becomes a shift, which is folded into a stored value.
+    (16695, Target::X86_64), // A block is copied for one edge, and the copy's record is dropped.
+    (16765, Target::X86_64), // A vectorised loop has only scalar stores, and is unrolled.
+    (21182, Target::Aarch64), // The next iteration's record names this one's value.
 ];
 
 /// Likewise, where a line's first instruction is out of place.
-const MOVED: [u64; 20] = [
+const MOVED: [u64; 23] = [
     5,     // It is scheduled before a store.
     11,    // It is sunk past the next iteration's first shadow.
     13,    // A `break` is folded into the loop's branch.
@@ -122,6 +125,9 @@ const MOVED: [u64; 20] = [
     20103, // It is repeated next to its user, past a call.
     21100, // It is a load that is copied into an earlier block.
     21129, // It is a sum that is copied into an earlier block.
+    21150, // It follows records that are out of turn.
+    21186, // It is in a merged block, where one variable's records are out of turn.
+    21197, // It is sunk into a later part of its block.
 ];
 
 fn seeded() -> Result<Vec<Part>> {

@@ -24,6 +24,19 @@ pub struct SourceOrder {
     pub stores_in_turn: Vec<(Step, Loc, Var)>,
 }
 
+impl SourceOrder {
+    /// The step of the value record that has `location`.
+    pub fn record(&self, location: Loc) -> Option<Step> {
+        self.records.binary_search_by_key(&location, |it| it.0).ok().map(|at| self.records[at].1)
+    }
+
+    /// Whether two steps are in one block.
+    pub fn share_block(&self, a: Step, b: Step) -> bool {
+        let next = self.blocks.partition_point(|block| block.0 <= a.min(b));
+        self.blocks.get(next).is_none_or(|block| a.max(b) < block.0)
+    }
+}
+
 impl Fact for SourceOrder {
     const NAME: &'static str = "source-order";
 }
