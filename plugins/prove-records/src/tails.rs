@@ -6,6 +6,7 @@ use crate::copies::{Copies, CopyId};
 use crate::frame::is_in_frame;
 use crate::resolve::Resolver;
 use mirpipe_analysis::source::{Body, Loop, Step, Terms, is_call};
+use mirpipe_plugin_api::facts::SourceValue;
 use mirpipe_plugin_api::ir::Loc;
 use mirpipe_plugin_api::value::Value;
 use rustc_hash::FxHashSet;
@@ -30,14 +31,20 @@ pub fn delay(
         let before = body.before(step).filter(|_| !is_in_frame(terms, claims[at].1));
         let Some(before) = before else { continue };
         let block = body.instructions_of(body.block(before));
-        let Some(reached) = (block.start..=before).rev().take(NEARBY).find_map(order) else {
-            continue;
-        };
         let after = (before + 1..block.end).take(NEARBY).take_while(|&it| body.step(it) < next);
+        let placed = after.filter_map(|index| Some((index, order(index)?)));
+        // The joined test may be all that has a line in its block.
+        let joined = || {
+            let (first, place) = placed.clone().next()?;
+            let is_tested =
+                body.instruction(block.end - 1).operands[..] == [SourceValue::Instruction(first)];
+            (is_tested && body.opcode(first) == "select").then_some(place)
+        };
+        let earlier = (block.start..=before).rev().take(NEARBY).find_map(order);
+        let Some(reached) = earlier.or_else(joined) else { continue };
         let is_same_turn = |&(index, place): &(u32, _)| {
             place > reached || (place == reached && matches!(body.opcode(index), "select" | "br"))
         };
-        let placed = after.filter_map(|index| Some((index, order(index)?)));
         if let Some((last, _)) = placed.take_while(is_same_turn).last() {
             delayed.push((body.step(last), std::mem::replace(&mut claims[at].1, Value::NOTHING)));
         }

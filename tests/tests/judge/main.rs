@@ -104,7 +104,7 @@ const RARE: [(u64, Target); 56] = [
 ];
 
 /// Likewise, where a line's first instruction is out of place.
-const MOVED: [u64; 23] = [
+const MOVED: [u64; 25] = [
     5,     // It is scheduled before a store.
     11,    // It is sunk past the next iteration's first shadow.
     13,    // A `break` is folded into the loop's branch.
@@ -128,6 +128,8 @@ const MOVED: [u64; 23] = [
     21150, // It follows records that are out of turn.
     21186, // It is in a merged block, where one variable's records are out of turn.
     21197, // It is sunk into a later part of its block.
+    21381, // It is a store that is sunk out of a loop, in an unrolled one.
+    21419, // It is a joined test, and nothing else in its block has a line.
 ];
 
 fn seeded() -> Result<Vec<Part>> {

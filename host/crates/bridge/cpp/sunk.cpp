@@ -1,7 +1,8 @@
-// Marks the instructions that InstCombine sinks past the shadows of a later iteration.
+// Marks the instructions that InstCombine and LICM sink past the shadows of a later iteration.
 #include "shadows.h"
 
 #include <llvm/ADT/DenseSet.h>
+#include <llvm/Analysis/LoopInfo.h>
 
 using namespace llvm;
 
@@ -59,10 +60,41 @@ private:
   DenseSet<const BasicBlock *> Shadowed;
 };
 
+/// The code at the exits of a loop. What LICM adds there stems from the loop.
+class Exits {
+public:
+  void add(const Loop &L) {
+    SmallVector<BasicBlock *> All;
+    L.getUniqueExitBlocks(All);
+    for (BasicBlock *Block : All)
+      if (auto First = Block->getFirstInsertionPt(); First != Block->end())
+        Firsts.emplace_back(&*First);
+  }
+
+  /// It goes before what was first.
+  void markNew() const {
+    for (Value *First : Firsts)
+      if (auto *I = cast_or_null<Instruction>(First))
+        for (Instruction &New : make_range(I->getParent()->getFirstInsertionPt(), I->getIterator()))
+          if (New.getDebugLoc())
+            markAsDisplaced(New);
+  }
+
+private:
+  std::vector<WeakVH> Firsts;
+};
+
 } // namespace
 
 void watchForSunkCode(PassInstrumentationCallbacks &Callbacks) {
   compareAround<Places>(Callbacks, {"InstCombinePass"});
+  auto Before = std::make_shared<Exits>();
+  Callbacks.registerBeforeNonSkippedPassCallback([=](StringRef Pass, const Any &Unit) {
+    const auto *const *L = Pass == "LICMPass" ? any_cast<const Loop *>(&Unit) : nullptr;
+    if (L && isWatched(*(*L)->getHeader()->getParent()))
+      Before->add(**L);
+  });
+  afterEachPass(Callbacks, [=] { std::exchange(*Before, {}).markNew(); });
 }
 
 } // namespace mirpipe
