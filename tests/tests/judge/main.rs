@@ -14,6 +14,7 @@ use std::process::ExitCode;
 fn main() -> Result<ExitCode> {
     let mut trials = vec![trial("generator_is_deterministic".into(), generator_is_deterministic)];
     trials.push(trial("false_claims_fail".into(), false_claims_fail));
+    trials.push(trial("absences_have_causes".into(), absences_have_causes));
     for target in Target::ALL {
         let name = |name: &str| format!("{name}::{target}");
         trials.push(trial(name("exact_programs"), move || exact_programs(target)));
@@ -222,6 +223,30 @@ fn false_claims_fail() -> Result<()> {
     assert_eq!(judge("right or absent: main.lost = 0x1234567887654321")?.len(), 1);
     assert!(judge("right or absent: main.misspelt = 4").is_err());
     assert!(judge("show: main.kept = 4").is_err());
+    Ok(())
+}
+
+fn absences_have_causes() -> Result<()> {
+    let source = "NOINLINE void work(void) {
+                    i64 lost = opaque(1), unread = table[input & 15], kept = 4;
+                    output = lost;
+                    STOP(work, INTEGER(lost) INTEGER(unread) INTEGER(kept));
+                    output = 0;
+                  }
+                  int main(void) {
+                    FACTS(main, work, )
+                    work();
+                    return 0;
+                  }";
+    let program = Case::read(&keep("causes.c", source)?)?.program;
+    let build = Build::new(Compiler::Mirpipe, Level::O2, Target::native());
+    let mut verdict = Check::Variables.judge(&program, &build, Debugger::Gdb)?;
+    verdict.find_causes()?;
+    let causes: Vec<_> =
+        verdict.causes.iter().map(|it| format!("{}: {}", it.0.name, it.1)).collect();
+    let [lost, unread] = &causes[..] else { return Err(format!("{causes:?}").into()) };
+    assert_eq!(lost, "lost: the last copy of the value was overwritten");
+    assert!(unread.starts_with("unread: LLVM's") && unread.contains("removed a load"), "{unread}");
     Ok(())
 }
 
