@@ -60,11 +60,7 @@ pub fn chosen_loads(dag: &Dag) -> FxHashSet<Order> {
 fn demanded_bits(dag: &Dag, opaque: &[bool]) -> Vec<u64> {
     let mut demanded = vec![0u64; dag.nodes.len()];
     for (order, node) in dag.nodes.iter().enumerate() {
-        // A narrow cast leaves its block extended, and that extension may bypass it.
-        let is_narrow_cast = |it: &Node| it.source.bits < 32 && is_cast(it);
-        let is_exported = |defined: &Node| {
-            (node.kind == Kind::Phi || defined.block != node.block) && !is_narrow_cast(defined)
-        };
+        let is_exported = |defined: &Node| is_remote(node, defined) && !is_narrow_cast(defined);
         for operand in dag.operands(order as Order).filter_map(order_of) {
             if dag.nodes.get(operand as usize).is_some_and(is_exported) {
                 demanded[operand as usize] = u64::MAX;
@@ -86,6 +82,9 @@ fn demanded_bits(dag: &Dag, opaque: &[bool]) -> Vec<u64> {
             else {
                 continue;
             };
+            if is_remote(node, &dag.nodes[at]) && is_narrow_cast(&dag.nodes[at]) {
+                continue;
+            }
             let read = match node.kind {
                 Kind::Call if !opaque[order] => 0,
                 _ if matches!(node.opcode, "add" | "sub" | "mul") && scaled.contains(&at) => 0,
@@ -133,6 +132,16 @@ fn may_bypass(dag: &Dag, user: Order, defined: &Node) -> bool {
     let extends = matches!(node.opcode, "uitofp" | "sitofp") && defined.source.bits < 64;
     let is_simple = is_cast(node) || extends || has_constant || node.opcode == "getelementptr";
     node.kind == Kind::Pure && defined.kind == Kind::Pure && is_simple
+}
+
+/// Whether `user` gets `defined` through a register that leaves its block.
+fn is_remote(user: &Node, defined: &Node) -> bool {
+    user.kind == Kind::Phi || defined.block != user.block
+}
+
+/// Such a value leaves its block extended, and that extension may bypass it.
+fn is_narrow_cast(node: &Node) -> bool {
+    node.source.bits < 32 && is_cast(node)
 }
 
 fn is_extension(node: &Node) -> bool {

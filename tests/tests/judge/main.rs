@@ -45,7 +45,7 @@ struct Part {
 }
 
 /// Generated programs that each bring about one of LLVM's rarer faults.
-const RARE: [(u64, Target); 56] = [
+const RARE: [(u64, Target); 57] = [
     (1200, Target::X86_64), // A block is copied for one edge, with the other edge's record.
     (1211, Target::X86_64), // The last iteration becomes a choice.
     (1336, Target::X86_64), // A copy between two struct parameters is deleted.
@@ -102,6 +102,7 @@ const RARE: [(u64, Target); 56] = [
     (16695, Target::X86_64), // A block is copied for one edge, and the copy's record is dropped.
     (16765, Target::X86_64), // A vectorised loop has only scalar stores, and is unrolled.
     (21182, Target::Aarch64), // The next iteration's record names this one's value.
+    (17313, Target::Aarch64), // A narrow extension is read whole only in other blocks.
 ];
 
 /// Likewise, where a line's first instruction is out of place.
