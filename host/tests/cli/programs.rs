@@ -84,6 +84,7 @@ fn explain_finds_places_and_causes_and_leaves_the_build_alone() {
     scratch
         .ok(&explain("--at a.c:6 --at a.c:13 -p build"))
         .prints(&[&answer.stdout, "a.c:13 at 0x"]);
+    scratch.ok(&explain("--at a.c:13 --at a.c:6 --variable lost")).prints(&["lost (a.c:4)"]);
     let inlined = scratch.ok(&explain("--at src/a.c:2 --function twice --variable n"));
     assert!(
         !inlined.prints(&["inlined call of twice at a.c:8:3", "n (a.c:2)"]).stdout.contains("kept")
@@ -234,5 +235,5 @@ fn explain_follows_the_cause_through_one_gap() {
     let at =
         |line| scratch.ok(&format!("mirpipe explain a.o --at a.c:{line} --variable last -p ."));
     at(4).prints(&["removed a load"]);
-    at(7).prints(&["cause: not assigned alike on every path"]);
+    at(7).prints(&["cause: not assigned yet, or differently on paths"]);
 }

@@ -75,10 +75,10 @@ impl Fact for Moves {
 pub struct Move {
     /// The instruction.
     pub inst: Inst,
-    /// The furthest assignment that it has passed. It belongs just on the other side of that.
+    /// The furthest assignment to `part` that it has passed. It belongs just on the other side of that.
     pub passed: Inst,
-    /// The variables and fragments that have the values of that point.
-    pub parts: Vec<(Var, Option<Fragment>)>,
+    /// The variable or fragment that has the value of that point.
+    pub part: (Var, Option<Fragment>),
 }
 
 /// Where each variable and label is, throughout the final code.

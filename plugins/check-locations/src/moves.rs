@@ -33,7 +33,7 @@ impl<'a> Moved<'a> {
             (FxHashMap::<_, Vec<_>>::default(), FxHashMap::default());
         for each in moves {
             by_assignment.entry(each.passed).or_default().push(each);
-            sources.extend(each.parts.iter().map(|&part| ((each.inst, part), each.passed)));
+            sources.insert((each.inst, each.part), each.passed);
         }
         Self { by_assignment, sources, kept: FxHashMap::default(), waiting: FxHashMap::default() }
     }
@@ -46,8 +46,7 @@ impl<'a> Moved<'a> {
     /// Keeps the meanings that belong just before `assignment`.
     pub fn keep(&mut self, assignment: Inst, variables: &Variables<'_>) {
         for each in self.by_assignment.get(&assignment).into_iter().flatten() {
-            let meaning = |&part: &Part| ((each.inst, part), variables.meaning(part.0, part.1));
-            self.kept.extend(each.parts.iter().map(meaning));
+            self.kept.insert((each.inst, each.part), variables.meaning(each.part.0, each.part.1));
         }
     }
 

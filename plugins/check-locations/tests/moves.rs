@@ -28,7 +28,7 @@ fn verdict(ordinal: u32, (reg, offset): (&str, i64), moved: Option<[usize; 2]>) 
     let insts: Vec<_> = test.function.insts().map(|each| each.0).collect();
     let var: Var = test.function[insts[0]].debug_value().unwrap().var;
     let moved =
-        moved.map(|at| Move { inst: insts[at[0]], passed: insts[at[1]], parts: vec![(var, None)] });
+        moved.map(|at| Move { inst: insts[at[0]], passed: insts[at[1]], part: (var, None) });
     let span = Span { start: Point::before(ordinal), end: Point::before(ordinal + 1) };
     let value = Formula::reg(X86.registers().find(reg).unwrap()) + Formula::constant(offset);
     let ranges = vec![Range { span, fragment: None, place: Place::Value(value) }];

@@ -140,8 +140,8 @@ impl Emitter<'_, '_> {
             self.states[unit].presence == Presence::InScope && self.states[unit].claim != *claim
         });
         let note = |(unit, (claim, passed)): (u32, (Claim, Inst))| {
-            let parts = vec![(units[unit as usize].var, units[unit as usize].fragment)];
-            self.moves.0.extend(passed.get().map(|passed| Move { inst, passed, parts }));
+            let part = (units[unit as usize].var, units[unit as usize].fragment);
+            self.moves.0.extend(passed.get().map(|passed| Move { inst, passed, part }));
             (unit, claim)
         };
         claims.into_iter().map(note).collect()
@@ -152,6 +152,7 @@ impl Emitter<'_, '_> {
     fn claims_at(&self, moved: &Moved, home: &Home) -> BTreeMap<u32, (Claim, Inst)> {
         let units = &self.assignments.units;
         match *home {
+            Home::Here => BTreeMap::new(),
             Home::Across(ref passed) => {
                 let mut claims = BTreeMap::new();
                 for &Passed { unit, inst, home } in passed {

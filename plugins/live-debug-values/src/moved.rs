@@ -10,6 +10,7 @@ use mirpipe_analysis::Dominators;
 use mirpipe_analysis::source::{SourceOrder, Step};
 use mirpipe_plugin_api::ir::{Block, Flags, Function, Inst, Instruction, Loc, Sym, Var};
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BTreeSet;
 
 /// An assignment in the present block.
 #[derive(Clone, Copy)]
@@ -38,6 +39,7 @@ type Store = (u32, (Step, Step), Var);
 
 /// Where an instruction belongs.
 pub enum Home {
+    Here,
     /// In its block, on the other side of any of these. The furthest come first.
     Across(Vec<Passed>),
     /// At the first step, in another block. The code around it is at the second.
@@ -112,7 +114,8 @@ impl Moved {
             let earlier = previous.insert(it.unit, it.step);
             earlier.is_some_and(|step| step > it.step && self.order.share_block(step, it.step))
         };
-        self.placed.iter().filter(is_late).map(|it| it.unit).collect()
+        let units: BTreeSet<_> = self.placed.iter().filter(is_late).map(|it| it.unit).collect();
+        units.into_iter().collect()
     }
 
     /// The units for which no position of the present block has the value that `instruction` needs.
@@ -155,7 +158,7 @@ impl Moved {
     pub fn home(&self, instruction: &Instruction, index: u32) -> Home {
         let own = entries(&self.order.instructions, instruction.location);
         if own.is_empty() || instruction.is(Flags::CALL | Flags::FRAME_SETUP) {
-            return Home::Across(Vec::new());
+            return Home::Here;
         }
         let (before, after) =
             self.placed.split_at(self.placed.partition_point(|it| it.index < index));
@@ -163,7 +166,7 @@ impl Moved {
             (before.last().map(|it| it.step + 1), after.first().map(|it| it.step));
         let Split { above, below } = self.splits[self.block.index()];
         let Some(present) = previous.or(above.map(|it| it + 1)).or(self.start).or(next) else {
-            return Home::Across(Vec::new());
+            return Home::Here;
         };
         // Of the copies that unrolling has made, it is taken for the nearest.
         let split = own.partition_point(|it| it.1 < present);
@@ -177,9 +180,7 @@ impl Moved {
         let near =
             earlier.into_iter().chain(later).filter(is_near).min_by_key(|&step| distance(step));
         let Some(step) = near else {
-            return earlier
-                .or(later)
-                .map_or(Home::Across(Vec::new()), |step| Home::Elsewhere(step, present));
+            return earlier.or(later).map_or(Home::Here, |step| Home::Elsewhere(step, present));
         };
         let is_split_off = above.is_some_and(|it| it > step && self.order.share_block(it, step))
             || below.is_some_and(|it| it < step && self.order.share_block(it, step));

@@ -6,8 +6,7 @@ use mirpipe_analysis::source::{LeafKind, Step, Term, TermId};
 use mirpipe_plugin_api::facts::Culprits;
 use mirpipe_plugin_api::value::Value;
 
-pub const UNCHOSEN: &str =
-    "not assigned alike on every path, and the code has no choice between them";
+pub const UNCHOSEN: &str = "not assigned yet, or differently on paths that no code chooses between";
 pub const MERGED: &str = "the code stands for several places of the source, where it differs";
 pub const PROMOTED: &str = "it has left memory, and what was last stored there cannot be proved";
 pub const LAGGING: &str = "its memory may not be up to date, and what was last stored is not known";

@@ -43,8 +43,8 @@ impl Homes {
         let (mut suspects, chosen) =
             (demand::suspects(context, matches), demand::chosen_loads(dag));
         chosen.iter().for_each(|&order| suspects[order as usize] = true);
-        let (slots, (owners, narrowed)) =
-            (stack::parameters(context, selected), Default::default());
+        let slots = stack::parameters(context, selected);
+        let (owners, narrowed) = Default::default();
         let mut homes = Self { all, nodes, suspects, chosen, owners, narrowed, slots };
         let mut claims = homes.learn_from_records(context, selected);
         let mut paired = Vec::new();

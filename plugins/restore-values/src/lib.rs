@@ -10,8 +10,9 @@
 //! two calls. A register stands for an IR value on one of three grounds. LLVM's record names it,
 //! and the program reads the value in full or the two are proved equal. Or it is the result of a
 //! matched call or `PHI`. Or it is loaded at full width by the only load of its location, or by one
-//! whose address is proved to be the node's; a narrower load from there stands for the low bits. The last two never take a register that holds another
-//! value. A record that cannot be expressed still ends the variable's previous value.
+//! whose address is proved to be the node's. The last two never take a register that holds another
+//! value. A narrower load from a proved address stands for the low bits. A record that cannot be
+//! expressed still ends the variable's previous value.
 
 mod arguments;
 mod demand;

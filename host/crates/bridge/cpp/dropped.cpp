@@ -22,21 +22,26 @@ namespace {
 /// pass merges effects instead, it does so for far fewer.
 constexpr unsigned MaxDeleted = 64;
 
-/// How many blocks back a record is looked for.
-constexpr unsigned MaxBack = 4;
+/// In how many blocks a record is looked for.
+constexpr unsigned MaxBack = 16;
 
 /// Whether each way to `Last` has a record of the shadow `Of` since its latest effect.
-bool follows(const Instruction &Last, Shadow Of, unsigned Blocks) {
-  for (const Instruction *I = &Last; I; I = I->getPrevNode()) {
-    if (I != &Last && isEffect(*I))
+bool follows(const Instruction &Last, Shadow Of) {
+  auto IsOwn = [&](const DbgVariableRecord &Record) { return shadowOf(Record) == Of; };
+  SmallSetVector<const Instruction *, 4> Ends;
+  Ends.insert(&Last);
+  for (unsigned At = 0; At < Ends.size(); ++At) {
+    const Instruction *I = Ends[At];
+    while (I && none_of(filterDbgVars(I->getDbgRecordRange()), IsOwn))
+      if (I = I->getPrevNode(); I && isEffect(*I))
+        return false;
+    if (!I)
+      for (const BasicBlock *From : predecessors(Ends[At]->getParent()))
+        Ends.insert(From->getTerminator());
+    if (Ends.size() > MaxBack)
       return false;
-    if (any_of(filterDbgVars(I->getDbgRecordRange()),
-               [&](const DbgVariableRecord &Record) { return shadowOf(Record) == Of; }))
-      return true;
   }
-  return Blocks && all_of(predecessors(Last.getParent()), [&](const BasicBlock *From) {
-           return follows(*From->getTerminator(), Of, Blocks - 1);
-         });
+  return true;
 }
 
 /// The successors of `Block`, but for those that a constant condition rules out.
@@ -115,9 +120,10 @@ private:
     while (!Pending.empty()) {
       auto [At, Deleted] = Pending.front();
       Pending.pop_front();
-      if (Deleted > MaxDeleted || Items[At].Of == Items[Dropped].Of ||
-          !Seen.insert({At, Items[Dropped].Of}).second)
+      unsigned &Fewest = Seen.try_emplace({At, Items[Dropped].Of}, MaxDeleted + 1).first->second;
+      if (Deleted >= Fewest || Items[At].Of == Items[Dropped].Of)
         continue;
+      Fewest = Deleted;
       if (isInPlace(At))
         end(Items[Dropped], *code(At));
       else if (!Items[At].EndsBlock)
@@ -142,7 +148,7 @@ private:
       } else if (!isInPlace(At)) {
         Pending.push_back(At + 1);
       } else if (code(At)->getParent() != Items[Kept].Record->getParent() &&
-                 !follows(*code(At), Items[Kept].Of, MaxBack)) {
+                 !follows(*code(At), Items[Kept].Of)) {
         end(Items[Kept], *code(At));
       }
     }
@@ -183,7 +189,8 @@ private:
   DenseMap<unsigned, SmallVector<BasicBlock *, 2>> Successors;
   DenseMap<const BasicBlock *, unsigned> Starts;
   DenseSet<const BasicBlock *> Joins;
-  DenseSet<std::pair<unsigned, Shadow>> Seen;
+  /// By item and shadow, the fewest deleted effects that a path to it has had.
+  DenseMap<std::pair<unsigned, Shadow>, unsigned> Seen;
 };
 
 } // namespace

@@ -3,6 +3,7 @@
 
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/Analysis/LoopInfo.h>
+#include <llvm/IR/Instructions.h>
 
 using namespace llvm;
 
@@ -60,41 +61,33 @@ private:
   DenseSet<const BasicBlock *> Shadowed;
 };
 
-/// The code at the exits of a loop. What LICM adds there stems from the loop.
-class Exits {
-public:
-  void add(const Loop &L) {
-    SmallVector<BasicBlock *> All;
-    L.getUniqueExitBlocks(All);
-    for (BasicBlock *Block : All)
-      if (auto First = Block->getFirstInsertionPt(); First != Block->end())
-        Firsts.emplace_back(&*First);
-  }
-
-  /// It goes before what was first.
-  void markNew() const {
-    for (Value *First : Firsts)
-      if (auto *I = cast_or_null<Instruction>(First))
-        for (Instruction &New : make_range(I->getParent()->getFirstInsertionPt(), I->getIterator()))
-          if (New.getDebugLoc())
-            markAsDisplaced(New);
-  }
-
-private:
-  std::vector<WeakVH> Firsts;
-};
+/// The stores at the exits of the loop that LICM runs on. Those that it adds there stem from the
+/// loop.
+SmallPtrSet<Instruction *, 8> storesAtExits(StringRef Pass, const Any &Unit) {
+  const auto *const *L = Pass == "LICMPass" ? any_cast<const Loop *>(&Unit) : nullptr;
+  SmallVector<BasicBlock *> Exits;
+  if (L && isWatched(*(*L)->getHeader()->getParent()))
+    (*L)->getUniqueExitBlocks(Exits);
+  SmallPtrSet<Instruction *, 8> Stores;
+  for (BasicBlock *Block : Exits)
+    for (Instruction &I : *Block)
+      if (isa<StoreInst>(I) && I.getDebugLoc())
+        Stores.insert(&I);
+  return Stores;
+}
 
 } // namespace
 
 void watchForSunkCode(PassInstrumentationCallbacks &Callbacks) {
   compareAround<Places>(Callbacks, {"InstCombinePass"});
-  auto Before = std::make_shared<Exits>();
-  Callbacks.registerBeforeNonSkippedPassCallback([=](StringRef Pass, const Any &Unit) {
-    const auto *const *L = Pass == "LICMPass" ? any_cast<const Loop *>(&Unit) : nullptr;
-    if (L && isWatched(*(*L)->getHeader()->getParent()))
-      Before->add(**L);
+  auto Before = std::make_shared<SmallPtrSet<Instruction *, 8>>();
+  Callbacks.registerBeforeNonSkippedPassCallback(
+      [=](StringRef Pass, const Any &Unit) { *Before = storesAtExits(Pass, Unit); });
+  Callbacks.registerAfterPassCallback([=](StringRef Pass, const Any &Unit, auto &&) {
+    for (Instruction *Store : storesAtExits(Pass, Unit))
+      if (!Before->contains(Store))
+        markAsDisplaced(*Store);
   });
-  afterEachPass(Callbacks, [=] { std::exchange(*Before, {}).markNew(); });
 }
 
 } // namespace mirpipe

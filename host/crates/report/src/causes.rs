@@ -43,7 +43,7 @@ impl FunctionReport {
         let gone = Blame { stage: Stage::Optimised, cause, ..Blame::default() };
         let mut early = HashMap::<_, BTreeMap<u32, &Blame>>::new();
         for EarlyLoss { name, line, blame } in &repeated.early_losses {
-            early.entry((name, *line)).or_default().entry(blame.line).or_insert(blame);
+            early.entry((name, *line)).or_default().insert(blame.line, blame);
         }
         for variable in &mut self.variables {
             let causes = known.get(&(&variable.name, variable.line, &variable.inlined));
@@ -61,7 +61,9 @@ impl FunctionReport {
             variable.gaps.append(&mut gaps);
             variable.measure(&gone);
             if let Some(losses) = early.get(&(&variable.name, variable.line)) {
-                let refined = |gap| refine(gap, losses, &repeated.listing, &variable.file);
+                let refined = |gap| {
+                    refine(gap, losses, &repeated.listing, (&variable.file, variable.inlined.len()))
+                };
                 variable.gaps = take(&mut variable.gaps).into_iter().flat_map(refined).collect();
             }
             for gap in &mut variable.gaps {
@@ -73,14 +75,21 @@ impl FunctionReport {
 }
 
 /// Gives a gap from the IR the optimiser's `losses`, which are by line. It is cut where the cause changes.
-fn refine(gap: Gap, losses: &BTreeMap<u32, &Blame>, listing: &Listing, file: &str) -> Vec<Gap> {
+fn refine(
+    gap: Gap,
+    losses: &BTreeMap<u32, &Blame>,
+    listing: &Listing,
+    (file, depth): (&str, usize),
+) -> Vec<Gap> {
     let line = gap.blame.line;
     let near = losses.range(..line).next_back().into_iter().chain(losses.range(line..).next());
     let nearest = near.min_by_key(|it| it.0.abs_diff(line));
     let Some((_, first)) = nearest.filter(|_| gap.blame.cause.starts_with(IN_THE_IR)) else {
         return vec![gap];
     };
-    let later = listing.places(gap.extent).filter_map(|(at, line)| Some((at, losses.get(&line)?)));
+    let later = listing
+        .places(gap.extent, file, depth)
+        .filter_map(|(at, line)| Some((at, losses.get(&line)?)));
     let mut changes: Vec<_> = [(gap.extent.start, first)].into_iter().chain(later).collect();
     changes.dedup_by(|later, earlier| later.1.cause == earlier.1.cause);
     let ends = changes.iter().skip(1).map(|it| it.0).chain([gap.extent.end]);

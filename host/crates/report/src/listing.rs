@@ -76,23 +76,24 @@ impl Listing {
 
     /// The lines of `file` that `extent` is the code of, inside `depth` inlined calls.
     pub(crate) fn lines(&self, extent: Extent, file: &str, depth: usize) -> Vec<u32> {
-        let own = |row: &Row| {
+        let lines: BTreeSet<_> = self.places(extent, file, depth).map(|it| it.1).collect();
+        lines.into_iter().collect()
+    }
+
+    /// The address of each instruction that has such a line, and that line.
+    pub(crate) fn places(
+        &self,
+        extent: Extent,
+        file: &str,
+        depth: usize,
+    ) -> impl Iterator<Item = (u64, u32)> {
+        let first = self.rows.partition_point(|row| row.0 <= extent.start).saturating_sub(1);
+        let own = move |row: &Row| {
             let calls: Vec<_> = std::iter::successors(row.2, |&at| self.sites[at].caller).collect();
             let site = &self.sites[*calls.iter().rev().nth(depth)?];
-            (site.file == file && site.line != 0).then_some(site.line)
+            (site.file == file && site.line != 0).then_some((row.0, site.line))
         };
-        self.rows_of(extent).filter_map(own).collect::<BTreeSet<_>>().into_iter().collect()
-    }
-
-    /// The address and innermost line of each instruction in `extent` that has a line.
-    pub(crate) fn places(&self, extent: Extent) -> impl Iterator<Item = (u64, u32)> {
-        let places = self.rows_of(extent).filter_map(|row| Some((row.0, self.sites[row.2?].line)));
-        places.filter(|it| it.1 != 0)
-    }
-
-    fn rows_of(&self, extent: Extent) -> impl Iterator<Item = &Row> {
-        let first = self.rows.partition_point(|row| row.0 <= extent.start).saturating_sub(1);
-        self.rows[first..].iter().take_while(move |row| row.0 < extent.end)
+        self.rows[first..].iter().take_while(move |row| row.0 < extent.end).filter_map(own)
     }
 }
 

@@ -36,8 +36,7 @@ pub fn explain(args: &Args, plugins: &[PathBuf]) -> Result<String> {
         return Ok(functions[index].explain(Question { variable, callee: None }, Unit::Bytes));
     }
     let (mut shown, mut omitted) = (Vec::new(), 0);
-    for at in &args.at {
-        let stops = narrowed(args, &program, functions, at)?;
+    for stops in narrowed(args, &program, functions)? {
         omitted += stops.len().saturating_sub(MAX_STOPS);
         shown.extend(stops.into_iter().take(MAX_STOPS));
     }
@@ -57,14 +56,37 @@ pub fn explain(args: &Args, plugins: &[PathBuf]) -> Result<String> {
     Ok(text)
 }
 
-/// The stops for `at` that fit `--function` and `--variable`.
+/// For each `--at`, its stops that fit `--function` and `--variable`.
 fn narrowed<'a>(
     args: &Args,
     program: &'a Program,
     functions: &[FunctionReport],
-    at: &At,
-) -> Result<Vec<Stop<'a>>> {
-    let mut stops = program.stops(functions, at)?;
+) -> Result<Vec<Vec<Stop<'a>>>> {
+    let mut all: Vec<_> =
+        args.at.iter().map(|at| stops(program, functions, at)).collect::<Result<_>>()?;
+    if let Some(wanted) = &args.function {
+        let frames = |stop: &Stop| {
+            program.inlined_at(*stop).chain([&*functions[stop.function].name]).collect::<Vec<_>>()
+        };
+        let fit =
+            |stop: &Stop| frames(stop).into_iter().filter_map(|it| names::fit(it, wanted)).max();
+        let Some(best) = all.iter().flatten().filter_map(fit).max() else {
+            let known: Vec<_> = all.iter().flatten().flat_map(frames).map(names::short).collect();
+            return Err(Error::unknown_of_many("function", wanted, known.iter().map(|it| &**it)));
+        };
+        all.iter_mut().for_each(|stops| stops.retain(|stop| fit(stop) == Some(best)));
+    }
+    let in_scope = |stop: &Stop| functions[stop.function].in_scope(stop.offset);
+    check_variable(args.variable.as_deref(), all.iter().flatten().flat_map(in_scope))?;
+    if let Some(name) = &args.variable {
+        let has_it = |stop: &Stop| in_scope(stop).any(|it| it.name == *name);
+        all.iter_mut().for_each(|stops| stops.retain(has_it));
+    }
+    Ok(all)
+}
+
+fn stops<'a>(program: &'a Program, functions: &[FunctionReport], at: &At) -> Result<Vec<Stop<'a>>> {
+    let stops = program.stops(functions, at)?;
     if let (At::Line(file, line), Some(first)) = (at, stops.first())
         && first.line != *line
     {
@@ -72,23 +94,6 @@ fn narrowed<'a>(
             "note: no statement starts at {file}:{line}, so this is the next that does\n"
         ));
     }
-    if let Some(wanted) = &args.function {
-        let frames = |stop: &Stop| {
-            program.inlined_at(*stop).chain([&*functions[stop.function].name]).collect::<Vec<_>>()
-        };
-        let fit =
-            |stop: &Stop| frames(stop).into_iter().filter_map(|it| names::fit(it, wanted)).max();
-        let Some(best) = stops.iter().filter_map(fit).max() else {
-            let known: Vec<_> = stops.iter().flat_map(frames).map(names::short).collect();
-            return Err(Error::unknown_of_many("function", wanted, known.iter().map(|it| &**it)));
-        };
-        stops.retain(|stop| fit(stop) == Some(best));
-    }
-    let in_scope = |stop: &Stop| functions[stop.function].in_scope(stop.offset);
-    check_variable(args.variable.as_deref(), stops.iter().flat_map(in_scope))?;
-    stops.retain(|stop| {
-        args.variable.as_ref().is_none_or(|name| in_scope(stop).any(|it| it.name == *name))
-    });
     Ok(stops)
 }
 

@@ -57,8 +57,8 @@ struct Emitter<'a> {
     /// Losses are noted only with these.
     culprits: Option<&'a Culprits>,
     losses: Losses,
-    /// Each variable with the lines at which it has a loss.
-    noted: FxHashSet<(Var, u32)>,
+    /// The variable, the line and any given cause of each loss.
+    noted: FxHashSet<(Var, u32, Option<&'static str>)>,
 }
 
 /// What the pass has to say.
@@ -231,8 +231,10 @@ impl<'a> Emitter<'a> {
         index: u32,
     ) -> Option<()> {
         let culprits = self.culprits.filter(|_| record.operands[..] == [SourceValue::Undef])?;
-        let line = self.body.metadata[self.body.instruction(index).location.get()?].line;
-        let var = record.kind.var().filter(|&var| self.noted.insert((var, line)))?;
+        let (var, metadata) = (record.kind.var()?, self.body.metadata);
+        let (_, own) = self.resolver.copies.stops(index).find(|it| it.0 == metadata[var].scope)?;
+        let line = metadata[own].line;
+        self.noted.insert((var, line, term.err())).then_some(())?;
         let cause = match term {
             Ok(term) => {
                 losses::cause(&mut self.resolver, culprits, term, self.body.step(index)).into()
