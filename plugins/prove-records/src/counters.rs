@@ -7,6 +7,18 @@ use mirpipe_plugin_api::facts::SourceValue;
 use mirpipe_plugin_api::value::{BinaryOp, Value};
 use smallvec::SmallVec;
 
+/// A word that goes in steps of at most this is taken not to wrap around, which needs 2^50 of them.
+const MAX_STEP: u64 = 1 << 13;
+
+/// Whether a `phi` of `bits` that changes `by` so much has the low `width` bits of the iterations' number.
+fn tells(by: i64, bits: u16, width: u16) -> bool {
+    match bits {
+        64 if by.count_ones() == 1 && by > 0 && by.ilog2() + u32::from(width) <= 64 => true,
+        64 => (1..=MAX_STEP).contains(&by.unsigned_abs()),
+        _ => (width..64).contains(&bits) && by.unsigned_abs() == 1,
+    }
+}
+
 /// The value of a counter of `width` bits whose shadow, at `step`, is still in the header of its loop.
 pub fn counted(
     resolver: &mut Resolver,
@@ -25,9 +37,7 @@ pub fn counted(
             let (own, bits) = terms.of(SourceValue::Instruction(phi));
             let (first, next) = terms.recurrence(phi)?;
             let by = terms.graph.distance(own, next, bits)?;
-            // A word is taken not to wrap around, which would take years.
-            let tells = by != 0 && (bits == 64 || (bits < 64 && bits >= width && by.abs() == 1));
-            tells.then(|| {
+            tells(by, bits, width).then(|| {
                 ((terms.graph.as_constant(first).is_none(), by.unsigned_abs()), own, first, by)
             })
         })

@@ -33,13 +33,12 @@ struct Mark {
   const MDNode *Metadata = nullptr;
 };
 
-/// The shadows that change in each loop that may be vectorised.
+/// What has records in each loop that may be vectorised: the shadows that change, and the variables
+/// that have left memory.
 class Insiders {
 public:
   explicit Insiders(Function &F) {
     Shadows Changing = changingShadows(F);
-    if (Changing.empty())
-      return;
     DominatorTree Dominators(F);
     LoopInfo Loops(Dominators);
     for (const Loop *L : Loops.getLoopsInPreorder())
@@ -50,9 +49,11 @@ public:
   void mend(Function &) const {
     for (const Inside &Each : All)
       if (auto *Before = cast_or_null<BasicBlock>(Each.Before); Before && Each.Of.isCopied())
-        for (const auto &[Own, Location] : Each.Changing)
-          Before->insertDbgRecordBefore(endOf(Own, Location),
-                                        Before->getTerminator()->getIterator());
+        for (const auto &[Own, Location] : Each.Stated) {
+          DbgVariableRecord *End = endOf(Own.first, Location);
+          End->setExpression(const_cast<DIExpression *>(Own.second));
+          Before->insertDbgRecordBefore(End, Before->getTerminator()->getIterator());
+        }
   }
 
 private:
@@ -60,17 +61,19 @@ private:
     Mark Of;
     /// The last block that every way into the loop takes.
     WeakVH Before;
-    Shadows Changing;
+    /// Each with the expression of its fragment, and a location.
+    MapVector<std::pair<Shadow, const DIExpression *>, const DILocation *> Stated;
   };
 
   void add(const Loop &L, const Shadows &Changing, BasicBlock *Before) {
     Inside &Own = All.emplace_back(Inside{Mark(L), Before, {}});
     for (const BasicBlock *Block : L.blocks())
       for (const Instruction &I : *Block)
-        forEachShadow(I, [&](const DbgVariableRecord &Record) {
-          if (auto *Found = Changing.find(shadowOf(Record)); Found != Changing.end())
-            Own.Changing.insert(*Found);
-        });
+        for (const DbgVariableRecord &Record : filterDbgVars(I.getDbgRecordRange()))
+          if (Record.isDbgValue() && (!isShadow(Record) || Changing.contains(shadowOf(Record))))
+            Own.Stated.try_emplace(
+                {shadowOf(Record), DIExpression::convertToUndefExpression(Record.getExpression())},
+                Record.getDebugLoc().get());
   }
 
   std::vector<Inside> All;
