@@ -91,6 +91,7 @@ impl<'a> Exporter<'a> {
                 name: name_digest(name),
                 terms,
                 units,
+                selectors: Vec::new(),
                 stored,
                 writes,
                 headers,

@@ -22,7 +22,7 @@ use mirpipe_analysis::source::{
 use mirpipe_plugin_api::facts::{Helpers, RecordKind, SourceFunction, SourceRecord, SourceValue};
 use mirpipe_plugin_api::ir::{Expression, Fragment, Function, Loc, Var};
 use mirpipe_plugin_api::{Options, Output, Pass, PassInfo, Result, Stage, Target};
-use removed::{Removed, take_removed};
+use removed::{Removed, take_removed, take_selectors};
 use rustc_hash::FxHashMap;
 
 /// The pass.
@@ -66,9 +66,10 @@ impl Pass for CaptureAssignments {
             solved.extend(units.map(|(fragment, values)| (var, fragment, values)));
         }
         output.count("variables captured", captured.iter().flatten().count());
-        let mut removed = Removed::default();
+        let (mut removed, mut selectors) = (Removed::default(), Vec::new());
         if let Some(mut helpers) = function.fact::<Helpers>() {
             removed = take_removed(&mut terms, &mut helpers);
+            selectors = take_selectors(&body, &mut helpers);
             output.publish(&helpers);
         }
         let (assignments, leaves) = Exporter::new(terms, (has_origins, is_coroutine), removed)
@@ -83,7 +84,7 @@ impl Pass for CaptureAssignments {
         };
         source.edit_records(is_kept, shadows);
         output.publish(&source);
-        output.publish(&assignments);
+        output.publish(&Assignments { selectors, ..assignments });
         Ok(())
     }
 }

@@ -33,13 +33,10 @@ impl Companion {
             let known = self.values.iter().position(|it| *it == value);
             let number = Some(known.unwrap_or(self.values.len())).filter(|&it| it < MAX_VALUES)?;
             self.values.extend(known.is_none().then_some(value));
-            Some(Constant { words: [number as u64, 0], bits: 64, float: false })
+            Some(number as u64)
         });
         if !self.values.is_empty() {
-            let mut record = absent(body.metadata, self.track.var, None);
-            record.operands =
-                [number.map_or(SourceValue::Undef, SourceValue::Constant)].into_iter().collect();
-            self.track.describe(body, index, [record].into());
+            self.track.describe(body, index, [numbered(body, self.track.var, number)].into());
         }
     }
 
@@ -47,11 +44,21 @@ impl Companion {
         let (Self { track, fragment, values }, metadata) = (self, body.metadata);
         let beside = Some(track.var).filter(|_| !values.is_empty())?;
         let subject = Key::new(metadata, metadata[beside].scope, beside)?;
-        let plain =
-            |(before, it): (u32, SourceRecord)| (before, it.operands.to_vec(), it.expression);
-        let purpose = Purpose::Variable { subject, fragment, values }.text();
-        Some(Helper { purpose, beside, records: track.records(body).map(plain).collect() })
+        Some(selector(body, Purpose::Variable { subject, fragment, values }.text(), track))
     }
+}
+
+/// The record that gives the helper of `var` a `number`, or none.
+pub fn numbered(body: &Body, var: Var, number: Option<u64>) -> SourceRecord {
+    let constant = |it| SourceValue::Constant(Constant { words: [it, 0], bits: 64, float: false });
+    let operands = [number.map_or(SourceValue::Undef, constant)].into_iter().collect();
+    SourceRecord { operands, ..absent(body.metadata, var, None) }
+}
+
+/// The helper that has the [`numbered`] records of `track`.
+pub fn selector(body: &Body, purpose: String, track: Track) -> Helper {
+    let plain = |(before, it): (u32, SourceRecord)| (before, it.operands.to_vec(), it.expression);
+    Helper { purpose, beside: track.var, records: track.records(body).map(plain).collect() }
 }
 
 /// A helper for each argument that some calls no longer pass. Every call of that function has a

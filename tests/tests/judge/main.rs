@@ -45,7 +45,7 @@ struct Part {
 }
 
 /// Generated programs that each bring about one of LLVM's rarer faults.
-const RARE: [(u64, Target); 59] = [
+const RARE: [(u64, Target); 60] = [
     (1200, Target::X86_64), // A block is copied for one edge, with the other edge's record.
     (1211, Target::X86_64), // The last iteration becomes a choice.
     (1336, Target::X86_64), // A copy between two struct parameters is deleted.
@@ -105,6 +105,7 @@ const RARE: [(u64, Target); 59] = [
     (17313, Target::Aarch64), // A narrow extension is read whole only in other blocks.
     (18121, Target::X86_64), // The counter that LLVM keeps wraps around in a few steps.
     (18885, Target::X86_64), // A vectorised loop assigns a variable that has left memory.
+    (19023, Target::Aarch64), // A removed argument's variable is assigned in a block that the back end drops.
 ];
 
 /// Likewise, where a line's first instruction is out of place.

@@ -14,7 +14,7 @@ namespace mirpipe {
 namespace {
 
 /// The format's name and version. A capture under another name is not read.
-constexpr StringLiteral Format = "mirpipe.capture.3";
+constexpr StringLiteral Format = "mirpipe.capture.4";
 
 enum Part : uint8_t { ModuleName, Facts, Variables, SharedGlobals, LocalGlobals, PartCount };
 

@@ -24,6 +24,8 @@ pub struct Assignments {
     pub terms: Vec<Term>,
     /// The variables.
     pub units: Vec<Unit>,
+    /// The helpers of the variables that have a value without a place.
+    pub selectors: Vec<Selector>,
     /// The variables that live in memory.
     pub stored: Vec<Stored>,
     /// If there are any: the step of the nearest [write](super::is_write) before each step on all paths.
@@ -135,6 +137,17 @@ pub struct Counter {
     pub start: TermId,
     /// What each one adds.
     pub stride: TermId,
+}
+
+/// A helper whose value is a small number, which says what a variable stands for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Selector {
+    /// The helper's purpose.
+    pub purpose: String,
+    /// The variable.
+    pub beside: Var,
+    /// The number at each step.
+    pub numbers: Timeline<u64>,
 }
 
 /// A variable, or a fragment of one that no record splits.

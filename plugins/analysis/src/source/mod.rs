@@ -18,8 +18,8 @@ mod terms;
 mod units;
 
 pub use assignments::{
-    Assignments, Call, Cell, Counter, Leaf, LeafKind, MAX_CELLS, Site, Stored, Stores, Term,
-    TermId, Unit, name_digest,
+    Assignments, Call, Cell, Counter, Leaf, LeafKind, MAX_CELLS, Selector, Site, Stored, Stores,
+    Term, TermId, Unit, name_digest,
 };
 pub use body::{Body, Step, is_call, is_coroutine, is_jump, is_position, is_write};
 pub use equalities::Equalities;

@@ -13,7 +13,7 @@ use crate::promoted::Promoted;
 use crate::resolve::{Resolver, shared};
 use crate::tails;
 use crate::track::{Track, absent};
-use mirpipe_analysis::source::{Body, Step, TermId, Unit, unit_bits};
+use mirpipe_analysis::source::{Body, Selector, Step, TermId, Unit, unit_bits};
 use mirpipe_plugin_api::Stage;
 use mirpipe_plugin_api::facts::{
     Culprits, Helpers, Loss, Losses, RecordKind, SourceRecord, SourceValue,
@@ -27,9 +27,16 @@ use std::ops::Range;
 #[derive(Clone, Copy)]
 enum Subject<'a> {
     Unit(CopyId, &'a Unit),
+    Selector(&'a Selector),
     Promoted(&'a Promoted<'a>),
     /// By its position among the lagging variables.
     Memory(usize),
+}
+
+impl Subject<'_> {
+    fn was_in_memory(self) -> bool {
+        matches!(self, Self::Promoted(_) | Self::Memory(_))
+    }
 }
 
 struct Followed<'a> {
@@ -100,8 +107,13 @@ pub fn records<'a>(
     body.instructions().for_each(|index| emitter.visit(index));
     let helpers = Helpers(helpers::arguments(&mut emitter.resolver, &mut emitter.homes));
     let mut written = Written { helpers, losses: emitter.losses, ..Written::default() };
-    for Followed { track, companion, .. } in emitter.followed {
-        written.records.extend(track.records(body));
+    for Followed { subject, track, companion, .. } in emitter.followed {
+        match subject {
+            Subject::Selector(it) => {
+                written.helpers.0.push(helpers::selector(body, it.purpose.clone(), track))
+            }
+            _ => written.records.extend(track.records(body)),
+        }
         written.helpers.0.extend(companion.finish(body));
     }
     written
@@ -113,12 +125,16 @@ impl<'a> Emitter<'a> {
             let units = copy.assignments.units.iter();
             units.map(move |unit| (Subject::Unit(id, unit), copy.variable(unit.var), unit.fragment))
         });
+        let selectors = self.resolver.copies.all.iter().flat_map(|copy| {
+            let selectors = copy.assignments.selectors.iter();
+            selectors.map(|it| (Subject::Selector(it), copy.variable(it.beside), None))
+        });
         let lagging = self.lagging.iter().enumerate();
         let lagging =
             lagging.map(|(at, it)| (Subject::Memory(at), it.resident.var, it.resident.fragment));
         let promoted = promoted.iter().map(|it| (Subject::Promoted(it), it.var, it.fragment));
         for (subject, var, fragment) in
-            units.chain(lagging).chain(promoted).filter(|each| each.1 != Var::NONE)
+            units.chain(selectors).chain(lagging).chain(promoted).filter(|each| each.1 != Var::NONE)
         {
             self.by_scope[self.body.metadata[var].scope.index()].push(self.followed.len());
             self.followed.push(Followed {
@@ -180,8 +196,8 @@ impl<'a> Emitter<'a> {
             let at = self.by_scope[scope.index()][at];
             self.describe(at, position, index);
             let Followed { subject, serves: (steps, until), .. } = &self.followed[at];
-            // The others depend on whether the instruction is in a call, so their scope is never skipped.
-            let until = if matches!(subject, Subject::Unit(..)) { *until } else { 0 };
+            // These depend on whether the instruction is in a call, so their scope is never skipped.
+            let until = if subject.was_in_memory() { 0 } else { *until };
             all = (shared(&all.0, steps), until.min(all.1));
         }
         self.served[scope.index()] = all;
@@ -190,7 +206,7 @@ impl<'a> Emitter<'a> {
     fn describe(&mut self, at: usize, position: &Position, index: u32) {
         let (step, is_merged) = (self.body.step(index), is_merged_call(self.body, index));
         let Followed { subject, track: Track { var, .. }, ref serves, .. } = self.followed[at];
-        let during = (!matches!(subject, Subject::Unit(..)) && self.is_in_call(index, var))
+        let during = (subject.was_in_memory() && self.is_in_call(index, var))
             .then(|| position.during_call());
         if step < serves.1 && during.as_ref().unwrap_or(position).is_within(&serves.0) && !is_merged
         {
@@ -206,6 +222,10 @@ impl<'a> Emitter<'a> {
                 let record = self.record_or_ghost(at, value, index);
                 self.note_loss(&record, term.map(|it| (copy, it)).ok_or(unknown), index);
                 ([record].into(), served)
+            }
+            Subject::Selector(selector) => {
+                let (number, served) = position.at(&selector.numbers);
+                ([helpers::numbered(self.body, var, number)].into(), served)
             }
             Subject::Promoted(promoted) => {
                 let (value, served) = self.promoted(promoted, position, during.as_ref(), index);
