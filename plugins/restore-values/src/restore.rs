@@ -29,7 +29,8 @@ pub fn express(
     let bits = unit_bits(variable, fragment);
     let trusted = |index: usize| {
         let source = value.operands[index];
-        given.get(index).copied().filter(|_| is_computed(source) && !homes.is_suspect(source))
+        let is_sure = is_computed(source) && !homes.is_suspect(source);
+        given.get(index).copied().filter(|_| is_sure && homes.slot(source).is_none())
     };
     if let ([source], Some(home)) = (&value.operands[..], trusted(0))
         && !computes(&value.record.expression)
@@ -95,8 +96,9 @@ impl Builder<'_> {
         let slot = self.context.dag.node(value).and_then(|node| node.source.slot.get());
         let home = self.homes.get(value).filter(|&home| (self.usable)(home));
         match (slot.map(DebugOperand::Slot).or(home), value) {
-            (Some(home), _) => self.leaf(value, home),
+            // LLVM moves and repeats the load from there freely, so the slot is the surer place.
             _ if let Some(slot) = self.homes.slot(value) => self.stack_parameter(value, slot),
+            (Some(home), _) => self.leaf(value, home),
             _ if let Some((home, held)) =
                 self.homes.low_part(value).filter(|it| (self.usable)(it.0)) =>
             {

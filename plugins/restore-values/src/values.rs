@@ -221,6 +221,7 @@ impl Emitter<'_> {
             .any(|&operand| self.homes.is_suspect(operand) || is_byval(self.context, operand));
         let reliable = !theirs.is_empty()
             && !suspect
+            && !theirs.iter().any(|each| may_be_wider(self.context, value, each))
             && (!narrow || theirs.iter().all(|each| ignores_width(each)));
         let is_constant =
             value.operands.iter().all(|each| matches!(each, SourceValue::Constant(_)));
@@ -285,6 +286,16 @@ impl Emitter<'_> {
 /// Whether it has a narrow step. Selection may have spelled a wide value over a narrow register.
 fn converts_narrow(value: &DebugValue) -> bool {
     value.expression.ops().any(|op| matches!((op.code, op.args), (dw::LLVM_CONVERT, [..32, _])))
+}
+
+/// Whether LLVM may compute `value` at a greater width than its operands in `theirs` have. Their
+/// references look through a zero-extension, and nothing in the expression then tells of that.
+fn may_be_wider(context: &Context, value: &DagValue, theirs: &DebugValue) -> bool {
+    let widest = value.operands.iter().map(|&it| context.dag.bits(it)).max().unwrap_or(0);
+    let is_narrower = |&it: &DebugOperand| (1..widest).contains(&context.bits(it).into());
+    let first = computation(&theirs.expression).find(|op| op.code != dw::LLVM_ARG);
+    first.is_some_and(|op| op.code != dw::LLVM_CONVERT || theirs.operands.len() > 1)
+        && theirs.operands.iter().any(is_narrower)
 }
 
 /// Whether the low bits of its result depend only on the low bits of its operands.
