@@ -131,13 +131,14 @@ impl Moved {
             let (steps, own) =
                 (self.steps(store.location), entries(&self.order.stores, store.location));
             all.extend(own.iter().map(|it| (index, steps.unwrap_or((0, 0)), it.1)));
-            seen.insert(store.location);
+            seen.extend(store.location.get());
             let is_merged = steps.is_none() || store.memory.len() > 1 || !own.is_empty();
             merged.extend(
                 (is_merged && !store.is(Flags::CALL | Flags::FRAME_SETUP)).then_some(index),
             );
         }
-        // A store that is not there any more has become a part of another, from the first to the last.
+        // A store that is not there any more, or has no location, may be part of any other, from the
+        // first to the last.
         let start = self.start.unwrap_or(Step::MAX);
         let in_turn = &self.order.stores_in_turn;
         let own = in_turn[in_turn.partition_point(|it| it.0 < start)..].iter();
@@ -235,11 +236,15 @@ impl Moved {
         self.steps(instruction.location).filter(|_| may_move)
     }
 
-    /// The first and last step of the IR's instructions at `location`. The store that puts a
-    /// parameter into its object has neither.
+    /// The first and last step of the IR's instructions at `location`, and only of those in the
+    /// present block if it has any. The store that puts a parameter into its object has neither.
     fn steps(&self, location: Loc) -> Option<(Step, Step)> {
-        let own = entries(&self.order.instructions, location);
-        Some((own.first()?.1, own.last()?.1))
+        let all = entries(&self.order.instructions, location);
+        let rest = &all[all.partition_point(|it| Some(it.1) < self.start)..];
+        let is_near =
+            |it: &(Loc, Step)| self.start.is_some_and(|at| self.order.share_block(at, it.1));
+        let own = Some(&rest[..rest.partition_point(is_near)]).filter(|it| !it.is_empty());
+        Some((own.unwrap_or(all).first()?.1, own.unwrap_or(all).last()?.1))
     }
 
     /// Whether `var` may have been assigned between two steps.

@@ -45,7 +45,7 @@ struct Part {
 }
 
 /// Generated programs that each bring about one of LLVM's rarer faults.
-const RARE: [(u64, Target); 60] = [
+const RARE: [(u64, Target); 61] = [
     (1200, Target::X86_64), // A block is copied for one edge, with the other edge's record.
     (1211, Target::X86_64), // The last iteration becomes a choice.
     (1336, Target::X86_64), // A copy between two struct parameters is deleted.
@@ -106,10 +106,11 @@ const RARE: [(u64, Target); 60] = [
     (18121, Target::X86_64), // The counter that LLVM keeps wraps around in a few steps.
     (18885, Target::X86_64), // A vectorised loop assigns a variable that has left memory.
     (19023, Target::Aarch64), // A removed argument's variable is assigned in a block that the back end drops.
+    (23096, Target::X86_64), // LLVM computes on a word, but names the half that was extended to it.
 ];
 
 /// Likewise, where a line's first instruction is out of place.
-const MOVED: [u64; 25] = [
+const MOVED: [u64; 27] = [
     5,     // It is scheduled before a store.
     11,    // It is sunk past the next iteration's first shadow.
     13,    // A `break` is folded into the loop's branch.
@@ -135,6 +136,8 @@ const MOVED: [u64; 25] = [
     21197, // It is sunk into a later part of its block.
     21381, // It is a store that is sunk out of a loop, in an unrolled one.
     21419, // It is a joined test, and nothing else in its block has a line.
+    23005, // It is scheduled before a store whose location other blocks share.
+    23054, // It is scheduled after a store that has no location.
 ];
 
 fn seeded() -> Result<Vec<Part>> {
