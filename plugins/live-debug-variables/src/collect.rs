@@ -6,7 +6,16 @@ use mirpipe_analysis::allocation::{Mark, Marks};
 use mirpipe_analysis::{Cfg, LiveIntervals, SlotIndex, SlotIndexes};
 use mirpipe_plugin_api::Target;
 use mirpipe_plugin_api::facts::{PhiTable, Positions};
-use mirpipe_plugin_api::ir::{DebugOperand, DebugPhi, Function, InstKind, Loc};
+use mirpipe_plugin_api::ir::{Block, DebugOperand, DebugPhi, Flags, Function, InstKind, Loc, Reg};
+
+/// Whether the coalescer has moved a PHI's own copy from `reg` to the end of `block`. The register
+/// may then be used for something else, and LLVM's table still names it. Only that copy has a location.
+fn copies_out(function: &Function, block: Block, reg: Reg) -> bool {
+    let last = function[block].insts.iter().rev().map(|&inst| &function[inst]);
+    let code = last.filter(|it| !it.is_debug() && !it.is(Flags::TERMINATOR));
+    code.take_while(|it| function.opcode(it) == "COPY")
+        .any(|copy| copy.location != Loc::NONE && copy.reg(1).is_some_and(|it| it.reg == reg))
+}
 
 /// Everything that emission needs to know about `function`.
 pub fn collect(function: &Function, target: &dyn Target, positions: &Positions) -> Saved {
@@ -33,8 +42,11 @@ pub fn collect(function: &Function, target: &dyn Target, positions: &Positions) 
     lowered.retain(|phi| phi.block.index() < function.blocks.len());
     lowered.sort_by_key(|phi| phi.number);
     for phi in lowered {
-        let (place, start) =
-            (DebugOperand::Reg(phi.reg, phi.sub), indexes.of_block(phi.block).start);
+        let is_stale =
+            cfg.predecessors(phi.block).iter().any(|&it| copies_out(function, it, phi.reg));
+        let place =
+            if is_stale { DebugOperand::Undef } else { DebugOperand::Reg(phi.reg, phi.sub) };
+        let start = indexes.of_block(phi.block).start;
         records.push(phi_record(DebugPhi { place, number: phi.number, bits: 0 }, start));
     }
     for block in function.block_ids() {

@@ -45,7 +45,7 @@ struct Part {
 }
 
 /// Generated programs that each bring about one of LLVM's rarer faults.
-const RARE: [(u64, Target); 61] = [
+const RARE: [(u64, Target); 62] = [
     (1200, Target::X86_64), // A block is copied for one edge, with the other edge's record.
     (1211, Target::X86_64), // The last iteration becomes a choice.
     (1336, Target::X86_64), // A copy between two struct parameters is deleted.
@@ -107,6 +107,7 @@ const RARE: [(u64, Target); 61] = [
     (18885, Target::X86_64), // A vectorised loop assigns a variable that has left memory.
     (19023, Target::Aarch64), // A removed argument's variable is assigned in a block that the back end drops.
     (23096, Target::X86_64), // LLVM computes on a word, but names the half that was extended to it.
+    (25096, Target::X86_64), // The coalescer moves a PHI's copy away, and reuses its register.
 ];
 
 /// Likewise, where a line's first instruction is out of place.
