@@ -45,7 +45,7 @@ struct Part {
 }
 
 /// Generated programs that each bring about one of LLVM's rarer faults.
-const RARE: [(u64, Target); 62] = [
+const RARE: [(u64, Target); 64] = [
     (1200, Target::X86_64), // A block is copied for one edge, with the other edge's record.
     (1211, Target::X86_64), // The last iteration becomes a choice.
     (1336, Target::X86_64), // A copy between two struct parameters is deleted.
@@ -108,6 +108,8 @@ const RARE: [(u64, Target); 62] = [
     (19023, Target::Aarch64), // A removed argument's variable is assigned in a block that the back end drops.
     (23096, Target::X86_64), // LLVM computes on a word, but names the half that was extended to it.
     (25096, Target::X86_64), // The coalescer moves a PHI's copy away, and reuses its register.
+    (26593, Target::X86_64), // A mask is folded into the phi of a variable that has left memory.
+    (26729, Target::X86_64), // Likewise a sum.
 ];
 
 /// Likewise, where a line's first instruction is out of place.

@@ -53,11 +53,6 @@ private:
     WeakTrackingVH Operand;
   };
 
-  template <typename Visit> static void forEachValue(Function &F, const Visit &Each) {
-    for (Instruction &I : instructions(F))
-      for_each(filterDbgVars(I.getDbgRecordRange()), Each);
-  }
-
   DenseMap<Identity, SmallVector<Sum, 1>> All;
 };
 

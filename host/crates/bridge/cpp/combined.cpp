@@ -86,7 +86,7 @@ struct Shift final : CallbackVH {
   }
 };
 
-/// A function's shadows before the pass.
+/// A function's records before the pass.
 class Census {
 public:
   explicit Census(Function &F) {
@@ -95,7 +95,9 @@ public:
         Phis.emplace_back(&I);
       else if (isa<BinaryOperator, TruncInst>(I) && I.getType()->isIntegerTy())
         Shifts.emplace_back(&I);
-    forEachShadow(F, [&](const DbgVariableRecord &Record) {
+    forEachValue(F, [&](const DbgVariableRecord &Record) {
+      if (!Record.isDbgValue())
+        return;
       Counts[shadowOf(Record)] += !isRepeat(Record);
       auto &Own = Known[identityOf(Record)];
       for (Value *Operand : Record.location_ops())
@@ -107,10 +109,12 @@ public:
   void mend(const Function &F) const {
     const DenseSet<const Value *> Old(Phis.begin(), Phis.end());
     SmallVector<DbgVariableRecord *> Stale;
-    forEachShadow(F, [&](DbgVariableRecord &Record) {
+    forEachValue(F, [&](DbgVariableRecord &Record) {
+      if (!Record.isDbgValue())
+        return;
       auto Found = Known.find(identityOf(Record));
-      bool IsNew = Found == Known.end();
-      if (mayBeChanged(Record, IsNew ? ArrayRef<const Followed *>() : Found->second, Old))
+      bool IsKnown = Found != Known.end(), IsNew = !IsKnown && isShadow(Record);
+      if (mayBeChanged(Record, IsKnown ? Found->second : ArrayRef<const Followed *>(), Old))
         Record.setKillLocation();
       if (IsNew && Counts.lookup(shadowOf(Record)) > 1)
         Stale.push_back(&Record);

@@ -43,6 +43,12 @@ template <typename Visit> void forEachShadow(const llvm::Function &F, const Visi
     forEachShadow(I, Each);
 }
 
+/// Visits the records of the variables that have left memory too.
+template <typename Visit> void forEachValue(const llvm::Function &F, const Visit &Each) {
+  for (const llvm::Instruction &I : llvm::instructions(F))
+    llvm::for_each(llvm::filterDbgVars(I.getDbgRecordRange()), Each);
+}
+
 /// Each with the location of one of its records.
 using Shadows = llvm::MapVector<Shadow, const llvm::DILocation *>;
 
