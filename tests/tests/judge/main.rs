@@ -45,7 +45,7 @@ struct Part {
 }
 
 /// Generated programs that each bring about one of LLVM's rarer faults.
-const RARE: [(u64, Target); 64] = [
+const RARE: [(u64, Target); 65] = [
     (1200, Target::X86_64), // A block is copied for one edge, with the other edge's record.
     (1211, Target::X86_64), // The last iteration becomes a choice.
     (1336, Target::X86_64), // A copy between two struct parameters is deleted.
@@ -110,6 +110,7 @@ const RARE: [(u64, Target); 64] = [
     (25096, Target::X86_64), // The coalescer moves a PHI's copy away, and reuses its register.
     (26593, Target::X86_64), // A mask is folded into the phi of a variable that has left memory.
     (26729, Target::X86_64), // Likewise a sum.
+    (26906, Target::X86_64), // A sum is replaced by its operand in the pass that finds its constant.
 ];
 
 /// Likewise, where a line's first instruction is out of place.

@@ -11,25 +11,26 @@ using namespace llvm;
 namespace mirpipe {
 namespace {
 
-/// The operand that `Sum` always differs from, if it has one.
-Value *changedOperand(Value *Sum) {
-  using namespace PatternMatch;
-  Value *Operand = nullptr;
-  const APInt *Number = nullptr;
-  bool Changes = Sum && (match(Sum, m_Add(m_Value(Operand), m_APInt(Number))) ||
-                         match(Sum, m_Sub(m_Value(Operand), m_APInt(Number))) ||
-                         match(Sum, m_Xor(m_Value(Operand), m_APInt(Number))));
-  return Changes && !Number->isZero() ? Operand : nullptr;
+bool isSum(const Value *Each) {
+  const auto *I = dyn_cast_or_null<BinaryOperator>(Each);
+  return I && is_contained({Instruction::Add, Instruction::Sub, Instruction::Xor}, I->getOpcode());
 }
 
-/// The records that name such a sum before the pass. Those of a promoted variable count too.
+/// Whether `Now` is `Own`, although what was added to that has not become zero.
+bool lacks(const Value *Now, const Value *Own, Value *Added) {
+  return Own && Now == Own && !(Added && PatternMatch::match(Added, PatternMatch::m_Zero()));
+}
+
+/// The records that name a sum before the pass. Those of a promoted variable count too.
 class Sums {
 public:
   explicit Sums(Function &F) {
     forEachValue(F, [&](const DbgVariableRecord &Record) {
       for (unsigned Index = 0; Index < Record.getNumVariableLocationOps(); ++Index)
-        if (Value *Operand = changedOperand(Record.getVariableLocationOp(Index)))
-          All[identityOf(Record)].push_back({Record.getExpression(), Index, Operand});
+        if (const Value *Own = Record.getVariableLocationOp(Index); isSum(Own))
+          All[identityOf(Record)].push_back({Record.getExpression(), Index,
+                                             cast<User>(Own)->getOperand(0),
+                                             cast<User>(Own)->getOperand(1)});
     });
   }
 
@@ -37,8 +38,10 @@ public:
     if (!All.empty())
       forEachValue(F, [&](DbgVariableRecord &Record) {
         auto IsBypassed = [&](const Sum &Old) {
-          return Record.getExpression() == Old.Expression && Old.Operand &&
-                 Record.getVariableLocationOp(Old.Index) == Old.Operand;
+          if (Record.getExpression() != Old.Expression)
+            return false;
+          const Value *Now = Record.getVariableLocationOp(Old.Index);
+          return lacks(Now, Old.Left, Old.Right) || lacks(Now, Old.Right, Old.Left);
         };
         if (auto Own = All.find(identityOf(Record));
             Own != All.end() && any_of(Own->second, IsBypassed))
@@ -50,7 +53,7 @@ private:
   struct Sum {
     const DIExpression *Expression;
     unsigned Index;
-    WeakTrackingVH Operand;
+    WeakTrackingVH Left, Right;
   };
 
   DenseMap<Identity, SmallVector<Sum, 1>> All;
